@@ -1,0 +1,3 @@
+from blasprobe.cli import main
+
+main()

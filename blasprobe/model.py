@@ -1,0 +1,141 @@
+"""The frozen records that flow from detection to every generator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+Api = Literal["blas", "cblas", "lapack", "lapacke"]
+Basis = Literal["proven", "read", "guessed", "given"]
+Interface = Literal["lp64", "ilp64"]
+Linkage = Literal["shared", "static"]
+Severity = Literal["error", "warning", "note"]
+Status = Literal["proven", "linked", "read", "foreign", "failed"]
+Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
+
+APIS: tuple[Api, ...] = ("blas", "cblas", "lapack", "lapacke")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How one fact came to be known. A fact without evidence is unknown."""
+
+    basis: Basis
+    detail: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something the user should know. `code` is stable; the wording is not."""
+
+    code: str
+    severity: Severity
+    message: str
+    fix: str
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a library decorates routine names. `blasprobe.catalog.spell` applies it."""
+
+    prefix: str = ""
+    fortran_suffix: str = "_"
+    c_suffix: str = ""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An environment variable on which some of a backend's facts depend."""
+
+    name: str
+    value: str | None  # when the facts were established; None if unset
+    default: str | None  # the value that behaves like leaving it unset
+    affects: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """One linkable configuration of BLAS, and perhaps LAPACK. None means unknown."""
+
+    id: str
+    vendor: str
+    machine: str
+    linkage: Linkage
+    libraries: tuple[Path, ...]  # its own files, absolute, in link order
+    format: str = "elf"
+    status: Status = "read"
+    version: str | None = None
+    interface: Interface | None = None
+    complex_return: Literal["value", "argument"] | None = None
+    float_return: Literal["float", "double"] | None = None
+    threading: Threading | None = None
+    kernel: str | None = None  # the processor-specific code that it chose when it ran
+    position_independent: bool | None = None
+    spelling: Spelling = Spelling()
+    apis: tuple[Api, ...] = ()
+    routines: frozenset[str] = field(default=frozenset(), repr=False)  # dgemm, cblas_dgemm, ...
+    link_flags: tuple[str, ...] = ()  # the whole link line, for the backend's own names
+    support_libraries: tuple[Path, ...] = ()  # what `libraries` use without naming it
+    run_paths: tuple[Path, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    headers: Mapping[str, Path] = field(default_factory=dict)  # "cblas.h" -> the vendor's file
+    definitions: tuple[str, ...] = ()  # macros that the vendor's headers need
+    environment: tuple[Variable, ...] = ()
+    cmake_vendors: tuple[str, ...] = ()  # the values of BLA_VENDOR that mean this backend
+    pytorch_name: str | None = None  # the value of BLAS in PyTorch's build
+    evidence: Mapping[str, Evidence] = field(default_factory=dict, repr=False)  # by field name
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def usable(self) -> bool:
+        """Whether it can be chosen: it is for this target, and nothing has disproved it."""
+        return self.status not in ("foreign", "failed")
+
+    def basis(self, fact: str) -> Basis | None:
+        known = self.evidence.get(fact)
+        return known.basis if known else None
+
+    def knowing(self, basis: Basis, detail: str, **facts: Any) -> Backend:
+        """A copy with these facts, all resting on the same evidence."""
+        evidence = {**self.evidence, **dict.fromkeys(facts, Evidence(basis, detail))}
+        return replace(self, evidence=evidence, **facts)
+
+    def noting(self, finding: Finding) -> Backend:
+        """A copy with one more finding. An error makes the backend unusable."""
+        status = "failed" if finding.severity == "error" else self.status
+        return replace(self, status=status, findings=(*self.findings, finding))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where to look. With nothing set: the usual places."""
+
+    prefixes: tuple[Path, ...] = ()
+    libraries: tuple[Path, ...] = ()
+    saved: Path | None = None  # a backend.json
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which backend. None means any."""
+
+    id: str | None = None
+    vendor: str | None = None
+    interface: Interface | None = None
+    linkage: Linkage | None = None
+    threading: Threading | None = None
+    require: tuple[str, ...] = ()  # APIs and routines
+    position_independent: bool = False  # it must link into a shared library
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to build for, and how to run the result."""
+
+    cc: tuple[str, ...] = ()  # empty: $CC, or the first of cc, gcc and clang
+    sysroot: Path | None = None
+    emulator: tuple[str, ...] = ()
+    run: bool = True

@@ -1,0 +1,112 @@
+"""The only place that starts other programs."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasprobe.errors import ToolFailed
+
+_LINES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a program ended. A negative status is a signal; None means that its time ran out."""
+
+    command: tuple[str, ...]
+    status: int | None
+    stdout: str
+    stderr: str
+
+    def check(self, doing: str, fix: str = "see the output above") -> Outcome:
+        """Raise unless the program succeeded. `doing` reads like "compiling the adapters"."""
+        if self.status != 0:
+            output = (self.stdout + self.stderr).splitlines()[-_LINES_SHOWN:]
+            raise ToolFailed(
+                "tool-failed",
+                f"{doing} failed: {Path(self.command[0]).name} {describe_ending(self.status)}",
+                evidence=[f"command: {shlex.join(self.command)}", *output],
+                fix=fix,
+            )
+        return self
+
+
+def describe_ending(status: int | None) -> str:
+    if status is None:
+        return "did not finish in time"
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    timeout: float = 600,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    on_line: Callable[[str], None] | None = None,
+) -> Outcome:
+    """Run a program to its end, with `env` added to the environment.
+
+    With `on_line`, each line of output goes there as it comes, stderr is merged into stdout,
+    and `stdin` is not used. Nothing that the program started outlives the call.
+    """
+    words = tuple(map(str, command))
+    try:
+        child = subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+            text=True,
+            errors="surrogateescape",
+            process_group=0,
+        )
+    except OSError as error:
+        raise ToolFailed(
+            "tool-missing",
+            f"cannot run {words[0]}: {error.strerror}",
+            fix="install it, or correct its name or path",
+        ) from error
+
+    def kill_group() -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        kill_group()
+
+    timer = threading.Timer(timeout, expire)
+    timer.daemon = True
+    timer.start()
+    with child:
+        try:
+            stdout, stderr = _stream(child, on_line) if on_line else child.communicate(stdin)
+        finally:
+            timer.cancel()
+            kill_group()
+    return Outcome(words, None if expired.is_set() else child.returncode, stdout, stderr)
+
+
+def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None]) -> tuple[str, str]:
+    lines = []
+    for line in child.stdout or ():
+        lines.append(line)
+        on_line(line.rstrip("\n"))
+    child.wait()
+    return "".join(lines), ""

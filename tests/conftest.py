@@ -1,0 +1,37 @@
+import os
+import platform
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("fixtures")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# cmake, ninja, meson and blasprobe are the ones installed beside the tests' interpreter.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's own cache folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_collection_modifyitems(config, items):
+    if platform.machine() != "x86_64":
+        elsewhere = [item for item in items if item.get_closest_marker("x86_64")]
+        config.hook.pytest_deselected(items=elsewhere)
+        items[:] = [item for item in items if item not in elsewhere]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("BLASPROBE_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip fails in CI: {report.longrepr[2]}"
+    return report
