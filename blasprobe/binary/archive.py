@@ -1,0 +1,201 @@
+"""ar archives: GNU, BSD, thin, and COFF libraries. Members are decoded only when asked for."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from blasprobe.binary import elf, foreign
+from blasprobe.binary.files import map_file
+from blasprobe.binary.records import Binary, Damaged, Data, Member
+
+MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
+_HEADER_SIZE = 60
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SLIM_LTO = "__gnu_lto_slim"
+_IMPORT = "__imp_"
+
+
+class _Entry(NamedTuple):
+    offset: int  # of the header, which is what an index refers to
+    name: bytes
+    start: int
+    size: int
+
+    @property
+    def is_table(self) -> bool:
+        return self.name in (b"/", b"//", b"/SYM64/") or self.name.startswith((b"__.SYMDEF", b"/<"))
+
+
+class Archive:
+    def __init__(self, path: Path, data: Data) -> None:
+        self._path, self._data = path, data
+        self._thin = data[: len(THIN_MAGIC)] == THIN_MAGIC
+        self._decoded: dict[int, Member] = {}
+        self._tables: dict[bytes, _Entry] = {}
+        self._index: dict[str, int] = {}
+        for entry in self._entries():
+            if not entry.is_table:
+                break
+            self._tables.setdefault(entry.name, entry)  # COFF repeats "/" in a form of its own
+
+    def _entry(self, offset: int) -> _Entry:
+        header = self._data[offset : offset + _HEADER_SIZE]
+        if len(header) < _HEADER_SIZE:
+            raise Damaged("it is truncated: a member starts past its end")
+        if header[58:] != b"`\n" or not header[48:58].strip().isdigit():
+            raise Damaged(f"the member at byte {offset} has no valid header")
+        name, start, size = header[:16].rstrip(), offset + _HEADER_SIZE, int(header[48:58])
+        if name.startswith(b"#1/") and name[3:].isdigit():  # BSD: the name leads the contents
+            length = min(int(name[3:]), size)
+            name = self._data[start : start + length].rstrip(b"\0")
+            start, size = start + length, size - length
+        entry = _Entry(offset, name, start, size)
+        if self._thin and not entry.is_table:
+            return entry._replace(size=0)
+        if start + size > len(self._data):
+            raise Damaged("it is truncated: a member runs past its end")
+        return entry
+
+    def _entries(self) -> Iterator[_Entry]:
+        offset = len(MAGIC)
+        while offset < len(self._data):
+            entry = self._entry(offset)
+            yield entry
+            offset = (entry.start + entry.size + 1) & ~1
+
+    def _objects(self) -> Iterator[_Entry]:
+        return (entry for entry in self._entries() if not entry.is_table)
+
+    def _stored(self, entry: _Entry) -> bytes:
+        return self._data[entry.start : entry.start + entry.size]
+
+    def _name(self, entry: _Entry) -> str:
+        name = entry.name
+        if name[:1] == b"/" and name[1:].isdigit() and (names := self._tables.get(b"//")):
+            at = names.start + int(name[1:])
+            name = self._data[at : at + 4096].replace(b"\0", b"\n").partition(b"\n")[0]
+        return name.removesuffix(b"/").decode(errors="surrogateescape")
+
+    def _locate(self, entry: _Entry) -> tuple[Data, int, int]:
+        if not self._thin:
+            return self._data, entry.start, entry.size
+        outside = self._path.parent / self._name(entry)
+        try:
+            data = map_file(outside)
+        except (OSError, ValueError) as error:
+            raise Damaged(
+                f"it is a thin archive, and its member {outside} is unreadable"
+            ) from error
+        return data, 0, len(data)
+
+    def _elf(self, entry: _Entry) -> elf.Elf | None:
+        data, start, size = self._locate(entry)
+        return elf.Elf(data, start, size) if data[start : start + 4] == elf.MAGIC else None
+
+    def _member(self, offset: int) -> Member:
+        if offset not in self._decoded:
+            entry = self._entry(offset)
+            member = Member(self._name(entry), opaque=True)
+            if view := self._elf(entry):
+                symbols = view.link_symbols()
+                opaque = _SLIM_LTO in symbols.defined
+                member = Member(member.name, symbols.defined, symbols.undefined, opaque)
+            self._decoded[offset] = member
+        return self._decoded[offset]
+
+    def index_bytes(self) -> bytes | None:
+        return next((self._stored(e) for name, e in self._tables.items() if name != b"//"), None)
+
+    def _read_index(self) -> dict[str, int] | None:
+        for name, entry in self._tables.items():
+            if name in (b"/", b"/SYM64/"):
+                return _gnu_index(self._stored(entry), "I" if name == b"/" else "Q")
+            if name.startswith(b"__.SYMDEF"):
+                return _bsd_index(self._stored(entry), "Q" if b"_64" in name else "I")
+        return None
+
+    def binary(self) -> Binary:
+        index = self._read_index()
+        obstacle = None
+        if index is None:
+            obstacle = "it has no symbol index (ranlib adds one)"
+            index = {}
+            for entry in self._objects():
+                for symbol in self._member(entry.offset).defined:
+                    index.setdefault(symbol, entry.offset)
+        if not index:
+            return Binary(self._path, "elf", "archive", "unknown", frozenset())
+        self._locate(self._entry(max(index.values())))  # a cut-off download ends before this one
+        data, start, size = self._locate(self._entry(min(index.values())))
+        head = data[start : start + min(size, 64)]
+        self._index = index
+        if head.startswith(elf.MAGIC):
+            machine = elf.Elf(head).machine
+            defined = index.keys()
+            return Binary(
+                self._path, "elf", "archive", machine, defined, link_obstacle=obstacle, members=self
+            )
+        if head.startswith(_BITCODE):
+            return Binary(self._path, "bitcode", "archive", "unknown", index.keys(), members=self)
+        if head.startswith(foreign.MACHO_MAGICS):
+            self._index = {name.removeprefix("_"): offset for name, offset in index.items()}
+            machine = foreign.macho_machine(head)
+            return Binary(
+                self._path, "mach-o", "archive", machine, self._index.keys(), members=self
+            )
+        return self._coff_library(foreign.coff_machine(head))
+
+    def _coff_library(self, machine: str) -> Binary:
+        index = self._index
+        imported = [offset for name, offset in index.items() if name.startswith(_IMPORT)]
+        if 3 * len(imported) < len(index):  # an import library lists nearly every name twice
+            return Binary(self._path, "pe", "archive", machine, index.keys(), members=self)
+        # A short import record names its DLL; GNU dlltool's objects share one "_iname" member.
+        typical = sorted(imported)[len(imported) // 2]
+        naming = next((at for name, at in index.items() if name.endswith("_iname")), typical)
+        dll = foreign.dll_name(self._stored(self._entry(naming)))
+        defined = frozenset(name.removeprefix(_IMPORT) for name in index)
+        return Binary(self._path, "pe", "import-library", machine, defined, soname=dll)
+
+    def defining(self, symbol: str) -> Member | None:
+        """The member that a linker would pull in for this symbol."""
+        offset = self._index.get(symbol)
+        return None if offset is None else self._member(offset)
+
+    def referencing(self, symbol: str) -> Iterator[Member]:
+        needle = symbol.encode(errors="surrogateescape") + b"\0"
+        for entry in self._objects():
+            view = self._elf(entry)
+            if view and needle in view.link_names():
+                member = self._member(entry.offset)
+                if symbol in member.undefined:
+                    yield member
+
+    def contents(self, symbol: str) -> bytes:
+        """The bytes of the member that defines this symbol."""
+        data, start, size = self._locate(self._entry(self._index[symbol]))
+        return data[start : start + size]
+
+
+def _gnu_index(table: bytes, word: str) -> dict[str, int]:
+    width = struct.calcsize(word)
+    count = int.from_bytes(table[:width], "big")
+    if (count + 1) * width > len(table):
+        raise Damaged("its symbol index is longer than its own member")
+    offsets = struct.unpack_from(f">{count}{word}", table, width)
+    names = table[(count + 1) * width :].decode("latin-1").split("\0", count)[:count]
+    # Reversed, so that the first definition of a name wins, as it does for the linker.
+    return dict(zip(reversed(names), reversed(offsets), strict=True))
+
+
+def _bsd_index(table: bytes, word: str) -> dict[str, int]:
+    width = struct.calcsize(word)
+    size = int.from_bytes(table[:width], "little")
+    if size + 2 * width > len(table):
+        raise Damaged("its symbol index is longer than its own member")
+    names = table[size + 2 * width :].decode("latin-1")
+    pairs = list(struct.iter_unpack(f"<2{word}", table[width : width + size]))
+    return {names[at : names.index("\0", at)]: offset for at, offset in reversed(pairs)}

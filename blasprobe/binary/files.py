@@ -1,0 +1,56 @@
+"""Opening a file that may be anything, and naming what went wrong with it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import mmap
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from blasprobe.binary.records import Damaged, Data
+from blasprobe.errors import BadInput
+
+
+def map_file(path: Path) -> Data:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a FIFO would block
+    try:
+        status = os.fstat(descriptor)
+        if stat.S_ISDIR(status.st_mode):
+            raise OSError(errno.EISDIR, "it is a folder")
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is not a regular file")
+        return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if status.st_size else b""
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever decoding this file raises into one error that names the cause."""
+    try:
+        yield
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except (ValueError, LookupError, OverflowError, struct.error) as error:
+        cause = error if isinstance(error, Damaged) else "its tables are inconsistent"
+        raise BadInput(
+            "file-damaged",
+            f"cannot read {path}: {cause}",
+            fix="check that it is the right file, or reinstall the package that owns it",
+        ) from error
+
+
+def unreadable(path: Path, error: OSError) -> BadInput:
+    cause, fix = error.strerror, "check the path and its permissions"
+    if error.errno == errno.ELOOP:
+        cause, fix = "its symbolic links form a loop", "repair or remove the link"
+    elif error.errno == errno.ENOENT and os.path.islink(path):
+        cause = f"it is a dangling link to {os.readlink(path)}"
+        fix = "install what the link points to, or remove the link"
+    elif error.errno == errno.ENOENT:
+        cause, fix = "it does not exist", "check the path"
+    return BadInput("file-unreadable", f"cannot read {path}: {cause}", fix=fix)

@@ -1,0 +1,110 @@
+"""Tells a file's type by its content, and reads it once."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from blasprobe.binary import archive, elf, foreign, script
+from blasprobe.binary.files import map_file, reading
+from blasprobe.binary.records import Binary, Damaged, Data
+from blasprobe.errors import BadInput
+
+_ARCHIVES = (archive.MAGIC, archive.THIN_MAGIC)
+_DEEPEST_SCRIPT = 8
+_LONGEST_CONSTANT = 256
+
+
+def read_binary(path: Path) -> Binary:
+    """Raises BadInput, with the cause, for anything that is not a sound binary."""
+    with reading(path):
+        status = os.stat(path)
+        version = (status.st_ino, status.st_size, status.st_mtime_ns)
+        return _read(os.path.realpath(path), version)
+
+
+def try_read(path: Path) -> Binary | None:
+    try:
+        return read_binary(path)
+    except BadInput:
+        return None
+
+
+@functools.lru_cache(maxsize=256)  # each archive holds a descriptor open
+def _read(real_path: str, _version: tuple[int, int, int]) -> Binary:
+    path = Path(real_path)
+    data = map_file(path)
+    head = data[:8]
+    if head.startswith(elf.MAGIC):
+        return elf.Elf(data).binary(path)
+    if head in _ARCHIVES:
+        return archive.Archive(path, data).binary()
+    if head.startswith(foreign.PE_MAGIC):
+        return foreign.read_pe(path, data)
+    if head.startswith((*foreign.MACHO_MAGICS, foreign.MACHO_UNIVERSAL_MAGIC)):
+        return foreign.read_macho(path, data)
+    if names := script.named_inputs(data):
+        raise Damaged(f"it is a linker script that stands for {', '.join(names)}")
+    raise Damaged("it is not a library, a program or an object" if head else "it is empty")
+
+
+def link_inputs(path: Path, sysroot: Path | None = None, _depth: int = 0) -> list[Path]:
+    """The files that a linker reads when given this one: itself, or what its script names."""
+    with reading(path):
+        names = script.named_inputs(map_file(path))
+        if not names:
+            return [path]
+        if _depth == _DEEPEST_SCRIPT:
+            raise Damaged("it is a linker script that leads back to itself")
+        places = (script.candidates(name, path, sysroot) for name in dict.fromkeys(names))
+        found = [file for files in places if (file := next(filter(os.path.exists, files), None))]
+        if not found:
+            raise Damaged(f"it is a linker script, and {', '.join(names)} cannot be found")
+    inputs = (file for named in found for file in link_inputs(named, sysroot, _depth + 1))
+    return list(dict.fromkeys(inputs))
+
+
+def mentions(path: Path, fragments: Iterable[bytes]) -> bool:
+    """Whether some symbol's name may hold one of these. Far cheaper than reading the symbols."""
+    try:
+        with reading(path):
+            names: Data = map_file(path)
+            if names[:4] == elf.MAGIC:
+                names = elf.Elf(names).dynamic_names()
+            elif names[:8] in _ARCHIVES:
+                names = archive.Archive(path, names).index_bytes() or names
+            return any(names.find(fragment) >= 0 for fragment in fragments)
+    except BadInput:
+        return False
+
+
+def contained_symbols(binary: Binary) -> frozenset[str]:
+    """Every name that an ELF file defines, exported or not. Empty once it is stripped."""
+    with reading(binary.path):
+        return elf.Elf(map_file(binary.path)).contained_symbols()
+
+
+def search_constants(
+    binary: Binary, start: str, pattern: str = "", near: str | None = None
+) -> re.Match[str] | None:
+    """The first string in the file that holds `start` and goes on as `pattern` says.
+
+    In an archive, `near` narrows the search to the member that defines that symbol.
+    """
+    with reading(binary.path):
+        data: Data
+        if near and binary.members:
+            data = binary.members.contents(near) if near in binary.defined else b""
+        else:
+            data = map_file(binary.path)
+        at, end = binary.constants or (0, len(data))
+        needle = start.encode()
+        while (at := data.find(needle, min(at, len(data)), min(end, len(data)))) >= 0:
+            text = data[at : at + _LONGEST_CONSTANT].decode("latin-1")
+            if found := re.match(re.escape(start) + pattern, text):
+                return found
+            at += 1
+    return None

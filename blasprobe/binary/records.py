@@ -1,0 +1,56 @@
+"""What a file turns out to be."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+Data = bytes | mmap.mmap
+Kind = Literal["shared", "executable", "object", "archive", "import-library"]
+
+
+class Damaged(ValueError):
+    """The bytes contradict their format. The text says how."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """One object in an archive."""
+
+    name: str
+    defined: frozenset[str] = frozenset()
+    undefined: frozenset[str] = frozenset()
+    opaque: bool = False  # compiler bytecode or a foreign object, whose needs cannot be read
+
+
+class Members(Protocol):
+    """An archive's objects, decoded on demand."""
+
+    def defining(self, symbol: str) -> Member | None: ...
+    def referencing(self, symbol: str) -> Iterator[Member]: ...
+    def contents(self, symbol: str) -> bytes: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    """A library, a program or an object. Two are equal only if they are the same reading."""
+
+    path: Path  # with every link resolved
+    format: Literal["elf", "pe", "mach-o", "bitcode"]
+    kind: Kind
+    machine: str
+    defined: Set[str] = field(repr=False)  # what a new link can bind to
+    undefined: frozenset[str] = field(default=frozenset(), repr=False)  # archives: see `members`
+    optional: frozenset[str] = field(default=frozenset(), repr=False)  # weak references
+    superseded: frozenset[str] = field(default=frozenset(), repr=False)  # non-default versions
+    needed: tuple[str, ...] = ()
+    soname: str | None = None  # for an import library, its DLL
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+    interpreter: str | None = None
+    link_obstacle: str | None = None  # why a linker may refuse it
+    constants: tuple[int, int] | None = None  # where its strings lie, if known
+    members: Members | None = field(default=None, repr=False)

@@ -1,0 +1,45 @@
+"""Linker scripts that stand in for a library, such as glibc's libm.so."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from blasprobe.binary.records import Data
+
+_LARGEST = 1 << 16
+_TOKEN = re.compile(r'"[^"]*"|[()]|[^\s(),"]+')
+
+
+def named_inputs(data: Data) -> list[str]:
+    """The files and -l names in a script's INPUT and GROUP commands; none if it is no script."""
+    if len(data) > _LARGEST or data.find(b"\0") >= 0:
+        return []
+    text = re.sub(r"/\*.*?(\*/|\Z)", " ", data[:].decode("utf-8-sig", "replace"), flags=re.DOTALL)
+    names: list[str] = []
+    open_commands: list[str] = []
+    previous = ""
+    for token in _TOKEN.findall(text):
+        if token == "(":
+            open_commands.append(previous)
+        elif token == ")":
+            del open_commands[-1:]
+        elif open_commands[:1] in (["INPUT"], ["GROUP"]) and token != "AS_NEEDED":
+            names.append(token.strip('"'))
+        previous = token
+    return names
+
+
+def candidates(name: str, script: Path, sysroot: Path | None) -> list[Path]:
+    """Where a name in a script may be, in the linker's order."""
+    if name.startswith("-l:"):
+        return [script.parent / name[3:]]
+    if name.startswith("-l"):
+        return [script.parent / f"lib{name[2:]}{ending}" for ending in (".so", ".a")]
+    if (
+        sysroot
+        and name.startswith(("/", "="))
+        and script.resolve().is_relative_to(sysroot.resolve())
+    ):
+        return [sysroot / name.lstrip("=/")]
+    return [script.parent / name.removeprefix("=")]

@@ -1,0 +1,162 @@
+"""The compiler, the machine that it builds for, and how its programs are run."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from blasprobe import process
+from blasprobe.errors import BadInput, ToolFailed
+from blasprobe.model import Target
+
+_USUAL_C = ("cc", "gcc", "clang")
+_MACHINE_ALIASES = {r"i\d86": "i386", "arm64": "aarch64", r"arm(v\d.*)?": "arm", "amd64": "x86_64"}
+
+
+def _machine_name(name: str) -> str:
+    name = name.replace("powerpc", "ppc")
+    return next((to for alias, to in _MACHINE_ALIASES.items() if re.fullmatch(alias, name)), name)
+
+
+HOST = _machine_name(os.uname().machine)
+
+
+def split_command(text: str) -> tuple[str, ...]:
+    """The words of a command. The path of a program stays whole, though it holds spaces."""
+    return (text,) if os.path.isfile(text) else tuple(shlex.split(text))
+
+
+class Toolchain:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        if target.sysroot and not target.sysroot.is_dir():
+            raise BadInput(
+                "path-missing",
+                f"the sysroot {target.sysroot} is not a folder",
+                fix="correct --sysroot",
+            )
+        if target.emulator and not shutil.which(target.emulator[0]):
+            raise ToolFailed(
+                "tool-missing",
+                f"the emulator {target.emulator[0]} was not found",
+                evidence=[f"looked on PATH: {os.environ.get('PATH', '')}"],
+                fix="install it (apt install qemu-user), or correct --emulator",
+            )
+
+    @functools.cached_property
+    def cc(self) -> tuple[str, ...]:
+        named = self.target.cc or _from_variable("CC")
+        options = [named] if named else [(name,) for name in _USUAL_C]
+        return (*_first_found("C", options, "gcc", "--cc"), *self._sysroot_flags)
+
+    @functools.cached_property
+    def cxx(self) -> tuple[str, ...]:
+        """The C++ compiler that goes with `cc`."""
+        if not self.target.cc and (named := _from_variable("CXX")):
+            return (*_first_found("C++", [named], "g++", "CXX"), *self._sysroot_flags)
+        words = self.cc
+        for c, cxx in (("clang", "clang++"), ("gcc", "g++"), ("icx", "icpx"), ("cc", "c++")):
+            for at, word in enumerate(words):
+                folder, name = os.path.split(word)
+                if not word.startswith("-") and name != "ccache" and c in name:
+                    twin = os.path.join(folder, cxx.join(name.rsplit(c, 1)))
+                    command = (*words[:at], twin, *words[at + 1 :])
+                    return _first_found("C++", [command], "g++", "--cc")
+        return (*_first_found("C++", [("c++",)], "g++", "CXX"), *self._sysroot_flags)
+
+    @property
+    def _sysroot_flags(self) -> list[str]:
+        return [f"--sysroot={self.target.sysroot}"] if self.target.sysroot else []
+
+    @property
+    def has_compiler(self) -> bool:
+        try:
+            return bool(self.cc)
+        except ToolFailed:
+            return False
+
+    @functools.cached_property
+    def machine(self) -> str:
+        """The host's, unless a compiler was named: finding backends needs none."""
+        if not self.target.cc and not (os.environ.get("CC") and self.has_compiler):
+            return HOST
+        answer = process.run([*self.cc, "-dumpmachine"], timeout=60)
+        triplet = answer.check("asking the compiler for its target", "correct --cc").stdout
+        machine = _machine_name(triplet.strip().partition("-")[0])
+        if not re.fullmatch(r"\w+", machine):
+            raise ToolFailed(
+                "tool-failed", f"{self.cc[0]} is not a C compiler", fix="correct --cc, or CC"
+            )
+        return "i386" if machine == "x86_64" and "-m32" in self.cc else machine
+
+    @property
+    def cross(self) -> bool:
+        return self.machine != HOST
+
+    @property
+    def runner(self) -> tuple[str, ...] | None:
+        """The words before a program that it built, or None if nothing may be run."""
+        if not self.target.run or (self.cross and not self.target.emulator):
+            return None
+        return self.target.emulator
+
+    @functools.cached_property
+    def library_folders(self) -> list[Path]:
+        """Where the compiler finds -l libraries, in its order."""
+        answer = process.run([*self.cc, "-print-search-dirs"], timeout=60, env={"LC_ALL": "C"})
+        listed = re.search(r"^libraries: =?(.*)", answer.stdout, re.MULTILINE)
+        folders = (os.path.realpath(name) for name in listed[1].split(":")) if listed else ()
+        return [Path(name) for name in dict.fromkeys(folders) if os.path.isdir(name)]
+
+    def compile(self, source: str, *flags: str) -> bytes:
+        """The position-independent object that this C source gives."""
+        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+            output = Path(scratch, "output.o")
+            command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", output]
+            process.run(command, stdin=source).check("compiling generated code")
+            return output.read_bytes()
+
+
+def _from_variable(name: str) -> tuple[str, ...]:
+    try:
+        return split_command(os.environ.get(name, ""))
+    except ValueError as error:
+        message = f"{name} is not a command: {error}"
+        raise ToolFailed("tool-missing", message, fix=f"correct {name}") from error
+
+
+def _first_found(
+    language: str, options: list[tuple[str, ...]], package: str, setting: str
+) -> tuple[str, ...]:
+    for command in options:
+        if shutil.which(command[0]):
+            return command
+    raise ToolFailed(
+        "compiler-missing",
+        f"no {language} compiler was found",
+        evidence=[
+            f"looked for {', '.join(command[0] for command in options)}",
+            f"on PATH: {os.environ.get('PATH', '')}",
+        ],
+        fix=f"install one (apt install {package}), or name it with {setting}",
+    )
+
+
+def bundled(name: str) -> Path:
+    """The cmake or ninja that was installed with blasprobe, else the one on PATH."""
+    import importlib
+
+    try:
+        package = importlib.import_module(name)
+        folder = getattr(package, "CMAKE_BIN_DIR", None) or package.BIN_DIR
+    except (ImportError, AttributeError):
+        folder = None
+    found = (folder and shutil.which(name, path=folder)) or shutil.which(name)
+    if not found:
+        raise ToolFailed("tool-missing", f"{name} was not found", fix=f"pip install {name}")
+    return Path(found)
