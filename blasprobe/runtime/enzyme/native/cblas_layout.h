@@ -1,0 +1,77 @@
+// A CBLAS call as a column-major one. A row-major matrix is its own transpose in column-major
+// storage, so the whole equation is transposed and no matrix is copied.
+#pragma once
+
+#include "frame.h"
+
+namespace {
+
+constexpr int kRowMajor = 101;
+
+// Zero if the value does not belong to this flag's enumeration.
+char cblas_letter(const Argument& flag, int64_t value) {
+  const struct {
+    const char* flag;
+    int64_t first;
+    const char* letters;
+  } enumerations[] = {
+      {"trans", 111, "NTC"}, {"uplo", 121, "UL"}, {"diag", 131, "NU"}, {"side", 141, "LR"}};
+  for (auto [name, first, letters] : enumerations) {
+    if (strncmp(flag.name, name, 4) == 0 && value >= first &&
+        value - first < int64_t(strlen(letters))) {
+      return letters[value - first];
+    }
+  }
+  return 0;
+}
+
+template <class T>
+void swap(T& one, T& other) {
+  T kept = one;
+  one = other;
+  other = kept;
+}
+
+void swap(Frame& f, const char* one, const char* other) {
+  Operand *first = f.find(one), *second = f.find(other);
+  swap(first->number, second->number);
+  swap(first->value, second->value);
+  swap(first->shadow, second->shadow);
+}
+
+void flip(Frame& f, const char* name, char one, char other) {
+  if (Operand* flag = f.find(name)) flag->number = flag->number == one ? other : one;
+}
+
+// BLAS has no conj(A) x, but conj(y) = A conj(x) says the same.
+void conjugate_all_but_the_matrix(Frame& f) {
+  for (Operand& operand : f) {
+    operand.conjugate = operand.argument->complex && !operand.is(Kind::matrix);
+  }
+}
+
+void transpose_equation(Frame& f) {
+  flip(f, "uplo", 'U', 'L');
+  flip(f, "side", 'L', 'R');
+  if (f.find("m")) swap(f, "m", "n");
+  if (f.is("gemm")) {
+    swap(f, "transa", "transb");
+    swap(f, "a", "b");
+  } else if (f.is("gemv") || f.is("trmv") || f.is("trsv")) {
+    if (f.find("trans")->number == 'C') conjugate_all_but_the_matrix(f);
+    flip(f, "trans", 'N', 'T');
+  } else if (f.is("hemv")) {
+    conjugate_all_but_the_matrix(f);
+  } else if (f.is("geru") || f.is("gerc")) {
+    swap(f, "x", "y");
+    Operand *x = f.find("x"), *y = f.find("y");
+    x->conjugate = y->conjugate = f.is("gerc") && x->argument->complex;
+  } else if (f.is("syrk") || f.is("syr2k")) {
+    flip(f, "trans", 'N', 'T');
+  } else if (f.is("herk") || f.is("her2k")) {
+    flip(f, "trans", 'N', 'C');
+    f.find("alpha")->conjugate = f.is("her2k");
+  }
+}
+
+}  // namespace

@@ -1,0 +1,125 @@
+// One call as the rules see it: each argument with its extent, its shadow and its saved values.
+#pragma once
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "blasprobe_ad.h"
+
+extern "C" {
+#include "interface.h"
+}
+#include "backend.inc"
+
+namespace {
+
+using Call = blasprobe_enzyme_call;
+using Status = blasprobe_ad_status;
+using Function = void (*)();
+
+// These three mirror blasprobe/runtime/signature.py.
+enum class Kind { flag, size, scalar, vector, matrix, pivots, info, workspace, sized_workspace };
+enum class Intent { in, inout, out, consumed, kept };
+enum class Strides { unit, nonzero, any, positive };
+
+enum Moment { before, after };
+
+// augment is the forward sweep of reverse mode.
+enum class Sweep { primal, forward, augment, reverse };
+
+bool touches_shadows(Sweep sweep) { return sweep == Sweep::forward || sweep == Sweep::reverse; }
+
+constexpr int kMostSlots = sizeof(Call::slots) / sizeof(Call::slots[0]);
+
+struct Argument {
+  const char* name;
+  Kind kind;
+  Intent intent = Intent::kept;
+  Strides strides = Strides::unit;
+  bool complex = false;
+  bool triangle = false;
+  const char* letters = "";
+  uint32_t shared_bit = 0;
+};
+
+struct Frame;
+
+struct Rule {
+  const char* family;
+  const Argument* arguments;
+  int count;
+  void (*measure)(Frame&);
+  Status (*primal)(Frame&);  // null for LAPACK, which is called itself
+  Status (*jvp)(Frame&);
+  Status (*vjp)(Frame&);
+};
+
+struct Routine {
+  const char* name;
+  const Rule* rule;
+  bool single;
+  Function primal, jvp, vjp;
+  Function lapack;  // null if the backend lacks it
+};
+
+struct View {
+  void* data;
+  int64_t stride;  // of a matrix: its leading dimension
+};
+
+struct Operand {
+  const Argument* argument;
+  int64_t number;  // a flag's capital letter, or a size
+  View value, shadow;
+  View saved[2];  // by Moment
+  int64_t rows, columns;
+  bool needed[2];
+  bool single;
+  bool conjugate;  // the rule works on its conjugate
+  bool staged;     // the rule works on a private copy
+  char triangle;   // 'U' or 'L' if only that part counts
+
+  // Room for a scalar and its shadow in the routine's own precision.
+  union {
+    float floats[2];
+    double doubles[2];
+  } scalar, dscalar;
+
+  bool is(Kind kind) const { return argument->kind == kind; }
+  bool is_array() const { return is(Kind::vector) || is(Kind::matrix); }
+  bool is_input() const { return argument->intent == Intent::in; }
+  bool active() const { return shadow.data != nullptr; }
+  int parts() const { return argument->complex ? 2 : 1; }
+  int64_t element_size() const { return is(Kind::pivots) ? 8 : parts() * (single ? 4 : 8); }
+};
+
+struct Frame {
+  const Routine* routine;
+  uint32_t shared;
+  Operand operands[kMostSlots];
+  Operand surplus;  // if active: the part of an output that has no derivative
+
+  Operand& operator[](int slot) { return operands[slot]; }
+  Operand* begin() { return operands; }
+  Operand* end() { return operands + routine->rule->count; }
+
+  bool is(const char* family) const { return strcmp(routine->rule->family, family) == 0; }
+
+  Operand* find(const char* name) {
+    for (Operand& operand : *this) {
+      if (strcmp(operand.argument->name, name) == 0) return &operand;
+    }
+    return nullptr;
+  }
+};
+
+// What went wrong, and with which argument if that is known.
+struct Outcome {
+  Status status = BLASPROBE_AD_OK;
+  const char* culprit = nullptr;
+
+  bool failed() const { return status != BLASPROBE_AD_OK && status != BLASPROBE_AD_TIE; }
+};
+
+}  // namespace

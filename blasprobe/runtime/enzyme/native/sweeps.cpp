@@ -1,0 +1,165 @@
+// What Enzyme calls in place of a BLAS or LAPACK routine, in each of its sweeps.
+#include "lapack_call.h"
+#include "reports.h"
+#include "sharing.h"
+#include "staging.h"
+#include "tape.h"
+#include "unpack.h"
+
+namespace {
+
+#include "routines.inc"
+
+constexpr double kNaN = __builtin_nan("");
+
+bool is_lapack(const Frame& f) { return !f.routine->rule->primal; }
+
+// If not, nothing that the call writes has a derivative.
+bool has_active_output(Frame& f) {
+  for (Operand& operand : f) {
+    if (!operand.is_input() && operand.active()) return !is_workspace_query(f);
+  }
+  return false;
+}
+
+bool has_adjoint(Frame& f) {
+  for (Operand& operand : f) {
+    if (!operand.is_input() && operand.active() && !is_zero(operand, operand.shadow)) return true;
+  }
+  return false;
+}
+
+Outcome run_routine(Frame& f, const Call& call) {
+  if (!is_lapack(f)) return outcome_of(f.routine->rule->primal(f));
+  if (f.routine->lapack) return outcome_of_info(f, call_lapack(*f.routine, call));
+  *static_cast<BackendInt*>(f.find("info")->value.data) = -1;
+  return {BLASPROBE_AD_UNAVAILABLE, f.routine->name};
+}
+
+// A call that has no derivative fails only where the routine cannot tell the program itself.
+void run_plainly(Frame& f, Call& call, Outcome checked) {
+  Outcome outcome = checked;
+  if (is_lapack(f)) {
+    outcome = run_routine(f, call);
+    if (f.routine->lapack) return;
+  } else if (!checked.failed()) {
+    Staging staging(f, Sweep::primal);
+    if (!staging.begin()) return report(f.routine->name, {BLASPROBE_AD_NO_MEMORY});
+    outcome = run_routine(f, call);
+    staging.end();
+    repack(f, call, nullptr, Sweep::primal);
+  }
+  if (outcome.status != BLASPROBE_AD_SINGULAR) report(f.routine->name, outcome);
+}
+
+// Runs the routine and saves what its derivative reads. Forward mode goes on to the derivative.
+Outcome run_and_save(Frame& f, Call& call, Sweep sweep) {
+  Staging staging(f, sweep);
+  if (!staging.begin()) return {BLASPROBE_AD_NO_MEMORY};
+  Outcome outcome = {BLASPROBE_AD_NO_MEMORY};
+  size_t size = tape_size(f, sweep);
+  // Even an empty matrix needs an address.
+  if ((call.tape = malloc(size + 1))) {
+    lay_out(f, call.tape, sweep);
+    save(f, before, sweep);
+    outcome = run_routine(f, call);
+    if (!outcome.failed()) save(f, after, sweep);
+    if (!outcome.failed() && sweep == Sweep::forward) outcome = outcome_of(f.routine->rule->jvp(f));
+  } else {
+    run_routine(f, call);
+  }
+  staging.end();
+  return outcome;
+}
+
+void sweep_forward(Call& call, Call* shadow, Sweep sweep) {
+  Frame f;
+  call.tape = nullptr;
+  call.failed = false;
+  Outcome outcome = unpack(f, call, shadow, sweep);
+  if (sweep == Sweep::primal || !has_active_output(f)) return run_plainly(f, call, outcome);
+  if (outcome.failed()) {
+    // Like the routine itself, an invalid call changes nothing.
+    if (is_lapack(f)) run_routine(f, call);
+    return report(f.routine->name, outcome);
+  }
+  outcome = run_and_save(f, call, sweep);
+  call.failed = outcome.failed();
+  if (sweep == Sweep::forward) {
+    free(call.tape);
+    if (f.surplus.active()) fill(f.surplus, f.surplus.shadow, kNaN);
+    for (Operand& operand : f) {
+      if (call.failed && !operand.is_input() && operand.active())
+        fill(operand, operand.shadow, kNaN);
+    }
+  }
+  repack(f, call, shadow, sweep);
+  report(f.routine->name, outcome);
+}
+
+void mark_shared_adjoints(Frame& f) {
+  for (Operand& operand : f) {
+    if (operand.is_array() && operand.active() && is_shared(range_of(operand, operand.shadow))) {
+      f.shared |= operand.argument->shared_bit;
+    }
+  }
+}
+
+Outcome pull_back(Frame& f, const Call& call) {
+  if (f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow)) {
+    return {BLASPROBE_AD_UNSUPPORTED, "the loss uses singular vectors beyond the thin ones"};
+  }
+  if (anything_is_shared()) mark_shared_adjoints(f);
+  Staging staging(f, Sweep::reverse);
+  if (!staging.begin()) return {BLASPROBE_AD_NO_MEMORY};
+  lay_out(f, call.tape, Sweep::reverse);
+  Outcome outcome = outcome_of(f.routine->rule->vjp(f));
+  staging.end();
+  return outcome;
+}
+
+void spoil_adjoints(Call& call, Call& shadow) {
+  Frame f;  // afresh, with the program's own shadows
+  unpack(f, call, &shadow, Sweep::reverse);
+  if (f.surplus.active()) fill(f.surplus, f.surplus.shadow, 0);
+  for (Operand& operand : f) {
+    if (operand.active() && operand.argument->intent == Intent::out)
+      fill(operand, operand.shadow, 0);
+  }
+  for (Operand& operand : f) {
+    if (operand.active() && operand.argument->intent != Intent::out)
+      fill(operand, operand.shadow, kNaN);
+  }
+  repack(f, call, &shadow, Sweep::reverse);
+}
+
+void sweep_reverse(Call& call, Call& shadow) {
+  if (!call.tape && !call.failed) return;
+  Frame f;
+  unpack(f, call, &shadow, Sweep::reverse);
+  // An unused result passes nothing back, even from a factorization that failed.
+  bool used = has_adjoint(f) || (f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow));
+  Outcome outcome;
+  if (used && !call.failed) {
+    outcome = pull_back(f, call);
+    repack(f, call, &shadow, Sweep::reverse);
+  }
+  free(call.tape);
+  if (used && (call.failed || outcome.failed())) spoil_adjoints(call, shadow);
+  report(f.routine->name, outcome);
+}
+
+}  // namespace
+
+void blasprobe_enzyme_primal(Call* call) { sweep_forward(*call, nullptr, Sweep::primal); }
+
+// With run-time activity, Enzyme gives a constant record itself as its shadow.
+void blasprobe_enzyme_forward(Call* call, Call* shadow) {
+  sweep_forward(*call, shadow, shadow == call ? Sweep::primal : Sweep::forward);
+}
+
+void blasprobe_enzyme_augment(Call* call, Call* shadow) {
+  sweep_forward(*call, shadow, shadow == call ? Sweep::primal : Sweep::augment);
+}
+
+void blasprobe_enzyme_reverse(Call* call, Call* shadow) { sweep_reverse(*call, *shadow); }
