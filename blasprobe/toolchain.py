@@ -51,7 +51,7 @@ class Toolchain:
     @functools.cached_property
     def cc(self) -> tuple[str, ...]:
         named = self.target.cc or _from_variable("CC")
-        options = [named] if named else [(name,) for name in _USUAL_C]
+        options = [named] if named else [tuple(name.split()) for name in _USUAL_C]
         return (*_first_found("C", options, "gcc", "--cc"), *self._sysroot_flags)
 
     @functools.cached_property
@@ -117,7 +117,7 @@ class Toolchain:
         """The position-independent object that this C source gives."""
         with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
             output = Path(scratch, "output.o")
-            command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", output]
+            command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", str(output)]
             process.run(command, stdin=source).check("compiling generated code")
             return output.read_bytes()
 

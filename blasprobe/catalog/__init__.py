@@ -17,7 +17,7 @@ from blasprobe.catalog.names import (
     unspell,
 )
 from blasprobe.catalog.support import Runtime, runtime_used_by, runtimes
-from blasprobe.catalog.vendor import Vendor, vendor, vendors
+from blasprobe.catalog.vendor import Vendor, is_vendor_file, suggested, vendor, vendors
 
 __all__ = [
     "API_TITLES",
@@ -29,6 +29,7 @@ __all__ = [
     "canonical",
     "complete_apis",
     "float_functions",
+    "is_vendor_file",
     "required_of",
     "routines_in",
     "routines_of",
@@ -37,6 +38,7 @@ __all__ = [
     "spell",
     "spell_c",
     "spellings_in",
+    "suggested",
     "unspell",
     "vendor",
     "vendors",

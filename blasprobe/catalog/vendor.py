@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,6 +46,7 @@ class Vendor(NamedTuple):
     precedence: int  # in identification: a library that imitates others comes before them
     rank: int  # in choosing: lower is preferred
     install: str = ""
+    suggested: bool = False
     # Signs of the vendor, strongest first.
     defines: Sequence[str] = ()
     imports: Sequence[str] = ()
@@ -95,6 +97,16 @@ def vendors() -> Mapping[str, Vendor]:
     """By id, in the order of identification."""
     loaded = map(_load, (Path(__file__).parent / "vendors").glob("*.toml"))
     return {entry.id: entry for entry in sorted(loaded, key=lambda entry: entry.precedence)}
+
+
+def is_vendor_file(name: str, vendor_id: str) -> bool:
+    files = vendor(vendor_id).files
+    return bool(files and re.search(files, name, re.IGNORECASE))
+
+
+def suggested() -> Vendor:
+    """The vendor to recommend to someone who has none."""
+    return next(entry for entry in vendors().values() if entry.suggested)
 
 
 def vendor(name: str = GENERIC) -> Vendor:

@@ -1,0 +1,117 @@
+"""The command line: the only layer that prints. Each command is loaded when it is used."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import click
+
+from blasprobe import __version__
+from blasprobe.cli import render
+from blasprobe.errors import BlasprobeError
+from blasprobe.model import Finding
+from blasprobe.wording import did_you_mean
+
+# Here too, so that --help loads no command.
+COMMANDS = {
+    "detect": "List every backend, best first",
+    "inspect": "Describe a library, or the BLAS that a program will load",
+    "gen-cmake": "Write CMake find-modules for one backend",
+    "gen-pkgconfig": "Write pkg-config files for Meson, Autotools and Make",
+    "gen-preload": "Write a script that runs any command on one backend",
+    "run": "Run a command on one backend",
+    "check": "Fail unless a backend meets your requirements",
+    "build": "Build the AD runtime on one backend",
+    "bench": "Time the backends side by side",
+}
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"blasprobe.cli.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing and not args[0].startswith("-"):
+            hint = did_you_mean(args[0].lower(), COMMANDS, "see blasprobe --help")
+            ctx.fail(f"there is no command {args[0]}; {hint}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BlasprobeError as error:
+            render.show_finding(error.finding)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted", err=True)
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
+        except OSError as error:  # a full disk, a vanished working folder
+            place = f": {error.filename}" if error.filename else ""
+            fix = "check the path, its permissions, and the space left there and in TMPDIR"
+            render.show_finding(Finding("system-error", "error", f"{error.strerror}{place}", fix))
+            ctx.exit(BlasprobeError.exit_status)
+
+
+def _print_cmake_dir(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        package = Path(__file__).resolve().parent.parent
+        click.echo(next(filter(Path.is_dir, (package / "cmake", package.parent / "cmake"))))
+        ctx.exit()
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Example:
+  blasprobe detect
+  blasprobe gen-cmake --require lapack -o cmake/blas
+
+Exit status: 0 fine; 1 nothing suitable, or a requirement unmet; 2 wrong usage;
+3 unreadable input, or a tool failed.""",
+)
+@click.version_option(__version__, prog_name="blasprobe", message="%(prog)s %(version)s")
+@click.option(
+    "--cmake-dir",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_cmake_dir,
+    help="Print the folder of BlasProbe.cmake and exit.",
+)
+def group() -> None:
+    """Find BLAS and LAPACK libraries, prove what they are, and build against them."""
+
+
+def _terminate(number: int, _: FrameType | None) -> None:
+    sys.exit(128 + number)  # unwinds, so that children and temporary files go too
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a path need not be valid text
+    group(prog_name="blasprobe", color=False if os.environ.get("NO_COLOR") else None)

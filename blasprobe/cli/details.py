@@ -1,0 +1,45 @@
+"""Everything known of one backend, each fact with its evidence."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from blasprobe import catalog
+from blasprobe.model import APIS, Backend
+
+Row = tuple[str, object, str]
+
+
+def _evidence(backend: Backend, fact: str) -> str:
+    known = backend.evidence.get(fact)
+    return f"{known.basis}: {known.detail}" if known else ""
+
+
+def abi_rows(backend: Backend) -> Iterator[Row]:
+    for fact in ("version", "interface", "complex_return", "float_return", "threading", "kernel"):
+        value = getattr(backend, fact)
+        if value or fact == "interface":
+            yield fact.replace("_", " "), value or "unknown", _evidence(backend, fact)
+    for api in APIS:
+        required = catalog.required_of(api)
+        if present := required & backend.routines:
+            usual = {"blas": "dgemm", "cblas": "cblas_dgemm", "lapack": "cheev"}.get(api)
+            example = catalog.spell(usual if usual in present else min(present), backend.spelling)
+            part = "" if api in backend.apis else "only "
+            yield api.upper(), f"{part}{len(present)} of {len(required)} routines", f"as {example}"
+        else:
+            yield api.upper(), "none", ""
+
+
+def backend_rows(backend: Backend) -> Iterator[Row]:
+    yield "vendor", catalog.vendor(backend.vendor).title, _evidence(backend, "vendor")
+    for position, path in enumerate(backend.libraries, 1):
+        last = position == len(backend.libraries)
+        yield "files" if position == 1 else "", path, backend.evidence["libraries"].detail * last
+    yield "machine", f"{backend.machine}, {backend.format}", ""
+    yield from abi_rows(backend)
+    yield from (("headers", folder, "") for folder in backend.include_dirs)
+    if backend.link_flags:
+        yield "link line", shlex.join(backend.link_flags), _evidence(backend, "link_flags")
+    yield "status", backend.status, _evidence(backend, "status")

@@ -1,0 +1,129 @@
+"""blasprobe detect"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import click
+
+from blasprobe import catalog, detect, document
+from blasprobe.cli import render
+from blasprobe.cli.details import backend_rows
+from blasprobe.cli.options import Request, backend_options
+from blasprobe.errors import Unsuitable
+from blasprobe.model import Backend, Finding
+from blasprobe.wording import listed
+
+_STATUS_COLOURS = {"proven": "green", "failed": "red", "foreign": "yellow"}
+
+
+@click.command(
+    "detect",
+    epilog="""\b
+Examples:
+  blasprobe detect
+  blasprobe detect --prefix /opt/arm --require lapack -v
+  blasprobe detect --json > backends.json""",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, in backend.json's format.")
+@click.option("-v", "--verbose", is_flag=True, help="Show the evidence, and every place searched.")
+@backend_options
+def command(request: Request, as_json: bool, verbose: bool) -> None:
+    """List every backend, best first, and say why that one is first.
+
+    Shared libraries are proven by calling them in a child process. Archives are only read here;
+    one is proven by a trial link once it is chosen.
+    """
+    found = detect.survey(request.scope, request.target, request.wanted)
+    backends = detect.shortlist(found, request.wanted)
+    findings = [*found.findings, *_gathered(backends)]
+    refusal = None
+    if all(backend.status == "failed" for backend in backends):
+        try:
+            detect.matching(found, request.wanted)
+        except Unsuitable as error:
+            refusal = error
+    if as_json:
+        summary = [refusal.finding] if refusal and not backends else []
+        click.echo(document.dumps(backends, [*findings, *summary]), nl=False)
+    else:
+        if verbose:
+            _show_evidence(found, backends)
+        if backends:
+            _show_table(found, backends)
+        for finding in findings:
+            render.show_finding(finding)
+    if refusal and backends:
+        raise click.exceptions.Exit(refusal.exit_status)
+    if refusal:
+        raise refusal
+
+
+def _gathered(backends: Sequence[Backend]) -> list[Finding]:
+    """Each finding once, with the backends that have it."""
+    owners: dict[Finding, list[Backend]] = {}
+    for backend in backends:
+        errors = [finding for finding in backend.findings if finding.severity == "error"]
+        for finding in errors or backend.findings:
+            owners.setdefault(finding, []).append(backend)
+    return [
+        replace(
+            finding,
+            message=f"{listed((backend.id for backend in group), 2)}: {finding.message}",
+            evidence=(
+                *finding.evidence,
+                *dict.fromkeys(f"file: {b.libraries[0]}" for b in group if not b.usable),
+            ),
+        )
+        for finding, group in owners.items()
+    ]
+
+
+def _show_table(found: detect.Survey, backends: Sequence[Backend]) -> None:
+    def fact(backend: Backend, name: str) -> str:
+        doubt = "?" if backend.basis(name) in (None, "guessed") else ""
+        return (getattr(backend, name) or "") + doubt
+
+    def offers(backend: Backend, fortran: str, c: str) -> str:
+        return "+".join(t for t, api in (("F", fortran), ("C", c)) if api in backend.apis) or "-"
+
+    def status(backend: Backend) -> str:
+        text: str = backend.status
+        if backend.status == "foreign":
+            text += f" {backend.machine}"
+        return click.style(text, fg=_STATUS_COLOURS.get(backend.status))
+
+    rows = [
+        [
+            backend.id,
+            (backend.version or "-")[:12],
+            fact(backend, "interface"),
+            fact(backend, "threading"),
+            offers(backend, "blas", "cblas"),
+            offers(backend, "lapack", "lapacke"),
+            catalog.spell("dgemm", backend.spelling),
+            status(backend),
+        ]
+        for backend in backends
+    ]
+    header = ["ID", "VERSION", "WIDTH", "THREADS", "BLAS", "LAPACK", "NAMES", "STATUS"]
+    render.table(header, rows, optional=["VERSION", "NAMES", "THREADS"])
+    legend = "F Fortran interface, C C interface, ? guessed or unknown; -v shows the evidence"
+    click.secho(legend, dim=True)
+    if backends[0].usable and found.cores:
+        click.echo(f"\nFirst: {detect.why_first(backends, found.cores)}")
+        for path in backends[0].libraries:
+            click.echo(f"  {render.printable(path)}")
+
+
+def _show_evidence(found: detect.Survey, backends: Sequence[Backend]) -> None:
+    if found.places:
+        click.secho("Searched, in order", bold=True)
+        for place in found.places:
+            click.echo(f"  {render.printable(place.folder)}  ({place.origin})")
+        click.echo()
+    for backend in backends:
+        click.secho(backend.id, bold=True)
+        render.facts(backend_rows(backend))
+        click.echo()

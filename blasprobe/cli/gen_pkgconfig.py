@@ -1,0 +1,44 @@
+"""blasprobe gen-pkgconfig"""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import click
+
+from blasprobe.cli import options, render
+from blasprobe.emit import pkgconfig
+from blasprobe.emit.output import write_files
+from blasprobe.paths import refuse_unsafe
+from blasprobe.toolchain import Toolchain
+
+
+@click.command(
+    "gen-pkgconfig",
+    epilog="""\b
+Example:
+  blasprobe gen-pkgconfig --require lapack -o blas
+  PKG_CONFIG_PATH="$PWD/blas" pkg-config --cflags --libs lapack""",
+)
+@options.output_folder
+@options.native_names
+@options.backend_options
+def command(request: options.Request, output: Path, native_names: bool) -> None:
+    """Write blas.pc, lapack.pc and their kin for one backend, for Meson, Autotools and Make.
+
+    An ILP64 backend is named blas64, lapack64 and so on. It also takes the plain names only if
+    you pass --interface ilp64.
+    """
+    folder = output.absolute()
+    refuse_unsafe([folder])
+    backend = request.choose()
+    width_asked = request.wanted.interface is not None
+    files = pkgconfig.pkgconfig_files(
+        backend, Toolchain(request.target), folder, native_names, width_asked
+    )
+    write_files(folder, files, obsolete=pkgconfig.all_names())
+    render.show_written(backend, output, files)
+    packages = ", ".join(pkgconfig.package_names(backend)) or "blasprobe"
+    click.echo(f"\nThe packages {packages} are found with:")
+    click.echo(f"  export PKG_CONFIG_PATH={shlex.quote(str(folder))}")

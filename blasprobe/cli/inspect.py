@@ -1,0 +1,166 @@
+"""blasprobe inspect"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from blasprobe import catalog, document
+from blasprobe.binary import Binary, link_inputs, read_binary
+from blasprobe.cli import options, render
+from blasprobe.cli.details import Row, abi_rows
+from blasprobe.detect import inspection
+from blasprobe.model import Target
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+_FORMATS = {"elf": "ELF", "pe": "PE/COFF", "mach-o": "Mach-O", "bitcode": "LLVM bitcode"}
+_KINDS = {"shared": "shared library", "import-library": "import library"}
+
+
+@click.command(
+    "inspect",
+    epilog="""\b
+Examples:
+  blasprobe inspect /usr/lib/x86_64-linux-gnu/libopenblas.a --symbol cheev_
+  blasprobe inspect ./solver
+  blasprobe inspect python3""",
+)
+@click.argument("file", type=options.NonEmptyPath(folder=False))
+@click.option(
+    "--symbol", "symbols", metavar="NAME", multiple=True, help="Trace this symbol. Repeatable."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("-v", "--verbose", is_flag=True, help="Shorten no list.")
+@options.target_options
+def command(
+    file: Path, symbols: Sequence[str], as_json: bool, verbose: bool, target: Target
+) -> None:
+    """Describe FILE without running any of it.
+
+    A library: its vendor, routines and needs. A program: which file will serve its BLAS calls.
+    An object file: its BLAS calls, and which have a derivative rule for Enzyme.
+    """
+    if not file.exists() and len(file.parts) == 1:
+        file = Path(shutil.which(file) or file)
+    toolchain = Toolchain(target)
+    if not symbols and _is_program(file):
+        from blasprobe.cli.inspect_program import show_program
+
+        show_program(file, target, as_json=as_json, verbose=verbose)
+        return
+    inputs = link_inputs(file.absolute(), target.sysroot)
+    if inputs != [file.absolute()] and not as_json:
+        click.echo(f"{render.printable(file)} is a linker script, and stands for:\n")
+    records = []
+    for path in inputs:
+        binary = read_binary(path)
+        description = inspection.describe(path, binary)
+        reports = [
+            inspection.explain(binary, name.strip(), description.families, toolchain)
+            for name in symbols
+        ]
+        if as_json:
+            records.append(_record(binary, description, reports))
+            continue
+        click.secho(render.printable(path), bold=True)
+        render.facts(_rows(path, binary, description))
+        for report in reports:
+            _show_symbol(report, 10**9 if verbose else 4)
+    if as_json:
+        click.echo(json.dumps({"schema": document.SCHEMA, "files": records}))
+
+
+def _is_program(file: Path) -> bool:
+    """An executable, a script, or a shared library that uses BLAS and offers none."""
+    if file.is_file():
+        with file.open("rb") as stream:
+            if stream.read(2) == b"#!":
+                return True
+    binary = read_binary(link_inputs(file)[0])
+    if binary.format != "elf" or binary.kind not in ("executable", "shared"):
+        return False
+    if binary.kind == "executable":
+        return True
+    description = inspection.describe(file, binary)
+    offers = any(family.apis for family in description.families)
+    return (
+        not offers
+        and description.vendor is catalog.vendor()
+        and (
+            not description.families
+            or any(map(catalog.unspell, binary.undefined))
+            or "blas" not in file.name
+        )
+    )
+
+
+def _calls(binary: Binary) -> dict[str, bool]:
+    """An object's BLAS calls, and whether each has a rule."""
+    if binary.kind != "object":
+        return {}
+    from blasprobe.runtime.enzyme import has_rule
+
+    found = {name: catalog.unspell(name) for name in sorted(binary.undefined)}
+    return {name: has_rule(routine[0]) for name, routine in found.items() if routine}
+
+
+def _rows(path: Path, binary: Binary, description: inspection.Description) -> Iterator[Row]:
+    kind = _KINDS.get(binary.kind, binary.kind)
+    yield "type", f"{_FORMATS[binary.format]} {kind} for {binary.machine}", ""
+    if binary.path != path:
+        yield "really", binary.path, ""
+    if binary.soname:
+        yield "loads as", binary.soname, ""
+    if binary.needed:
+        yield "needs", ", ".join(binary.needed), ""
+    if binary.link_obstacle:
+        yield "warning", f"linkers may refuse it: {binary.link_obstacle}", ""
+    yield "symbols", f"{len(binary.defined)} defined", ""
+    sign = description.sign
+    if description.families or description.vendor is not catalog.vendor():
+        yield "vendor", description.vendor.title, f"{sign.basis}: {sign.detail}"
+    for position, family in enumerate(description.families):
+        if len(description.families) > 1:
+            yield f"family {position + 1}", catalog.spell("dgemm", family.spelling), ""
+        yield from abi_rows(family)
+    calls = _calls(binary)
+    for position, (name, has_rule) in enumerate(calls.items()):
+        yield "" if position else "calls", f"{name}: {'has a rule' if has_rule else 'no rule'}", ""
+    if not description.families and not calls:
+        yield "routines", "none of BLAS or LAPACK", ""
+
+
+def _show_symbol(report: inspection.SymbolReport, most: int) -> None:
+    colour = {"defined": "green", "undefined": "yellow", "absent": "red"}[report.state]
+    place = f" in {render.printable(report.member)}" if report.member else ""
+    name = click.style(render.printable(report.name), bold=True)
+    click.echo(f"\n{name} is {click.style(report.state, fg=colour)}{place}")
+    lines = [f"needs {listed(names, most)} from {owner}" for owner, names in report.needs.items()]
+    if report.member and not report.needs and not report.note:
+        lines.append("needs nothing but the C library")
+    if report.provider:
+        lines.append(f"provided by {report.provider}")
+    if report.referenced_by:
+        lines.append(f"referenced by {listed(report.referenced_by, most)}")
+    if report.similar:
+        lines.append(f"this library spells it {listed(report.similar)}")
+    for line in filter(None, [*lines, report.note]):
+        render.wrapped("  ", line)
+
+
+def _record(
+    binary: Binary, description: inspection.Description, reports: Sequence[inspection.SymbolReport]
+) -> dict[str, object]:
+    facts = ("path", "format", "kind", "machine", "soname", "needed")
+    return {
+        **{name: document.plain(getattr(binary, name)) for name in facts},
+        "vendor": description.vendor.id,
+        "families": document.plain(description.families),
+        "symbols": document.plain(reports),
+        "has_rule": _calls(binary),
+    }

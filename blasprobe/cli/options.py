@@ -1,0 +1,173 @@
+"""The options that every command with a backend shares."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from blasprobe.cli import render
+from blasprobe.errors import WrongUsage
+from blasprobe.model import APIS, Backend, Scope, Target, Wanted
+
+Command = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Request:
+    scope: Scope
+    wanted: Wanted
+    target: Target
+
+    def choose(self, **changes: Any) -> Backend:
+        """The one backend to use, with whatever the user should know of it shown."""
+        from blasprobe import detect
+
+        wanted = replace(self.wanted, **changes)
+        backend = detect.choose(self.scope, wanted, self.target, render.show_finding)
+        for finding in backend.findings:
+            render.show_finding(finding)
+        return backend
+
+
+class NonEmptyPath(click.Path):
+    """An empty word is most often an unset shell variable, and must not mean this folder."""
+
+    def __init__(self, *, folder: bool) -> None:
+        super().__init__(path_type=Path, readable=False)
+        self.name = "dir" if folder else "file"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("it is empty", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+def _words(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tuple[str, ...]:
+    if text is None:
+        return ()
+    from blasprobe.toolchain import split_command
+
+    try:
+        return split_command(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def _completing(options: Callable[[], list[str]]) -> Callable[..., list[str]]:
+    return lambda _ctx, _param, start: [word for word in options() if word.startswith(start)]
+
+
+def _ids() -> list[str]:
+    from blasprobe import detect
+
+    return [backend.id for backend in detect.survey(Scope(), Target(run=False)).backends]
+
+
+def _vendors() -> list[str]:
+    from blasprobe import catalog
+
+    return sorted(catalog.vendors())
+
+
+def _requirements() -> list[str]:
+    from blasprobe import catalog
+
+    return [*APIS, *sorted(catalog.routines_of("blas") | catalog.routines_of("lapack"))]
+
+
+def _choice(*words: str) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
+
+
+_FOLDER, _FILE = NonEmptyPath(folder=True), NonEmptyPath(folder=False)
+_BACKEND_OPTIONS = [
+    click.option("--prefix", type=_FOLDER, multiple=True, help="Look only here. Repeatable."),
+    click.option("--lib", type=_FILE, multiple=True, help="Use exactly these files. Repeatable."),
+    click.option("--from", "saved", type=_FILE, help="Use the backend in this backend.json."),
+    click.option(
+        "--backend",
+        "backend_id",
+        metavar="ID",
+        shell_complete=_completing(_ids),
+        help="An ID from `blasprobe detect`, or `fastest`.",
+    ),
+    click.option(
+        "--vendor", metavar="NAME", shell_complete=_completing(_vendors), help="Only this vendor's."
+    ),
+    click.option("--interface", type=_choice("lp64", "ilp64"), help="32-bit or 64-bit integers."),
+    click.option(
+        "--static/--shared", default=None, help="Only archives, or only shared libraries."
+    ),
+    click.option(
+        "--threading",
+        type=_choice("sequential", "pthreads", "openmp", "tbb"),
+        help="Only this kind of threads.",
+    ),
+    click.option(
+        "--require",
+        metavar="WHAT",
+        multiple=True,
+        shell_complete=_completing(_requirements),
+        help="blas, cblas, lapack, lapacke, or a routine such as cheev. Repeatable.",
+    ),
+]
+_TARGET_OPTIONS = [
+    click.option(
+        "--cc", metavar="COMMAND", callback=_words, help="The C compiler. Default: $CC, or cc."
+    ),
+    click.option("--sysroot", type=_FOLDER, help="The target's root folder."),
+    click.option(
+        "--emulator", metavar="COMMAND", callback=_words, help="Runs the target's programs."
+    ),
+    click.option("--no-run", is_flag=True, help="Read and link, but run no library's code."),
+]
+
+
+def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    return functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def target_options(command: Command) -> Command:
+    """Passes `target` to the command."""
+
+    @functools.wraps(command)
+    def wrapper(
+        cc: tuple[str, ...],
+        sysroot: Path | None,
+        emulator: tuple[str, ...],
+        no_run: bool,
+        **rest: Any,
+    ) -> None:
+        command(target=Target(cc, sysroot and sysroot.absolute(), emulator, not no_run), **rest)
+
+    return _with(_TARGET_OPTIONS, wrapper)
+
+
+def backend_options(command: Command) -> Command:
+    """Passes `request` to the command."""
+
+    @functools.wraps(command)
+    def wrapper(target: Target, static: bool | None, **rest: Any) -> None:
+        scope = Scope(rest.pop("prefix"), rest.pop("lib"), rest.pop("saved"))
+        if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
+            message = "--prefix, --lib and --from each say where to look, and cannot be combined"
+            raise WrongUsage("conflicting-options", message, fix="keep one of them")
+        wanted = Wanted(
+            id=rest.pop("backend_id"),
+            linkage=None if static is None else "static" if static else "shared",
+            **{name: rest.pop(name) for name in ("vendor", "interface", "threading", "require")},
+        )
+        command(request=Request(scope, wanted, target), **rest)
+
+    return _with(_BACKEND_OPTIONS, target_options(wrapper))
+
+
+output_folder = click.option("-o", "--output", type=_FOLDER, required=True, help="Write here.")
+native_names = click.option(
+    "--native-names", is_flag=True, help="Link the backend's own names and conventions, unadapted."
+)

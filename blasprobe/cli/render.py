@@ -1,0 +1,102 @@
+"""How things look in a terminal. Colour is dropped when the output is anything else."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from blasprobe.model import Backend, Finding
+
+WIDTH = 100
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def printable(text: object) -> str:
+    """A file's name must not move the cursor or start a line."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], optional: Sequence[str] = ()
+) -> None:
+    """Aligned columns. Those named in `optional` are dropped, in that order, to fit WIDTH."""
+    lines = [[click.style(title, bold=True) for title in header], *rows]
+    widths = {i: max(len(click.unstyle(line[i])) for line in lines) for i in range(len(header))}
+    for title in optional:
+        if sum(widths.values()) + 2 * (len(widths) - 1) > WIDTH:
+            del widths[header.index(title)]
+    for line in lines:
+        cells = (
+            line[i] + " " * (width - len(click.unstyle(line[i]))) for i, width in widths.items()
+        )
+        click.echo("  ".join(cells).rstrip())
+
+
+def facts(rows: Iterable[tuple[str, object, str]], indent: str = "  ") -> None:
+    """Lines of a label, a value and its evidence."""
+    for label, value, evidence in rows:
+        start, shown = f"{indent}{label:<15} ", printable(value)
+        fits = len(start + shown + evidence) + 4 <= WIDTH
+        gap = "  " if fits else "\n" + " " * len(start)
+        why = gap + click.style(f"({printable(evidence)})", dim=True) if evidence else ""
+        click.echo(start + shown + why)
+
+
+def show_finding(finding: Finding, err: bool = True) -> None:
+    label = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity], bold=True)
+    code = click.style(f"[{finding.code}]", dim=True)
+    lines = [f"{label} {printable(finding.message)} {code}"]
+    lines += [f"  {printable(line)}" for line in finding.evidence]
+    lines.append(f"  {click.style('fix:', bold=True)} {printable(finding.fix)}")
+    click.echo("\n".join(lines), err=err)
+
+
+def describe(backend: Backend) -> str:
+    """A backend in one line."""
+    name = " ".join(filter(None, [backend.vendor, backend.version]))
+    known = filter(None, [name, backend.interface, backend.threading, backend.linkage])
+    return f"{click.style(backend.id, bold=True)} ({', '.join(known)}; {backend.status})"
+
+
+@contextlib.contextmanager
+def progress(title: str) -> Iterator[Callable[[float, float], None]]:
+    """Yields `advance(done, total)`. A bar on a terminal; otherwise one line on stderr."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        click.echo(f"{title}...", err=True)
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(escape(title), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def wrapped(label: str, text: str) -> None:
+    """A label with text beside it, broken only at spaces."""
+    click.echo(
+        textwrap.fill(
+            printable(text),
+            WIDTH,
+            initial_indent=label,
+            subsequent_indent=" " * len(label),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    )
+
+
+def show_written(backend: Backend, folder: Path, names: Iterable[str]) -> None:
+    click.echo(f"Backend  {describe(backend)}")
+    wrapped("Links    ", shlex.join(backend.link_flags))
+    wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")

@@ -1,0 +1,118 @@
+"""Loads shared libraries and calls them, each in a fork of its own, with a time limit.
+
+Runs as a script, with `python -I -S`: it imports little, because it is started for every search.
+Usage: call_server.py SECONDS JOB...   JOB.so is loaded, JOB.calls is read, JOB.out is written.
+Prints one exit status for each job, or "-" if its time ran out. calls.py has the format.
+"""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+import time
+from struct import pack
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_BUFFER_SIZE, _BYTES_SHOWN, _SLOTS = 16384, 256, 18
+_CANNOT_LOAD = 3
+_LARGEST_OUTPUT = 4 << 20
+
+
+class _Complex(ctypes.Structure):
+    _fields_ = (("real", ctypes.c_double), ("imag", ctypes.c_double))
+
+
+_RESULTS: "dict[str, tuple[type | None, Callable[[Any], bytes]]]" = {
+    "v": (None, lambda _: b""),
+    "i": (ctypes.c_int, lambda value: pack("<i", value)),
+    "t": (ctypes.c_char_p, lambda value: (value or b"")[:_BYTES_SHOWN]),
+    "f": (ctypes.c_float, lambda value: pack("<d", value)),
+    "d": (ctypes.c_double, lambda value: pack("<d", value)),
+    "z": (_Complex, bytes),
+}
+
+
+def _say(kind: str, *fields: bytes) -> None:
+    os.write(1, " ".join([f"\n@blasprobe {kind}", *map(bytes.hex, fields)]).encode() + b"\n")
+
+
+def _call(library: ctypes.CDLL, libc: ctypes.CDLL, line: str) -> None:
+    symbol, returns, *words = line.split()
+    try:
+        function = library[symbol]
+    except AttributeError:
+        _say("missing")
+        return
+    place = (ctypes.c_char_p * 4)()
+    libc.dladdr(function, place)
+    buffers = [
+        ctypes.create_string_buffer(bytes.fromhex(word[1:]), _BUFFER_SIZE)
+        if word[0] == "x"
+        else None
+        for word in words
+    ]
+    slots = [
+        ctypes.c_uint64(int(w[1:])) if b is None else b for w, b in zip(words, buffers, strict=True)
+    ]
+    function.restype, as_bytes = _RESULTS[returns]
+    result = function(*slots, *[None] * (_SLOTS - len(slots)))
+    shown = (b"" if b is None else ctypes.string_at(b, _BYTES_SHOWN) for b in buffers)
+    _say("answer", as_bytes(result), place[0] or b"", *shown)
+
+
+def _serve(job: str, libc: ctypes.CDLL) -> int:
+    output = os.open(f"{job}.out", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_OUTPUT, _LARGEST_OUTPUT))
+    try:
+        library = ctypes.CDLL(f"{job}.so", os.RTLD_GLOBAL | os.RTLD_LAZY)
+    except OSError as error:
+        os.write(1, os.fsencode(str(error)))
+        return _CANNOT_LOAD
+    _say("loaded", os.fsencode(job))
+    with open(f"{job}.calls") as lines:
+        for line in lines:
+            _call(library, libc, line)
+    return 0
+
+
+def main(seconds: float, jobs: list[str]) -> None:
+    libc = ctypes.CDLL(None)
+    endings = dict.fromkeys(jobs, "-")
+    waiting = list(reversed(jobs))
+    running: dict[int, tuple[str, float]] = {}
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    while waiting or running:
+        # More jobs than processors, so that one that hangs holds up little.
+        while waiting and len(running) < min(2 * len(os.sched_getaffinity(0)), 16):
+            job = waiting.pop()
+            if not (pid := os.fork()):
+                status = 1
+                try:
+                    status = _serve(job, libc)
+                finally:
+                    libc.fflush(None)
+                    os._exit(status)
+            running[pid] = job, time.monotonic() + seconds
+        signal.sigtimedwait([signal.SIGCHLD], 0.1)
+        for pid, (job, deadline) in list(running.items()):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                endings[job] = str(os.waitstatus_to_exitcode(status))
+            elif time.monotonic() < deadline:
+                continue
+            else:
+                os.kill(pid, signal.SIGKILL)
+            del running[pid]
+    os.write(1, " ".join(endings.values()).encode())
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]), sys.argv[2:])

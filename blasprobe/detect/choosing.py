@@ -1,0 +1,95 @@
+"""Picking one backend and proving its link line: the one that was asked for, or an error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from blasprobe.detect import refusal, saved, wishes
+from blasprobe.detect.completion import complete
+from blasprobe.detect.surveying import Survey, search
+from blasprobe.errors import Unsuitable
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.toolchain import Toolchain
+
+
+def survey(
+    scope: Scope, target: Target, wanted: Wanted | None = None, quick: bool = False
+) -> Survey:
+    """Every backend in the scope, best first. Saved ones are detected afresh, and must be as saved.
+
+    With `wanted`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
+    backends that it rules out at sight are listed but not run.
+    """
+    wanted = wishes.normalised(wanted or Wanted())
+    if not scope.saved:
+        return search(scope, target, wanted, quick)
+    backends = (
+        saved.held_to(backend, saved.refresh(backend, target))
+        if not quick or _matches(backend, wanted)
+        else backend
+        for backend in saved.load(scope.saved)
+    )
+    return Survey(tuple(backends), (), (), (), {}, scope, Toolchain(target))
+
+
+def _matches(backend: Backend, wanted: Wanted) -> bool:
+    return wishes.is_named(backend, wanted) and not any(wishes.unmet(backend, wanted))
+
+
+def shortlist(found: Survey, wanted: Wanted) -> list[Backend]:
+    """Those that are not known to differ from `wanted`, usable or not, best first."""
+    wanted = wishes.normalised(wanted)
+    return [backend for backend in found.backends if _matches(backend, wanted)]
+
+
+def matching(found: Survey, wanted: Wanted) -> list[Backend]:
+    """The usable ones among them, or an error that says why there is none."""
+    listed = shortlist(found, wanted)
+    if found.scope.saved and listed and not listed[0].usable:
+        raise refusal.disproved(listed[0])  # the next one in the file is not what was meant
+    if usable := [backend for backend in listed if backend.usable]:
+        return usable
+    raise refusal.nothing_suitable(found, wishes.normalised(wanted))
+
+
+def choose(
+    scope: Scope, wanted: Wanted, target: Target, report: Callable[[Finding], None] = lambda _: None
+) -> Backend:
+    """The best backend that meets `wanted`. `report` hears of troubles met in the search."""
+    wanted = wishes.normalised(wanted)
+    found = survey(scope, target, wanted, quick=True)
+    for finding in found.findings:
+        report(finding)
+    while True:
+        candidate = matching(found, wanted)[0]
+        backend = complete(candidate, wanted, found.toolchain)
+        if scope.saved:
+            recorded = next(b for b in saved.load(scope.saved) if b.id == backend.id)
+            backend = saved.held_to(recorded, backend)
+        if not backend.usable:
+            raise refusal.disproved(backend)
+        if wanted.position_independent and backend.position_independent is False:
+            raise refusal.executables_only(backend)
+        if _matches(backend, wanted):
+            return _certain(backend, wanted)
+        # An archive's width is known only now, and it was not the one asked for.
+        others = (backend if other is candidate else other for other in found.backends)
+        found = replace(found, backends=tuple(others))
+
+
+def _certain(backend: Backend, wanted: Wanted) -> Backend:
+    if backend.interface is None:
+        raise Unsuitable(
+            "interface-unknown",
+            f"the integer width of {backend.id} cannot be read from its files, and was not proven",
+            fix="state it with --interface lp64 or --interface ilp64, or let it run "
+            "(without --no-run; for another machine, with --emulator)",
+        )
+    if wanted.threading and backend.threading is None:
+        raise Unsuitable(
+            "threading-unknown",
+            f"the threading of {backend.id} is unknown, so it may not be {wanted.threading}",
+            fix="leave out --threading",
+        )
+    return backend

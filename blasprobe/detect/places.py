@@ -1,0 +1,206 @@
+"""Which folders to search, in order, and on whose word."""
+
+from __future__ import annotations
+
+import enum
+import fnmatch
+import glob
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from blasprobe import catalog, process
+from blasprobe.binary import try_read
+from blasprobe.errors import BadInput, ToolFailed
+from blasprobe.model import Finding, Scope
+from blasprobe.toolchain import Toolchain
+
+
+class Tier(enum.IntEnum):
+    """How strongly the user pointed at a place."""
+
+    NAMED = 0
+    ENVIRONMENT = 1
+    INSTALLED = 2
+    WHEEL = 3
+
+
+class Place(NamedTuple):
+    folder: Path
+    origin: str
+    tier: Tier
+    thorough: bool = False  # read every library here, whatever its name
+
+
+def absolute(path: str | Path) -> Path:
+    """Without resolving links, which may be the user's way round an awkward name."""
+    expanded = os.path.expanduser(path)
+    return Path(os.path.realpath(expanded) if ".." in Path(expanded).parts else expanded).absolute()
+
+
+def places_in(scope: Scope, toolchain: Toolchain) -> tuple[list[Place], list[Finding]]:
+    findings: list[Finding] = []
+    if scope.prefixes:
+        found: Iterable[Place] = (place for p in scope.prefixes for place in _given(absolute(p)))
+    else:
+        found = _usual(toolchain, findings)
+    unique: dict[tuple[int, int], Place] = {}
+    for place in found:
+        try:
+            status = os.stat(place.folder)
+        except OSError:
+            continue
+        unique.setdefault((status.st_dev, status.st_ino), place)
+    return list(unique.values()), findings
+
+
+def _given(prefix: Path) -> Iterator[Place]:
+    if not os.path.isdir(prefix):
+        is_file = os.path.exists(prefix)
+        raise BadInput(
+            "path-missing",
+            f"the prefix {prefix} " + ("is not a folder" if is_file else "does not exist"),
+            fix="name a library file with --lib" if is_file else "correct --prefix",
+        )
+    if not os.access(prefix, os.R_OK | os.X_OK):
+        message = f"the prefix {prefix} cannot be read"
+        raise BadInput("file-unreadable", message, fix="check its permissions")
+    return _named(prefix, "--prefix")
+
+
+def _named(prefix: Path, origin: str) -> Iterator[Place]:
+    """It may be an installation, a library folder, or a folder of installations."""
+    children = _subfolders(prefix)
+    for folder in (prefix, *(f for root in (prefix, *children) for f in _library_folders(root))):
+        yield Place(folder, origin, Tier.NAMED, thorough=True)
+    for folder in (*children, *_wheel_folders(prefix)):
+        yield Place(folder, origin, Tier.NAMED)
+
+
+def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Place]:
+    def under(prefixes: Iterable[str | Path], origin: str, tier: Tier) -> Iterator[Place]:
+        for prefix in prefixes:
+            folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED)
+            yield from (Place(folder, origin, tier) for folder in folders)
+
+    for vendor in catalog.vendors().values():
+        for variable in vendor.variables:
+            for prefix in _variable_prefixes(variable, findings):
+                yield from _named(prefix, variable)
+    yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
+    for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
+        yield from (Place(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
+    sysroot = toolchain.target.sysroot
+    if not sysroot:
+        yield from under(_listed("CONDA_PREFIX"), "CONDA_PREFIX", Tier.ENVIRONMENT)
+    root = absolute(sysroot or "/")
+    for vendor in catalog.vendors().values():
+        for pattern in vendor.roots:
+            rooted = glob.escape(str(root)).rstrip("/") + os.path.expanduser(pattern)
+            newest_first = sorted(glob.glob(rooted), key=_natural, reverse=True)
+            yield from under(newest_first, f"{vendor.title}'s usual place", Tier.INSTALLED)
+    cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
+    yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
+    yield from (Place(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
+    for prefix in () if sysroot else _python_prefixes(toolchain):
+        for folder in (prefix / "lib", *_wheel_folders(prefix)):
+            yield Place(folder, "Python environment", Tier.WHEEL)
+
+
+def _listed(variable: str) -> list[str]:
+    return [item for item in re.split("[:;]", os.environ.get(variable, "")) if item]
+
+
+def _variable_prefixes(variable: str, findings: list[Finding]) -> Iterator[Path]:
+    value = os.environ.get(variable, "")
+    for text in [value] if os.path.exists(value) else _listed(variable):
+        path = absolute(text if os.path.exists(text) else text.strip())
+        if not os.path.exists(path):
+            message = f"{variable} names {path}, which does not exist"
+            findings.append(Finding("variable-wrong", "warning", message, f"correct {variable}"))
+        elif path.parent.name == "cmake":  # CMake's NAME_DIR is PREFIX/lib/cmake/NAME
+            yield path.parent.parent
+        else:
+            yield path if os.path.isdir(path) else path.parent
+
+
+def _natural(text: str) -> list[str]:
+    return [part.zfill(8) for part in re.findall(r"\d+|\D+", text)]
+
+
+def _subfolders(folder: Path, pattern: str = "*") -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if _is_folder(entry)]
+    except OSError:
+        return []
+    return [folder / name for name in sorted(names) if fnmatch.fnmatch(name.lower(), pattern)]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return ".so" not in entry.name and entry.is_dir()
+    except OSError:
+        return False
+
+
+def _library_folders(prefix: Path, with_bin: bool = True) -> Iterator[Path]:
+    for folder in _subfolders(prefix):
+        name = folder.name.lower()
+        if name == "bin" and with_bin:
+            yield folder
+        elif re.fullmatch(r"lib(32|64|_\w+)?", name):
+            yield folder
+            for subfolder in _subfolders(folder):
+                yield subfolder
+                if "-linux-" in subfolder.name:  # multiarch
+                    yield from _subfolders(subfolder)
+
+
+def _wheel_folders(prefix: Path) -> Iterator[Path]:
+    for lib in _subfolders(prefix, "lib*"):
+        for home in (lib, *_subfolders(lib, "python3*")):
+            for site in _subfolders(home, "*-packages"):
+                for package in _subfolders(site):
+                    if package.name.endswith(".libs"):
+                        yield package
+                    elif "." not in package.name:
+                        inside = (package / name for name in ("lib", ".libs", ".dylibs"))
+                        yield from filter(os.path.isdir, inside)
+
+
+def _loader_folders(root: Path) -> Iterator[Path]:
+    for file in sorted(root.glob("etc/ld.so.conf.d/*.conf")):
+        try:
+            lines = file.read_text(errors="replace").splitlines()
+        except OSError:
+            continue
+        yield from (root / line.strip().lstrip("/") for line in lines if line.startswith("/"))
+
+
+def _python_prefixes(toolchain: Toolchain) -> list[Path]:
+    """The user's environment first: under pipx, blasprobe's own is another one."""
+    names = [*_listed("VIRTUAL_ENV"), *_listed("CONDA_PREFIX")]
+    if not names and (python := shutil.which("python3") or shutil.which("python")):
+        prefix = Path(python).parent.parent
+        if not (prefix / "pyvenv.cfg").exists() and toolchain.target.run:
+            prefix = _ask_shim(python) or prefix
+        names.append(str(prefix))
+        if not (prefix / "pyvenv.cfg").exists():
+            names += [str(prefix / "local"), os.environ.get("PYTHONUSERBASE") or "~/.local"]
+    return list(dict.fromkeys(map(absolute, (*names, sys.prefix))))
+
+
+def _ask_shim(python: str) -> Path | None:
+    """pyenv and its like put a script on PATH, and only that knows where Python is."""
+    if try_read(Path(python)):
+        return None
+    try:
+        answer = process.run([python, "-I", "-c", "import sys; print(sys.prefix)"], timeout=10)
+    except ToolFailed:
+        return None
+    return Path(answer.stdout.strip()) if answer.status == 0 and answer.stdout.strip() else None

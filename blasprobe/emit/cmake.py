@@ -1,0 +1,88 @@
+"""CMake find-modules: drop-in FindBLAS and FindLAPACK, or the one that PyTorch's build reads."""
+
+from __future__ import annotations
+
+import re
+
+from blasprobe import catalog
+from blasprobe.emit import bundle as shared
+from blasprobe.emit.templating import render
+from blasprobe.errors import Unsuitable
+from blasprobe.model import Backend
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+STOCK_MODULES = ("FindBLAS.cmake", "FindLAPACK.cmake")
+_BACKEND_MODULE = "BlasProbeBackend.cmake"
+_RUN_PATH = re.compile(r"-Wl,(-rpath(?:-link)?),(.*)")
+
+
+def all_names() -> list[str]:
+    """Every file that some run of gen-cmake may write."""
+    pytorch = [f"Find{name}.cmake" for name in _pytorch_names()]
+    return [*STOCK_MODULES, _BACKEND_MODULE, *pytorch, *shared.FILES]
+
+
+def cmake_files(
+    backend: Backend, toolchain: Toolchain, native_names: bool = False
+) -> dict[str, bytes]:
+    modules = {
+        f"Find{package}.cmake": render("Find.cmake.j2", package=package, backend=backend).encode()
+        for package in ("BLAS", "LAPACK")
+    }
+    return modules | _common(backend, shared.bundle(backend, toolchain, native_names))
+
+
+def pytorch_files(
+    backend: Backend, toolchain: Toolchain, native_names: bool = False
+) -> dict[str, bytes]:
+    if not backend.pytorch_name:
+        titles = [vendor.title for vendor in catalog.vendors().values() if vendor.pytorch]
+        raise Unsuitable(
+            "pytorch-unsupported",
+            f"PyTorch's build reads no module for {backend.id}",
+            evidence=[f"it has one for {listed(titles, 8)}"],
+            fix="choose one of those with --vendor",
+        )
+    if "cblas" not in backend.apis and backend.complex_return != "argument":
+        raise Unsuitable(
+            "pytorch-unsupported",
+            f"{backend.id} has no CBLAS, without which PyTorch's complex dot products go wrong",
+            fix="choose a build with CBLAS, or add its library with --lib",
+        )
+    # PyTorch is told the return conventions, and follows them itself.
+    bundle = shared.bundle(backend, toolchain, native_names, adapt_returns=False)
+    sonames = tuple(
+        f"lib{name}." for r in catalog.runtimes() if r.threading == "openmp" for name in r.libraries
+    )
+    openmp = next((p for p in backend.support_libraries if p.name.startswith(sonames)), None)
+    module = render("FindForPyTorch.cmake.j2", backend=backend, openmp=openmp)
+    return {f"Find{backend.pytorch_name}.cmake": module.encode()} | _common(backend, bundle)
+
+
+def _pytorch_names() -> set[str]:
+    return {vendor.pytorch for vendor in catalog.vendors().values() if vendor.pytorch}
+
+
+def _common(backend: Backend, bundle: shared.Bundle) -> dict[str, bytes]:
+    run_paths = [found for flag in backend.link_flags if (found := _RUN_PATH.fullmatch(flag))]
+    module = render(
+        "BlasProbeBackend.cmake.j2",
+        backend=backend,
+        adapters=bundle.adapters,
+        items=[
+            item for flag in (*bundle.adapter_flags, *backend.link_flags) if (item := _item(flag))
+        ],
+        options=[f"LINKER:{found[1]},{found[2]}" for found in run_paths],
+        files=[flag for flag in backend.link_flags if flag.startswith("/")],
+    )
+    return {_BACKEND_MODULE: module.encode(), **bundle.files}
+
+
+def _item(flag: str) -> str | None:
+    """CMake quotes a library's path, but hands a flag to the shell as it is."""
+    found = _RUN_PATH.fullmatch(flag)
+    if not found or re.fullmatch(r"[\w/.+=@-]*", found[2], re.ASCII):
+        return flag
+    # No quoting of a quote survives try_compile. The targets' link options still carry the path.
+    return None if "'" in flag else f"-Wl,{found[1]},'{found[2]}'"
