@@ -11,10 +11,20 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from blasprobe.errors import ToolFailed
 
 _LINES_SHOWN = 20
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_PASSED_ON = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+)
 
 
 @dataclass(frozen=True)
@@ -75,11 +85,7 @@ def run(
             process_group=0,
         )
     except OSError as error:
-        raise ToolFailed(
-            "tool-missing",
-            f"cannot run {words[0]}: {error.strerror}",
-            fix="install it, or correct its name or path",
-        ) from error
+        raise _cannot_run(words[0], error) from error
 
     def kill_group() -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -110,3 +116,58 @@ def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None]) -> tup
         on_line(line.rstrip("\n"))
     child.wait()
     return "".join(lines), ""
+
+
+def _cannot_run(name: str, error: OSError) -> ToolFailed:
+    message = f"cannot run {name}: {error.strerror}"
+    return ToolFailed("tool-missing", message, fix="install it, or correct its name or path")
+
+
+def replace_with(command: Sequence[str]) -> NoReturn:
+    """Become this program, so that its signals and its exit status are its caller's affair."""
+    for number in _IGNORED_BY_PYTHON:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execv(command[0], list(command))
+    except OSError as error:
+        raise _cannot_run(command[0], error) from error
+
+
+def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
+    """Run a program on this process's terminal and files, passing signals on. For its status."""
+    awaited = {*_PASSED_ON, signal.SIGCHLD}
+    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, no status is kept
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    try:
+        child = os.posix_spawn(
+            command[0],
+            list(command),
+            {**os.environ, **env},
+            setsigmask=mask,
+            setsigdef=_IGNORED_BY_PYTHON,
+        )
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            received = signal.sigwaitinfo(awaited)
+            # What the terminal sends has no sender, and reaches the child directly.
+            if received.si_signo != signal.SIGCHLD and received.si_pid:
+                os.kill(child, received.si_signo)
+        while signal.sigtimedwait(awaited, 0):
+            pass  # these came with the one that ended the child
+        return os.waitstatus_to_exitcode(ended[1])
+    except OSError as error:
+        raise _cannot_run(command[0], error) from error
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGCHLD, on_child)
+
+
+def end_like(status: int) -> NoReturn:
+    """End this process as a child ended: with its status, or by its signal."""
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child's core is the one to keep
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    raise SystemExit(status if status >= 0 else 128 - status)

@@ -7,11 +7,11 @@ takes a hundred times longer over them. The tests hold this reader to pyelftools
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe.binary.records import Binary, Damaged, Data, Kind
+from blasprobe.binary.records import Binary, Damaged, Data, Kind, Linking
 
 MAGIC = b"\x7fELF"
 MACHINES = {3: "i386", 40: "arm", 62: "x86_64", 183: "aarch64"}
@@ -22,9 +22,14 @@ _SHT_SYMTAB, _SHT_DYNSYM = 2, 11
 _DT_NEEDED, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ = 1, 4, 5, 6, 10
 _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 14, 15, 29
 _DT_GNU_HASH, _DT_VERSYM, _DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
-_DF_1_PIE = 0x08000000
+_DT_PLTRELSZ, _DT_RELA, _DT_RELASZ, _DT_REL, _DT_RELSZ = 2, 7, 8, 17, 18
+_DT_PLTREL, _DT_JMPREL, _DT_RELACOUNT = 20, 23, 0x6FFFFFF9
+_DT_VERDEF, _DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
+_DF_1_NODEFLIB, _DF_1_PIE = 0x800, 0x08000000
+_VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
 _STB_WEAK = 2
 _VERSION_HIDDEN = 0x8000
+_LONGEST_CHAIN = 1 << 10
 _LONGEST_NAME = 1 << 16  # keeps an unterminated string table from costing quadratic time
 
 
@@ -166,17 +171,17 @@ class Elf:
                 return offset + address - base
         raise Damaged("its dynamic section points outside the file")
 
-    def _dynamic(self) -> list[tuple[int, ...]]:
+    def _dynamic(self) -> list[tuple[int, int]]:
         row = self._layout.dynamic
         for kind, offset, _, size in self._segments():
             if kind == _PT_DYNAMIC:
                 entries = self._table(row, offset, size // row.size)
                 end = next((i for i, (tag, _) in enumerate(entries) if not tag), len(entries))
-                return entries[:end]
+                return [(entry[0], entry[1]) for entry in entries[:end]]
         return []
 
     def dynamic_names(self) -> bytes:
-        tags = {tag: value for tag, value in self._dynamic()}
+        tags = dict(self._dynamic())
         if _DT_STRTAB not in tags:
             return b""
         return self._bytes(self._offset(tags[_DT_STRTAB]), tags[_DT_STRSZ])
@@ -198,6 +203,83 @@ class Elf:
             last += 1
         return last + 1
 
+    def _dynamic_symbols(
+        self, tags: dict[int, int], sections: list[tuple[int, ...]]
+    ) -> tuple[bytes, tuple[int, ...]]:
+        """The table, and each symbol's version number if it has versions."""
+        if _DT_SYMTAB not in tags:
+            return b"", ()
+        count = self._count_dynamic_symbols(tags, sections)
+        table = self._bytes(self._offset(tags[_DT_SYMTAB]), count * self._layout.symbol.size)
+        if _DT_VERSYM not in tags:
+            return table, ()
+        return table, self._words("H", self._offset(tags[_DT_VERSYM]), count)
+
+    def _chain(self, shape: str, offset: int) -> Iterator[tuple[int, ...]]:
+        """Each record's offset and fields. The last field is the distance to the next record."""
+        row = struct.Struct(self._sign + shape)
+        for _ in range(_LONGEST_CHAIN):
+            *fields, step = row.unpack(self._bytes(offset, row.size))
+            yield offset, *fields
+            if not step:
+                return
+            offset += step
+        raise Damaged("its list of symbol versions does not end")
+
+    def _relocated(self, tags: dict[int, int]) -> set[int]:
+        """The numbers of the symbols that relocations name."""
+        code, shift = ("I", 8) if self._bits == 1 else ("Q", 32)
+        word = struct.calcsize(code)
+        numbers: set[int] = set()
+        for start, size, width, unnamed in (
+            (_DT_RELA, _DT_RELASZ, 3, tags.get(_DT_RELACOUNT, 0)),
+            (_DT_REL, _DT_RELSZ, 2, 0),
+            (_DT_JMPREL, _DT_PLTRELSZ, 3 if tags.get(_DT_PLTREL) == _DT_RELA else 2, 0),
+        ):
+            count = tags.get(size, 0) // word - unnamed * width
+            if start in tags and count > 0:
+                words = self._words(code, self._offset(tags[start]) + unnamed * width * word, count)
+                numbers.update(info >> shift for info in words[1::width])
+        return numbers
+
+    def _version_needs(self, tags: dict[int, int]) -> Iterator[tuple[int, str, str, bool]]:
+        """For each version that it needs: its number, the library, its name, and if it is weak."""
+        if _DT_VERNEED in tags:
+            strings = self.dynamic_names()
+            for at, file, first in self._chain("4xIII", self._offset(tags[_DT_VERNEED])):
+                for _, flags, number, name in self._chain("4xHHII", at + first):
+                    weak = bool(flags & _VER_FLG_WEAK)
+                    yield number, _text(strings, file), _text(strings, name), weak
+
+    def linking(self) -> Linking:
+        tags = dict(self._dynamic())
+        strings = self.dynamic_names()
+        offers = {}
+        if _DT_VERDEF in tags:
+            for at, flags, number, first in self._chain("2xHH6xII", self._offset(tags[_DT_VERDEF])):
+                if not flags & _VER_FLG_BASE:
+                    offers[number] = _text(strings, self._words("I", at + first, 1)[0])
+        needs = list(self._version_needs(tags))
+        titles = offers | {number: name for number, _, name, _ in needs}
+        table, numbers = self._dynamic_symbols(tags, self._sections())
+        named = self._relocated(tags)
+        text = strings.decode("latin-1")
+        relocated, versions, older = set(), {}, set()
+        for index, (at, info, section) in enumerate(self._layout.symbol.iter_unpack(table)):
+            version = titles.get(numbers[index] & ~_VERSION_HIDDEN) if numbers else None
+            if info >= 16 and (version or index in named):
+                name = text[at : text.index("\0", at, at + _LONGEST_NAME)]
+                if index in named:
+                    relocated.add(name)
+                if version and section and numbers[index] & _VERSION_HIDDEN:
+                    older.add((name, version))
+                elif version:
+                    versions[name] = version
+        requires = tuple((file, name) for _, file, name, weak in needs if not weak)
+        return Linking(
+            frozenset(relocated), versions, frozenset(older), frozenset(offers.values()), requires
+        )
+
     def _constants(self, sections: list[tuple[int, ...]]) -> tuple[int, int] | None:
         if not 0 < self._names_section < len(sections):
             return None
@@ -213,15 +295,10 @@ class Elf:
         if self._type not in (_ET_EXEC, _ET_DYN):
             raise Damaged("it is an ELF file, but not a library, a program or an object")
         entries = self._dynamic()
-        tags = {tag: value for tag, value in entries}
+        tags = dict(entries)
         sections = self._sections()
         strings = self.dynamic_names()
-        table, versions = b"", tuple[int, ...]()
-        if _DT_SYMTAB in tags:
-            count = self._count_dynamic_symbols(tags, sections)
-            table = self._bytes(self._offset(tags[_DT_SYMTAB]), count * self._layout.symbol.size)
-            if _DT_VERSYM in tags:
-                versions = self._words("H", self._offset(tags[_DT_VERSYM]), count)
+        table, versions = self._dynamic_symbols(tags, sections)
 
         def texts(wanted: int) -> list[str]:
             return [_text(strings, at) for tag, at in entries if tag == wanted]
@@ -251,6 +328,7 @@ class Elf:
             rpath=folders(_DT_RPATH),
             runpath=folders(_DT_RUNPATH),
             interpreter=next(iter(interpreters), None),
+            skips_default_folders=bool(tags.get(_DT_FLAGS_1, 0) & _DF_1_NODEFLIB),
             link_obstacle=None if sections else "its section headers were stripped",
             constants=self._constants(sections),
         )

@@ -5,28 +5,31 @@ from __future__ import annotations
 import functools
 import os
 import re
-import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import stat
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from blasprobe.binary.reader import try_read
-from blasprobe.binary.records import Binary
+from blasprobe.binary import elf, ldso
+from blasprobe.binary.files import map_file, reading
+from blasprobe.binary.reader import read_binary, try_read
+from blasprobe.binary.records import Binary, Linking
+from blasprobe.errors import BadInput
 
-_CACHE_MAGIC = b"glibc-ld.so.cache1.1"
-_CACHE_HEADER_SIZE = 48
-_CACHE_ENTRY = struct.Struct("=4xII4xQ")  # name, path, hardware capabilities
+_TOKEN = re.compile(r"\$(ORIGIN|LIB|PLATFORM)\b|\$\{(ORIGIN|LIB|PLATFORM)\}")
+_SYSTEM_PRELOAD = "ld.so.preload"
+PRELOAD_REASONS = ("LD_PRELOAD", _SYSTEM_PRELOAD)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loaded:
-    """One request for a library, and its answer. `binary` is None if nothing was found."""
+    """One request for a library, and its answer. `binary` is None if nothing could be loaded."""
 
     name: str
     binary: Binary | None
-    path: Path | None  # as the loader spells it
+    path: Path | None  # as the loader spells it; without `binary`, the file that stopped it
     reason: str
-    parent: Loaded | None = None
+    parent: Loaded | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -34,88 +37,228 @@ class Loader:
     machine: str
     library_path: tuple[str, ...] = ()  # LD_LIBRARY_PATH
     root: Path = Path("/")
+    preload: tuple[str, ...] = ()  # LD_PRELOAD, which only `start` heeds
+    tunables: str = ""  # GLIBC_TUNABLES
+    program: Loaded | None = None  # of the process in which libraries are opened
 
     @classmethod
     def here(cls, machine: str, sysroot: Path | None = None) -> Loader:
         """The loader as this process's environment sets it up."""
-        value = os.environ.get("LD_LIBRARY_PATH")
-        return cls(machine, tuple(re.split("[:;]", value)) if value else (), sysroot or Path("/"))
+        folders = os.environ.get("LD_LIBRARY_PATH")
+        return cls(
+            machine,
+            tuple(re.split("[:;]", folders)) if folders else (),
+            sysroot or Path("/"),
+            tuple(re.findall("[^ :]+", os.environ.get("LD_PRELOAD", ""))),
+            os.environ.get("GLIBC_TUNABLES", ""),
+        )
 
-    @property
+    @functools.cached_property
+    def _builtin(self) -> ldso.Builtin:
+        return ldso.builtin(self.machine, self.root, self.tunables)
+
+    @functools.cached_property
     def default_folders(self) -> list[Path]:
-        triplet = f"{self.machine}-linux-gnu"
-        names = (f"lib/{triplet}", f"usr/lib/{triplet}", "lib64", "usr/lib64", "lib", "usr/lib")
-        return [self.root / name for name in (*names, f"usr/{triplet}/lib")]
+        return [self.root / name for name in self._builtin.folders]
 
-    def load(self, files: Sequence[Path], rpath: Sequence[Path] = ()) -> list[Loaded]:
-        """These files and then, breadth first, all they need, under a program with this RPATH."""
+    def start(self, program: Path) -> list[Loaded]:
+        """A new process, in the order of symbol look-up: the program, preloads, what they need."""
+        binary = read_binary(program)
+        # The kernel resolves links, so a program's $ORIGIN is where its file really is.
+        origin = binary.path if binary.kind == "executable" else program
+        main = Loaded(str(program), binary, origin, "the program")
+        loader = replace(self, program=main)
+        if is_privileged(binary.path):
+            loader = replace(loader, library_path=(), preload=())
+        order = [main]
+        if binary.interpreter or binary.kind == "shared":
+            wishes = (loader.preload, ldso.system_preloads(self.root))
+            for reason, names in zip(PRELOAD_REASONS, wishes, strict=True):
+                for name in names:
+                    entry = replace(loader.find(name, main), reason=reason)
+                    if not any(_answers(other, name, entry) for other in order):
+                        order.append(entry)
+        return loader._complete(order, ())
+
+    def load(
+        self, files: Sequence[Path], rpath: Sequence[Path] = (), present: Sequence[Loaded] = ()
+    ) -> list[Loaded]:
+        """These files and then, breadth first, all they need, under a program with this RPATH.
+
+        A library among `present` is already in the process, and is not searched for.
+        """
         order = [Loaded(str(file), try_read(file), file, "given") for file in files]
-        known = {name for entry in order if entry.binary and (name := entry.binary.soname)}
+        return self._complete(order, rpath, present)
+
+    def _complete(
+        self, order: list[Loaded], rpath: Sequence[Path], present: Sequence[Loaded] = ()
+    ) -> list[Loaded]:
+        known = {name for entry in order if entry.binary for name in _names(entry)}
+        resident = {name: entry for entry in present if entry.binary for name in _names(entry)}
+        files = {_identity(entry.binary) for entry in order if entry.binary}
         for parent in order:
             for name in parent.binary.needed if parent.binary else ():
                 if name in known:
                     continue
-                entry = self.find(name, parent, rpath)
-                known.add(name)
-                if entry.binary and entry.binary.soname:
-                    known.add(entry.binary.soname)
-                if not entry.binary or all(entry.binary.path != _real(other) for other in order):
+                entry = resident.get(name) or self.find(name, parent, rpath)
+                known.update([name, *_names(entry)])
+                if not entry.binary:
+                    order.append(entry)
+                elif (file := _identity(entry.binary)) not in files:
+                    files.add(file)
                     order.append(entry)
         return order
 
     def find(self, name: str, parent: Loaded | None = None, rpath: Sequence[Path] = ()) -> Loaded:
+        """The first candidate for this machine. As in glibc, a broken one ends the search."""
         for path, reason in self.candidates(name, parent, rpath):
-            binary = try_read(path) if os.path.exists(path) else None
-            if binary and (binary.format, binary.machine) == ("elf", self.machine):
-                return Loaded(name, binary, path, reason, parent)
+            if not os.access(path, os.R_OK):
+                continue
+            try:
+                binary = read_binary(path)
+            except BadInput as error:
+                return Loaded(name, None, path, error.finding.message, parent)
+            if binary.format == "elf" and binary.machine != self.machine:
+                continue
+            if binary.format != "elf" or (binary.kind != "shared" and not _is_both(binary)):
+                return Loaded(name, None, path, f"{path} is not an ELF shared library", parent)
+            return Loaded(name, binary, path, reason, parent)
         return Loaded(name, None, None, "not found", parent)
+
+    def shadowed(self, entry: Loaded) -> list[Loaded]:
+        """Other files of this name, which the loader would reach only later."""
+        seen, found = {entry.binary.path} if entry.binary else set(), []
+        for path, reason in self.candidates(entry.name, entry.parent):
+            binary = try_read(path) if os.path.exists(path) else None
+            if binary and binary.path not in seen and binary.machine == self.machine:
+                seen.add(binary.path)
+                found.append(Loaded(entry.name, binary, path, reason, entry.parent))
+        return found
 
     def candidates(
         self, name: str, parent: Loaded | None, rpath: Sequence[Path] = ()
     ) -> Iterator[tuple[Path, str]]:
         """Every place that the loader tries for this name, and why."""
         if "/" in name:
-            yield self._expand(name, parent), "named by path"
+            yield from ((path, "named by path") for path in self._expand(name, parent))
             return
+        for folder, reason in self._folders(parent, rpath):
+            yield from ((path, reason) for path in self._within(folder, name))
+        defaults = not (parent and parent.binary and parent.binary.skips_default_folders)
+        for cached in ldso.cache(self.root, self._builtin.subfolders).get(name, ()):
+            path = self.root / cached.lstrip("/")
+            if defaults or not any(map(path.is_relative_to, self.default_folders)):
+                yield path, "ld.so.cache"
+        for folder in self.default_folders if defaults else ():
+            yield from ((path, "default folder") for path in self._within(folder, name))
+
+    def _folders(self, parent: Loaded | None, rpath: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+        def listed(texts: Sequence[str], owner: Loaded | None) -> Iterator[Path]:
+            # An empty element means the working folder, but an empty list means nothing.
+            if tuple(texts) != ("",):
+                yield from (folder for text in texts for folder in self._expand(text, owner))
+
         runpath = parent.binary.runpath if parent and parent.binary else ()
         if not runpath:
-            owner = parent
-            while owner and owner.binary:
-                for folder in () if owner.binary.runpath else owner.binary.rpath:
-                    yield self._expand(folder, owner) / name, f"RPATH of {Path(owner.name).name}"
+            owners, owner = [], parent
+            while owner:
+                owners.append(owner)
                 owner = owner.parent
-            yield from ((folder / name, "RPATH of the program") for folder in rpath)
-        yield from ((Path(folder, name), "LD_LIBRARY_PATH") for folder in self.library_path)
+            for owner in dict.fromkeys([*owners, self.program]):
+                if owner and owner.binary and not owner.binary.runpath:
+                    reason = f"RPATH of {Path(owner.name).name}"
+                    yield from ((folder, reason) for folder in listed(owner.binary.rpath, owner))
+            yield from ((folder, "RPATH of the program") for folder in rpath)
+        for folder in listed(self.library_path, self.program):
+            yield folder, "LD_LIBRARY_PATH"
         if parent:
-            for folder in runpath:
-                yield self._expand(folder, parent) / name, f"RUNPATH of {Path(parent.name).name}"
-        for cached in _read_cache(self.root / "etc/ld.so.cache").get(name, ()):
-            yield self.root / cached.lstrip("/"), "ld.so.cache"
-        yield from ((folder / name, "default folder") for folder in self.default_folders)
+            reason = f"RUNPATH of {Path(parent.name).name}"
+            yield from ((folder, reason) for folder in listed(runpath, parent))
 
-    def _expand(self, text: str, owner: Loaded | None) -> Path:
-        if text.startswith("/"):
-            return self.root / text.lstrip("/")
-        origin = str(owner.path.parent) if owner and owner.path else "."
-        return Path(re.sub(r"\$ORIGIN\b|\$\{ORIGIN\}", lambda _: origin, text))
+    def _within(self, folder: Path, name: str) -> Iterator[Path]:
+        subfolders = self._builtin.subfolders
+        tops = {subfolder.partition("/")[0] for subfolder in subfolders}
+        if any(os.access(f"{folder}/{top}", os.F_OK) for top in tops):
+            yield from (folder / subfolder / name for subfolder in subfolders)
+        yield folder / name
+
+    def _expand(self, text: str, owner: Loaded | None) -> list[Path]:
+        """Under a sysroot an absolute path is tried there first, and then as it is, as in qemu."""
+        values = {
+            "ORIGIN": str(owner.path.absolute().parent) if owner and owner.path else ".",
+            "LIB": self._builtin.lib,
+            "PLATFORM": self._builtin.platform,
+        }
+        path = Path(_TOKEN.sub(lambda token: values[token[1] or token[2]], text))
+        if text.startswith("/") and self.root != Path("/"):
+            return [self.root / str(path).lstrip("/"), path]
+        return [path]
 
 
-def _real(entry: Loaded) -> Path | None:
-    return entry.binary.path if entry.binary else None
-
-
-@functools.cache
-def _read_cache(path: Path) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+def is_privileged(program: Path) -> bool:
+    """Whether it gains rights on starting, which makes the loader ignore the environment."""
+    status = program.stat()
+    if status.st_mode & stat.S_ISUID and status.st_uid != os.getuid():
+        return True
+    if status.st_mode & stat.S_ISGID and status.st_gid != os.getgid():
+        return True
     try:
-        data = path.read_bytes()
-        data = data[data.index(_CACHE_MAGIC) :]  # an older format may come first
-        (count,) = struct.unpack_from("=I", data, len(_CACHE_MAGIC))
-        entries = data[_CACHE_HEADER_SIZE : _CACHE_HEADER_SIZE + count * _CACHE_ENTRY.size]
-        for name, file, capabilities in _CACHE_ENTRY.iter_unpack(entries):
-            if not capabilities:
-                key, value = (os.fsdecode(data[at : data.index(0, at)]) for at in (name, file))
-                found.setdefault(key, []).append(value)
-    except (OSError, ValueError, struct.error):
-        pass  # the loader too carries on without a usable cache
-    return found
+        return os.getuid() != 0 and bool(os.getxattr(program, "security.capability"))
+    except OSError:
+        return False
+
+
+@functools.lru_cache(maxsize=256)
+def linking(binary: Binary) -> Linking:
+    with reading(binary.path):
+        return elf.Elf(map_file(binary.path)).linking()
+
+
+def answered(symbols: Set[str], user: Binary, library: Binary) -> set[str]:
+    """Those of `user`'s references to which this library has a definition of the right version."""
+    found = {name for name in symbols if name in library.defined or name in library.superseded}
+    if not found:
+        return found
+    wanted = linking(user).versions
+
+    def fits(name: str) -> bool:
+        if name not in wanted:
+            return name in library.defined
+        offer = linking(library)
+        # A definition without a version answers a request for any.
+        default = name in library.defined and offer.versions.get(name) in (None, wanted[name])
+        return default or (name, wanted[name]) in offer.older
+
+    return set(filter(fits, found))
+
+
+def missing_versions(user: Binary, scope: Iterable[Loaded]) -> Iterator[tuple[Loaded, str]]:
+    """Each library that lacks a version that `user` needs of it. The loader would stop."""
+    by_name = {name: entry for entry in scope for name in _names(entry)}
+    for name, version in linking(user).requires:
+        entry = by_name.get(name)
+        offers = linking(entry.binary).offers if entry and entry.binary else None
+        if entry and offers and version not in offers:
+            yield entry, version
+
+
+def _names(entry: Loaded) -> list[str]:
+    return [entry.name, *([entry.binary.soname] if entry.binary and entry.binary.soname else [])]
+
+
+def _answers(entry: Loaded, name: str, found: Loaded) -> bool:
+    if name in _names(entry):
+        return True
+    return bool(entry.binary and found.binary and entry.binary.path == found.binary.path)
+
+
+def _identity(binary: Binary) -> tuple[int, int]:
+    """Hard links are one file to the loader."""
+    with reading(binary.path):
+        status = binary.path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _is_both(binary: Binary) -> bool:
+    """A library that can also be run, as libcap's can, looks like a program to the reader."""
+    return binary.kind == "executable" and ".so" in binary.path.name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -51,6 +51,18 @@ class Binary:
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     interpreter: str | None = None
+    skips_default_folders: bool = False  # linked with -z nodefaultlib
     link_obstacle: str | None = None  # why a linker may refuse it
     constants: tuple[int, int] | None = None  # where its strings lie, if known
     members: Members | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Linking:
+    """The finer points of how the loader binds an ELF file's symbols."""
+
+    relocated: frozenset[str]  # names that it looks up, its own included
+    versions: Mapping[str, str]  # of its references and default definitions, where they have one
+    older: frozenset[tuple[str, str]]  # its other definitions, each with its version
+    offers: frozenset[str]  # the versions that it defines
+    requires: tuple[tuple[str, str], ...]  # a needed library, and a version of it

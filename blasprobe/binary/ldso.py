@@ -1,0 +1,110 @@
+"""What one installation of glibc's loader has built in, read from its file and its cache."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+_CACHE_MAGIC = b"glibc-ld.so.cache1.1"
+_CACHE_HEADER_SIZE = 48
+_CACHE_ENTRY = struct.Struct("=4xII4xQ")  # name, path, hardware capabilities
+_CACHE_NAMED_LEVEL = 1 << 62
+_INTERPRETERS = {"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}
+# What each level of the x86-64 ABI adds, in the words of /proc/cpuinfo.
+_LEVELS = {
+    "x86-64-v2": "cx16 lahf_lm popcnt pni sse4_1 sse4_2 ssse3",
+    "x86-64-v3": "avx avx2 bmi1 bmi2 f16c fma abm movbe xsave",
+    "x86-64-v4": "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
+
+
+class Builtin(NamedTuple):
+    folders: tuple[str, ...]  # searched last; relative to the root
+    lib: str  # what $LIB stands for
+    platform: str  # what $PLATFORM stands for
+    subfolders: tuple[str, ...]  # tried in each folder before the folder itself
+
+
+@functools.cache
+def builtin(machine: str, root: Path, tunables: str) -> Builtin:
+    """`tunables` is GLIBC_TUNABLES, which can hide processor features from the loader."""
+    triplet = f"{machine}-linux-gnu"
+    native = machine == os.uname().machine
+    cross = () if native else (f"usr/{triplet}/lib",)  # where a cross toolchain keeps its libc
+    code = _contents(root / _INTERPRETERS[machine]) if machine in _INTERPRETERS else b""
+    listed = re.search(rb"(?:/(?:[\w.+-]+/)*lib[\w./+-]*/\0)+", code)
+    if listed:
+        folders = tuple(name.strip("/") for name in listed[0].decode().split("\0") if name)
+    else:
+        folders = (f"lib/{triplet}", f"usr/lib/{triplet}", "lib64", "usr/lib64", "lib", "usr/lib")
+
+    features = _processor_features(tunables) if native else frozenset()
+    levels = list(itertools.takewhile(lambda name: features >= set(_LEVELS[name].split()), _LEVELS))
+    intel = "GenuineIntel" in features
+    platform = "haswell" if intel and "x86-64-v3" in levels else machine
+    subfolders = [f"glibc-hwcaps/{name}" for name in reversed(levels) if b"glibc-hwcaps" in code]
+    if b"Legacy HWCAP" in code or (code and b"glibc-hwcaps" not in code):  # before glibc 2.37
+        parts = ["tls", platform]
+        parts += ["avx512_1"] * (intel and "x86-64-v4" in levels)
+        parts += ["x86_64"] * (machine == "x86_64") + ["atomics"] * ("atomics" in features)
+        choices = itertools.product(*((part, "") for part in parts))
+        subfolders += ("/".join(filter(None, choice)) for choice in choices if any(choice))
+    lib = folders[0].removeprefix("usr/")
+    return Builtin((*folders, *cross), lib, platform, tuple(dict.fromkeys(subfolders)))
+
+
+def _processor_features(tunables: str) -> frozenset[str]:
+    first = _contents(Path("/proc/cpuinfo")).decode(errors="replace").partition("\n\n")[0]
+    words = re.findall(r"^(?:flags|Features|vendor_id)\s*:(.*)", first, re.MULTILINE)
+    masks = re.search(r"glibc\.cpu\.hwcaps=([^:]*)", tunables)
+    hidden = re.findall(r"-(\w+)", masks[1].lower()) if masks else ()
+    return frozenset(" ".join(words).split()).difference(hidden)
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""
+
+
+def system_preloads(root: Path) -> list[str]:
+    text = os.fsdecode(_contents(root / "etc/ld.so.preload"))
+    return re.sub("#.*", "", text).replace(":", " ").split()
+
+
+@functools.cache
+def cache(root: Path, subfolders: Sequence[str]) -> Mapping[str, Sequence[str]]:
+    """The files that ld.so.cache lists under each name, for this processor, best first."""
+    ranked: dict[str, list[tuple[int, str]]] = {}
+    data = _contents(root / "etc/ld.so.cache")
+    try:
+        data = data[data.index(_CACHE_MAGIC) :]  # an older format may come first
+        (count,) = struct.unpack_from("=I", data, len(_CACHE_MAGIC))
+        entries = data[_CACHE_HEADER_SIZE : _CACHE_HEADER_SIZE + count * _CACHE_ENTRY.size]
+        for name, file, capabilities in _CACHE_ENTRY.iter_unpack(entries):
+            key, path = (os.fsdecode(data[at : data.index(0, at)]) for at in (name, file))
+            rank: int | None = len(subfolders)
+            if capabilities:
+                folder = os.path.dirname(path)
+                named = bool(capabilities & _CACHE_NAMED_LEVEL)
+                fits = (
+                    at
+                    for at, subfolder in enumerate(subfolders)
+                    if folder.endswith(f"/{subfolder}") and named == ("glibc-hwcaps" in subfolder)
+                )
+                rank = next(fits, None)
+            if rank is not None:
+                ranked.setdefault(key, []).append((rank, path))
+    except (ValueError, struct.error):
+        pass  # the loader too carries on without a usable cache
+    return {
+        key: [path for _, path in sorted(entries, key=lambda entry: entry[0])]
+        for key, entries in ranked.items()
+    }

@@ -1,0 +1,166 @@
+"""blasprobe inspect PROGRAM"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from blasprobe import catalog, document
+from blasprobe.binary.loader import Loaded
+from blasprobe.cli import render
+from blasprobe.model import Backend, Target
+from blasprobe.program import File, Program, Provider, examine, hazards, why
+from blasprobe.wording import listed
+
+_KINDS = {"executable": "executable", "library": "shared library", "python": "Python interpreter"}
+_SHOWN = 5
+
+
+def show_program(path: Path, target: Target, *, as_json: bool, verbose: bool) -> None:
+    program = examine(path.absolute(), replace(target, run=False))
+    findings = hazards(program)
+    if as_json:
+        record = {"schema": document.SCHEMA, "program": _record(program), "findings": findings}
+        click.echo(json.dumps(document.plain(record)))
+        return
+    most = len(program.imports) + len(program.modules) if verbose else _SHOWN
+    click.secho(render.printable(path), bold=True)
+    render.facts(_program_rows(program, most))
+    providers = [p for p in program.providers if verbose or _matters(program, p)]
+    if providers:
+        click.secho("\nBLAS and LAPACK, in the loader's order", bold=True)
+    for position, provider in enumerate(providers, 1):
+        click.echo(f"{position:>2}. {render.printable(_plain(provider.file))}")
+        _rows(_provider_rows(program, provider, most), "    ")
+    if verbose:
+        click.secho("\nEverything that is loaded at the start", bold=True)
+        for entry in program.loaded:
+            place = entry.path if entry.binary else f"{entry.name}: not loaded"
+            click.echo(f"  {render.printable(place)}  {click.style(why(entry), dim=True)}")
+    for finding in findings:
+        click.echo()
+        render.show_finding(finding, err=False)
+    if not findings:
+        click.echo("\nNo hazards found.")
+
+
+def _plain(file: File) -> Path:
+    """As the loader spells it, unless that takes a detour through `..`."""
+    path = file.entry.path or file.path
+    return path.parent.resolve() / path.name if ".." in path.parts else path
+
+
+def _rows(rows: Iterator[tuple[str, str]], indent: str) -> None:
+    for label, text in rows:
+        render.wrapped(f"{indent}{label:<{18 - len(indent)}}", text)
+
+
+def _program_rows(program: Program, most: int) -> Iterator[tuple[str, object, str]]:
+    if program.named != program.path:
+        yield "run by", program.path, ""
+    yield "type", f"{_KINDS[program.kind]} for {program.binary.machine}", ""
+    if program.kind == "python":
+        yield "modules", f"{len(program.modules)} installed extension modules", ""
+        yield from (("", folder, "") for folder in program.module_folders[:most])
+    if program.imports:
+        routines = set(program.imports.values())
+        apis = [catalog.api_of(routine) for routine in routines]
+        counts = (
+            f"{apis.count(api)} {title}" for api, title in catalog.API_TITLES.items() if api in apis
+        )
+        yield "imports", f"{listed(counts)} routine{'s' * (len(routines) > 1)}", ""
+
+
+def _matters(program: Program, provider: Provider) -> bool:
+    """It serves someone other than itself, or is a rival for the program's own calls."""
+    if provider.symbols or _beneath(program, provider):
+        return True
+    return any(file.path == provider.file.path for use in program.calls for file in use.rivals)
+
+
+def _beneath(program: Program, provider: Provider) -> dict[str, list[str]]:
+    """What it serves to each library that serves the program, as BLAS does to LAPACK."""
+    above = {other.file.path for other in program.serving} - {provider.file.path}
+    served: dict[str, list[str]] = {}
+    for use in program.uses:
+        mine = use.provider and use.provider.path == provider.file.path
+        if mine and use.internal and use.caller.path in above:
+            served.setdefault(use.caller.path.name, []).extend(use.symbols)
+    return served
+
+
+def _provider_rows(program: Program, provider: Provider, most: int) -> Iterator[tuple[str, str]]:
+    file = provider.file
+    if file.path.name != Path(file.entry.name).name or (
+        file.entry.path and file.entry.path.is_symlink()
+    ):
+        yield "really", str(file.path)
+    for backend in provider.in_use or provider.backends[:1]:
+        yield "is", _facts(provider, backend)
+    yield "why", why(file.entry)
+    if provider.symbols:
+        yield "serves", listed(sorted(provider.symbols), most)
+        if provider.callers != (program.binary.path,):
+            yield "to", listed((_caller(program, path) for path in provider.callers), most)
+    beneath = _beneath(program, provider)
+    for caller, names in beneath.items():
+        yield "serves", f"{listed(sorted(names), most)} to {caller}"
+    if not provider.symbols and not beneath:
+        yield "serves", "no call of the program's: an earlier file defines the same routines"
+
+
+def _facts(provider: Provider, backend: Backend) -> str:
+    version = backend.version if backend.vendor == provider.vendor else None
+    title = " ".join(filter(None, [catalog.vendor(provider.vendor).title, version]))
+    width = f"{backend.interface} ({backend.basis('interface')})" if backend.interface else None
+    inside = (
+        ", linked into this file"
+        if provider.embedded and provider.vendor != catalog.vendor().id
+        else ""
+    )
+    return f"{title}{inside}; {width or 'its integer width cannot be read'}"
+
+
+def _caller(program: Program, path: Path) -> str:
+    """An extension module goes by the name under which it is imported."""
+    for folder in sorted(program.module_folders, reverse=True):  # the innermost first
+        if path.is_relative_to(folder) and not path.name.startswith("lib"):
+            return ".".join([*path.relative_to(folder).parts[:-1], path.name.partition(".")[0]])
+    return path.name
+
+
+def _entry(entry: Loaded) -> dict[str, object]:
+    return {
+        "name": entry.name,
+        "path": entry.path if entry.binary else None,
+        "real_path": entry.binary.path if entry.binary else None,
+        "reason": entry.reason,
+        "needed_by": entry.parent.path if entry.parent else None,
+    }
+
+
+def _record(program: Program) -> dict[str, object]:
+    return {
+        "path": program.path,
+        "kind": program.kind,
+        "machine": program.binary.machine,
+        "imports": dict(sorted(program.imports.items())),
+        "providers": [
+            {
+                **_entry(provider.file.entry),
+                "vendor": provider.vendor,
+                "interface": next(
+                    (b.interface for b in provider.in_use or provider.backends), None
+                ),
+                "serves": sorted(provider.symbols),
+                "callers": provider.callers,
+            }
+            for provider in program.providers
+        ],
+        "loaded": [_entry(entry) for entry in program.loaded],
+        "modules": [module[0].path for module in program.modules],
+    }

@@ -1,0 +1,117 @@
+"""What a program expects of each symbol, and which backend function can meet that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from blasprobe import catalog
+from blasprobe.model import Backend
+from blasprobe.program import Program
+from blasprobe.program.symbols import ERROR_HANDLERS, defined_in
+
+_COMPLEX_GENERATORS = re.compile(r"[cz]la(rnd|tm[23])")  # of LAPACK's test matrices
+_MOST_ARGUMENTS = 20  # of any function with a REAL or COMPLEX result
+
+
+class Expectation(NamedTuple):
+    routine: str
+    interface: str | None
+    result: str | None  # a value of complex_return or float_return, or "" where neither matters
+
+
+class Route(NamedTuple):
+    """One symbol that a forwarding library exports."""
+
+    symbol: str
+    routine: str
+    backend: int
+    target: str  # the backend's symbol
+    expected: str  # how the caller takes the result
+    offered: str  # how the backend gives it
+
+    @property
+    def adapted(self) -> bool:
+        return self.expected != self.offered
+
+
+def _result(routine: str, facts: Backend) -> str | None:
+    if routine in catalog.COMPLEX_FUNCTIONS or _COMPLEX_GENERATORS.fullmatch(routine):
+        return facts.complex_return
+    return facts.float_return if routine[0] in "sc" and catalog.float_functions({routine}) else ""
+
+
+def _expectation(routine: str, facts: Backend | None) -> Expectation:
+    if facts is None:
+        return Expectation(routine, None, None)
+    return Expectation(routine, facts.interface, _result(routine, facts))
+
+
+def expectations(program: Program) -> dict[str, set[Expectation]]:
+    """A program expects what its present library does. Callers of one symbol may disagree."""
+    used: dict[str, set[Expectation]] = {}
+    seen: set[tuple[object, str]] = set()
+    for use in program.uses:
+        # What the program defines itself comes before any preload.
+        if use.provider and use.provider.binary.kind == "shared":
+            provider = program.provider(use.provider)
+            for symbol, routine in use.symbols.items():
+                if (provider, symbol) not in seen:
+                    seen.add((provider, symbol))
+                    facts = provider.backend_for(symbol, routine)
+                    used.setdefault(symbol, set()).add(_expectation(routine, facts))
+    # The rest of a whole library moves too, for plug-ins and for child processes.
+    unused: dict[str, set[Expectation]] = {}
+    for provider in program.serving:
+        in_use = [] if provider.embedded else provider.in_use
+        for symbol, routine in defined_in(provider.file.binary).items() if in_use else ():
+            if symbol not in used and (facts := provider.backend_for(symbol, routine)) in in_use:
+                unused.setdefault(symbol, set()).add(_expectation(routine, facts))
+    return unused | used
+
+
+def assumed(backend: Backend) -> dict[str, set[Expectation]]:
+    """Of an unknown program: the standard names, gfortran's returns, the backend's width."""
+    usual = replace(backend, complex_return="value", float_return="float")
+    return {
+        catalog.spell(routine, catalog.STANDARD): {_expectation(routine, usual)}
+        for routine in backend.routines - ERROR_HANDLERS
+    }
+
+
+def route(symbol: str, expected: set[Expectation], backends: Sequence[Backend]) -> Route | str:
+    """Its route, or why it stays with the old library."""
+    if len(expected) > 1:
+        return "their callers disagree on the integer width or on how results return"
+    ((routine, interface, result),) = expected
+    if interface is None:
+        return "the integer width of their library is unknown"
+    for position, backend in enumerate(backends):
+        if backend.interface != interface:
+            continue
+        if routine not in backend.routines:
+            return f"{backend.id} lacks them"
+        offered = _result(routine, backend)
+        if result is None or offered is None:
+            return "it is not proven how their results return"
+        target = catalog.spell(routine, backend.spelling)
+        return Route(symbol, routine, position, target, result, offered)
+    return f"they take {interface} integers, and {backends[0].id} does not"
+
+
+def adapters(routes: Sequence[Route]) -> Iterator[dict[str, object]]:
+    """What the template needs to convert each result that returns differently."""
+    for index, entry in enumerate(routes):
+        if entry.adapted:
+            real = "float" if entry.routine[0] in "sc" else "double"
+            yield {
+                "index": index,
+                "symbol": entry.symbol,
+                "expected": entry.expected,
+                "offered": entry.offered,
+                "complex": f"{real} _Complex",
+                # Every Fortran argument is one word, so passing on more than there are is harmless.
+                "count": catalog.COMPLEX_FUNCTIONS.get(entry.routine, _MOST_ARGUMENTS),
+            }

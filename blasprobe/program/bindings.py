@@ -1,0 +1,42 @@
+"""The loader's own record of a run (LD_DEBUG=bindings), reduced to who served which BLAS call."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from blasprobe import catalog
+from blasprobe.program.symbols import ERROR_HANDLERS
+
+_BINDING = re.compile(r"binding file (.*) \[\d+\] to (.*) \[\d+\]: \w+ symbol `(\w+)'")
+_LOG = "bindings"
+
+
+class Binding(NamedTuple):
+    caller: str
+    provider: str
+    symbol: str
+    routine: str
+
+
+def recording_into(folder: Path) -> dict[str, str]:
+    """The variables that make the loader of each process write its bindings there."""
+    return {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(folder / _LOG)}
+
+
+def recorded_in(folder: Path, unusual: Mapping[str, str]) -> Iterator[Binding]:
+    """`unusual` gives the routine behind symbols whose spelling is not well known."""
+    for log in sorted(folder.glob(f"{_LOG}.*")):
+        with open(log, "rb") as lines:
+            for line in lines:
+                # Most of a log is C++ names, which are passed over without a closer look.
+                if b"`_Z" in line or not (found := _BINDING.search(os.fsdecode(line))):
+                    continue
+                caller, provider, symbol = found.groups()
+                known = catalog.unspell(symbol)
+                routine = known[0] if known else unusual.get(symbol)
+                if routine and routine not in ERROR_HANDLERS:
+                    yield Binding(caller, provider, symbol, routine)

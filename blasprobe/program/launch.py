@@ -1,0 +1,121 @@
+"""From a command's name to the ELF file that the kernel would run."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from blasprobe import process
+from blasprobe.binary import Binary, read_binary
+from blasprobe.binary.files import map_file, reading
+from blasprobe.errors import BadInput, WrongUsage
+
+_DEEPEST_SCRIPT = 5  # the kernel's own limit
+_HEAD = 4096
+_MOST_WORDS = 64
+# How pip and uv start an interpreter whose path is too long for a first line, or holds a space.
+_TRAMPOLINE = re.compile(r"""#!/bin/sh\n'''exec' (?:"([^"$`]+)"|'([^']+)'|([^\s"'$`]+)) """)
+_STARTS_OTHERS = re.compile(r"exec[lv]p?e?|fexecve|posix_spawnp?|system|popen|dlopen")
+
+
+def locate(name: str | Path) -> Path:
+    """A path as it is; a bare name from PATH, or else from the working folder."""
+    text = os.fspath(name)
+    if not text:
+        raise WrongUsage("program-missing", "the program's name is empty", fix="name a program")
+    on_path = shutil.which(text) if "/" not in text else None
+    if not on_path and "/" not in text and not os.path.lexists(text):
+        raise BadInput(
+            "program-missing",
+            f"the program {text} was not found",
+            evidence=[f"looked on PATH: {os.environ.get('PATH', '')}"],
+            fix="give its path",
+        )
+    return Path(on_path or text).absolute()
+
+
+def executable_of(path: Path, may_ask: bool) -> tuple[Path, Binary]:
+    path = interpreter_of(path, may_ask)
+    binary = read_binary(path)
+    if binary.format != "elf" or binary.kind not in ("executable", "shared"):
+        raise BadInput(
+            "program-unsupported",
+            f"{path} is not an ELF program or shared library",
+            evidence=[f"format: {binary.format}, kind: {binary.kind}"],
+            fix="name the Linux program that is linked from it",
+        )
+    return path, binary
+
+
+def interpreter_of(path: Path, may_ask: bool) -> Path:
+    """The file itself, or the interpreter that a script's first line leads to.
+
+    pyenv and its like put a script in Python's place. Only by asking it can Python be found.
+    """
+    named = path
+    for _ in range(_DEEPEST_SCRIPT):
+        with reading(path):
+            head = map_file(path)[:_HEAD]
+        if not head.startswith(b"#!"):
+            return path
+        behind = _behind_shim(path) if may_ask and is_named_python(path) else None
+        path = behind or _interpreter(path, os.fsdecode(head.partition(b"\0")[0]))
+    raise BadInput(
+        "program-unsupported",
+        f"the interpreter of {named} is a script that never leads to a program",
+        fix="correct its first line",
+    )
+
+
+def is_named_python(path: Path) -> bool:
+    return bool(re.fullmatch(r"python(3(\.\d+t?)?)?", path.name))
+
+
+def _behind_shim(shim: Path) -> Path | None:
+    answer = process.run([shim, "-c", "import sys; print(sys.executable)"], timeout=30)
+    named = answer.stdout.rstrip("\n").rpartition("\n")[2]
+    return Path(named) if answer.status == 0 and os.path.isfile(named) else None
+
+
+def _interpreter(script: Path, head: str) -> Path:
+    if trampoline := _TRAMPOLINE.match(head):
+        return locate(next(filter(None, trampoline.groups())))
+    words = head[2:].partition("\n")[0].split(maxsplit=1)
+    if len(words) == 2 and Path(words[0]).name == "env":
+        words = _run_by_env(words[1])
+    if not words:
+        raise BadInput(
+            "program-unsupported",
+            f"the first line of {script} names no interpreter",
+            fix="correct that line, or name the interpreter",
+        )
+    return locate(words[0])
+
+
+def _run_by_env(arguments: str) -> list[str]:
+    try:
+        words = shlex.split(re.sub(r"^(-\w*S|--split-string=)", "", arguments))
+    except ValueError:
+        return []
+    while words and (words[0].startswith("-") or "=" in words[0]):
+        del words[: 2 if words[0] in ("-u", "--unset", "-C", "--chdir") else 1]
+    return words
+
+
+def starts_others(binary: Binary) -> bool:
+    """Whether it can run programs or open libraries, whose calls its own file does not show."""
+    return any(map(_STARTS_OTHERS.fullmatch, binary.undefined))
+
+
+def programs_in(arguments: Sequence[str]) -> list[Path]:
+    """Those of a launcher's arguments that name a program, as in `mpirun -n 2 ./solver`."""
+    # The text after `sh -c` is one argument.
+    words = [
+        part for text in arguments[:_MOST_WORDS] for part in (text, *text.split()[:_MOST_WORDS])
+    ]
+    paths = (shutil.which(word) for word in dict.fromkeys(words))
+    return list(dict.fromkeys(Path(path).absolute() for path in paths if path))

@@ -1,0 +1,94 @@
+"""What the files that serve a program's calls are: their vendor and their ABI."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from blasprobe import catalog, detect
+from blasprobe.detect import assembly, scanning, surveying
+from blasprobe.errors import BadInput
+from blasprobe.model import Backend, Scope, Target
+from blasprobe.program import symbols
+from blasprobe.program.records import File, Provider, Use
+from blasprobe.toolchain import Toolchain
+
+_INTERCHANGEABLE = re.compile(r"lib(?:c?blas|lapacke?|blis|openblas)(64)?\.so\.\d")
+
+
+def identify(uses: Sequence[Use], target: Target) -> tuple[Provider, ...]:
+    scopes: dict[Path, tuple[File, tuple[File, ...]]] = {}
+    for use in uses:
+        for file in use.scope:
+            if file is use.provider or file in use.rivals:
+                scopes.setdefault(file.path, (file, use.scope))
+    providers = []
+    for file, scope in scopes.values():
+        served = [u for u in uses if u.provider and u.provider.path == file.path and not u.internal]
+        vendor, backends = _describe(file, scope, target)
+        providers.append(
+            Provider(
+                file,
+                {symbol: routine for use in served for symbol, routine in use.symbols.items()},
+                tuple(dict.fromkeys(use.caller.path for use in served)),
+                vendor,
+                backends,
+                embedded=not symbols.is_blas(file.binary),
+            )
+        )
+    return tuple(providers)
+
+
+def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, tuple[Backend, ...]]:
+    unknown = catalog.vendor().id, ()
+    if file.binary.kind != "shared":
+        return unknown
+    try:
+        own = scanning.given_components(scanning.given_files([file.path], target.sysroot))
+        beneath = [] if own and own[0].is_core else _beneath(file, scope)
+        if not own and not beneath:
+            return unknown
+        core = beneath[-1] if beneath else file
+        parts = [*([file] if own else []), *beneath, *_layers(core, scope)]
+        files = tuple(part.entry.path or part.path for part in parts)
+        backends = detect.survey(Scope(libraries=files), target).backends
+        if own and not backends:  # a C interface with its own kernels, such as GSL's
+            toolchain = Toolchain(target)
+            sketch = assembly.sketch(own[0], (), (), toolchain.machine)
+            backends = tuple(surveying._proven([sketch], toolchain))
+    except BadInput:
+        return unknown
+    backends = tuple(_with_guessed_width(backend, core) for backend in backends)
+    return own[0].vendor.id if own else catalog.vendor().id, backends
+
+
+def _with_guessed_width(backend: Backend, core: File) -> Backend:
+    """Distributions keep one soname for each width, whichever vendor stands behind it."""
+    named = _INTERCHANGEABLE.fullmatch(core.binary.soname or "")
+    if backend.interface or not named:
+        return backend
+    interface = "ilp64" if named[1] else "lp64"
+    return backend.knowing("guessed", f"its soname is {named[0]}", interface=interface)
+
+
+def _beneath(file: File, scope: Sequence[File]) -> list[File]:
+    """What a LAPACK or a C interface stands on, down to a BLAS. Nothing if there is none."""
+    chain = [file]
+    for upper in chain:
+        for lower in scope:
+            is_needed = {lower.entry.name, lower.binary.soname} & set(upper.binary.needed)
+            if is_needed and lower not in chain and symbols.is_blas(lower.binary):
+                chain.append(lower)
+                if "dgemm" in symbols.defined_in(lower.binary).values():
+                    return chain[1:]
+    return []
+
+
+def _layers(core: File, scope: Sequence[File]) -> list[File]:
+    """The files beside it without which it cannot be loaded, though it does not name them."""
+    layers = [
+        name for vendor in catalog.vendors().values() for names in vendor.layers for name in names
+    ]
+    beside = (file for file in scope if file.path.parent == core.path.parent and file is not core)
+    return [file for file in beside if any(name in file.path.name for name in layers)]

@@ -1,0 +1,133 @@
+"""The extension modules that a Python interpreter can import, found without running it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from blasprobe.binary import Binary, search_constants
+
+_ENTRY_POINTS = ("Py_BytesMain", "Py_Main", "Py_RunMain")
+_LIBRARY = re.compile(r".*\.so(\.\d+)*")
+_NO_MODULES = ("__pycache__", "include", "node_modules")
+
+
+def is_interpreter(binary: Binary) -> bool:
+    return binary.kind == "executable" and any(
+        name in binary.defined or name in binary.undefined for name in _ENTRY_POINTS
+    )
+
+
+def search_path(path: Path, binary: Binary, script: Path | None) -> list[Path]:
+    """The folders of sys.path that may hold a BLAS's callers, in order. `path` keeps its links."""
+    virtual, settings = _virtual_environment(path)
+    version = _version(binary, settings)
+    if version is None:
+        return []
+    installed = list(_site_folders(virtual, version)) if virtual else []
+    if not virtual or settings.get("include-system-site-packages", "true").lower() == "true":
+        if not os.environ.get("PYTHONNOUSERSITE"):
+            user = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
+            installed.append(Path(user, "lib", f"python{version}", "site-packages"))
+        start = Path(settings["home"], "python") if "home" in settings else binary.path
+        if prefix := _prefix(start, version):
+            installed += _site_folders(prefix, version)
+    folders = [script.resolve().parent] if script else []
+    folders += [Path(name) for name in os.environ.get("PYTHONPATH", "").split(":") if name]
+    for folder in installed:
+        folders += [folder, *_added_by_pth_files(folder)]
+    return list(dict.fromkeys(folder.resolve() for folder in folders if os.path.isdir(folder)))
+
+
+def is_site(folder: Path) -> bool:
+    return folder.name in ("site-packages", "dist-packages")
+
+
+def libraries_in(folders: list[Path]) -> list[Path]:
+    """Shared libraries that an import can reach. A package hides later ones of its name."""
+    taken: set[str] = set()
+    found: list[Path] = []
+    for folder in folders:
+        # Elsewhere, a folder without __init__.py is far more often data than a namespace package.
+        installed = is_site(folder)
+        for entry in _listing(folder):
+            name = entry.name.partition(".")[0]
+            if name in taken:
+                continue
+            if entry.name.endswith(".so"):
+                if installed or entry.name != f"{name}.so" or not name.startswith("lib"):
+                    found.append(Path(entry.path))
+            elif entry.name.isidentifier() and os.path.isdir(entry):
+                regular = os.path.exists(f"{entry.path}/__init__.py")
+                if regular or installed:
+                    found += _walk(entry.path)
+                if regular:
+                    taken.add(name)
+    return found
+
+
+def _walk(top: str) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(top):
+        # The libraries in NAME.libs and .libs are reached through the modules that need them.
+        subfolders[:] = sorted(n for n in subfolders if "." not in n and n not in _NO_MODULES)
+        yield from (Path(folder, name) for name in sorted(names) if _LIBRARY.fullmatch(name))
+
+
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig", "surrogateescape").splitlines() if path.is_file() else []
+    except OSError:
+        return []
+
+
+def _virtual_environment(path: Path) -> tuple[Path | None, dict[str, str]]:
+    for folder in (path.parent, path.parent.parent):
+        if lines := _lines(folder / "pyvenv.cfg"):
+            pairs = (line.partition("=") for line in lines)
+            return path.parent.parent, {key.strip().lower(): rest.strip() for key, _, rest in pairs}
+    return None, {}
+
+
+def _version(binary: Binary, settings: dict[str, str]) -> str | None:
+    """As in the name of its library folder: 3.11, or 3.13t for a free-threaded build."""
+    for name in (*binary.needed, binary.path.name):
+        if named := re.search(r"python(3\.\d+t?)", name):
+            return named[1]
+    if tag := search_constants(binary, ".cpython-3", r"(\d+t?)"):
+        return f"3.{tag[1]}"
+    stated = re.match(r"3\.\d+", settings.get("version") or settings.get("version_info") or "")
+    return stated[0] if stated else None
+
+
+def _prefix(executable: Path, version: str) -> Path | None:
+    if home := os.environ.get("PYTHONHOME"):
+        return Path(home.partition(":")[0])
+    for folder in executable.parents:
+        if any(os.path.exists(f"{folder}/{lib}/python{version}/os.py") for lib in ("lib", "lib64")):
+            return folder
+    return None
+
+
+def _site_folders(prefix: Path, version: str) -> Iterator[Path]:
+    python = f"python{version}"
+    if prefix == Path("/usr"):  # Fedora's place for what pip installs
+        yield from (prefix / "local" / lib / python / "site-packages" for lib in ("lib64", "lib"))
+    yield from (prefix / lib / python / "site-packages" for lib in ("lib64", "lib"))
+    for debian in (f"local/lib/{python}", "lib/python3", f"lib/{python}"):
+        yield prefix / debian / "dist-packages"
+
+
+def _added_by_pth_files(folder: Path) -> Iterator[Path]:
+    for entry in _listing(folder):
+        for line in _lines(Path(entry.path)) if entry.name.endswith(".pth") else ():
+            if line.strip() and not line.startswith(("#", "import ", "import\t")):
+                yield folder / line.rstrip().replace("\0", "")

@@ -1,0 +1,106 @@
+"""What a program turns out to call, and who answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from blasprobe.binary import Binary
+from blasprobe.binary.loader import Loaded, Loader
+from blasprobe.catalog import spell
+from blasprobe.model import Backend
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """A file that the loader found."""
+
+    binary: Binary
+    entry: Loaded
+
+    @property
+    def path(self) -> Path:
+        """With every link resolved."""
+        return self.binary.path
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """Routines that one file looks up, and that the loader binds alike."""
+
+    caller: File
+    provider: File | None  # None if nothing defines them
+    rivals: tuple[File, ...]  # they define them too, but come later
+    symbols: Mapping[str, str] = field(repr=False)  # symbol -> routine
+    internal: bool  # the caller is itself a BLAS or LAPACK
+    scope: tuple[File, ...] = field(repr=False)  # where the loader looks, in order
+
+
+@dataclass(frozen=True, eq=False)
+class Provider:
+    """A file that serves some of the program's calls, or would if another did not come first."""
+
+    file: File
+    symbols: Mapping[str, str] = field(repr=False)  # what it serves: symbol -> routine
+    callers: tuple[Path, ...]
+    vendor: str  # of this file; a LAPACK may stand on another vendor's BLAS
+    backends: tuple[Backend, ...]  # its ABI: one for each spelling, none if that is unknown
+    embedded: bool  # part of a BLAS, linked into a library that is something else
+
+    def backend_for(self, symbol: str, routine: str) -> Backend | None:
+        return next((b for b in self.backends if spell(routine, b.spelling) == symbol), None)
+
+    @property
+    def in_use(self) -> list[Backend]:
+        """The backends whose spelling the program calls."""
+        return [
+            backend
+            for backend in self.backends
+            if any(spell(name, backend.spelling) in self.symbols for name in self.symbols.values())
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    named: Path  # as the user named it: perhaps a script
+    path: Path  # the ELF file that runs, as it would be invoked
+    binary: Binary
+    kind: Literal["executable", "library", "python"]
+    loader: Loader
+    loaded: tuple[Loaded, ...]  # when it starts, in the order of symbol look-up
+    modules: tuple[tuple[Loaded, ...], ...]  # each extension module, and then all it needs
+    module_folders: tuple[Path, ...]
+    uses: tuple[Use, ...]
+    providers: tuple[Provider, ...] = ()  # in the loader's order; those that serve nothing too
+
+    @property
+    def calls(self) -> list[Use]:
+        """Its own uses, without those from one part of a BLAS to another."""
+        return [use for use in self.uses if not use.internal]
+
+    @property
+    def imports(self) -> dict[str, str]:
+        """Symbol -> routine."""
+        return {symbol: name for use in self.calls for symbol, name in use.symbols.items()}
+
+    @property
+    def serving(self) -> list[Provider]:
+        return [provider for provider in self.providers if provider.symbols]
+
+    def provider(self, file: File) -> Provider:
+        return next(provider for provider in self.providers if provider.file.path == file.path)
+
+    def entries(self) -> Iterator[Loaded]:
+        """Every request to the loader. A library that several modules need comes several times."""
+        yield from self.loaded
+        for module in self.modules:
+            yield from module
+
+    def files(self) -> list[File]:
+        return list({file.path: file for file in found(self.entries())}.values())
+
+
+def found(entries: Iterable[Loaded]) -> list[File]:
+    return [File(entry.binary, entry) for entry in entries if entry.binary]

@@ -1,0 +1,87 @@
+"""Binds each file's BLAS references as the loader would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blasprobe.binary import try_read
+from blasprobe.binary.loader import Loaded, Loader, answered, linking
+from blasprobe.program import symbols
+from blasprobe.program.records import File, Use, found
+
+
+def load_modules(
+    loader: Loader, started: Sequence[Loaded], libraries: Sequence[Path]
+) -> list[tuple[Loaded, ...]]:
+    """Each module with all it needs, as if it were the first to be imported."""
+    readable = {
+        path: binary
+        for path in libraries
+        if (binary := try_read(path))
+        and (binary.format, binary.kind, binary.machine) == ("elf", "shared", loader.machine)
+    }
+    # A package often opens a library by its path, so that its modules find it already there.
+    opened = {
+        binary.soname: Loaded(binary.soname, binary, path, "opened by its package")
+        for path, binary in readable.items()
+        if binary.soname
+    }
+    modules, reached = [], set[Path]()
+    # Modules come first: their run paths serve the libraries that lie among them.
+    for path in sorted(readable, key=lambda path: path.name.startswith("lib")):
+        if readable[path].path in reached or symbols.is_blas(readable[path]):
+            continue
+        order = loader.load([path], present=started)
+        if helps := [opened[e.name] for e in order if not e.binary and e.name in opened]:
+            order = loader.load([path], present=[*helps, *started])
+        reached.update(file.path for file in found(order))
+        modules.append((replace(order[0], reason="extension module"), *order[1:]))
+    return modules
+
+
+def bind(started: Sequence[Loaded], modules: Sequence[Sequence[Loaded]]) -> Iterator[Use]:
+    """A module sees what the program started with, and then only what it needs itself."""
+    bound: set[Path] = set()
+    for group in ((), *modules):
+        first: dict[Path, File] = {}
+        for file in found((*started, *group)):
+            first.setdefault(file.path, file)
+        scope = tuple(first.values())
+        for caller in scope:
+            if caller.path not in bound:
+                bound.add(caller.path)
+                yield from _uses_of(caller, scope)
+
+
+def _uses_of(caller: File, scope: tuple[File, ...]) -> Iterator[Use]:
+    binary = caller.binary
+    definers = [file for file in scope if symbols.defined_in(file.binary)]
+    wanted = symbols.routines_among(binary.undefined)
+    for file in definers:
+        offered = symbols.defined_in(file.binary)
+        references = offered.keys() & (binary.undefined | binary.optional)
+        wanted |= {symbol: offered[symbol] for symbol in references}
+    own = symbols.defined_in(binary)
+    if own and binary.kind == "shared":  # a library's calls to itself go through the loader too
+        wanted |= {symbol: own[symbol] for symbol in own.keys() & linking(binary).relocated}
+    if not wanted:
+        return
+
+    answers = [(file, answered(wanted.keys(), binary, file.binary)) for file in definers]
+    groups: dict[tuple[File, ...], dict[str, str]] = {}
+    for symbol in sorted(wanted):
+        files = tuple(file for file, names in answers if symbol in names)
+        groups.setdefault(files, {})[symbol] = wanted[symbol]
+    internal = symbols.is_blas(binary) or _serves_a_blas(caller, wanted)
+    for files, names in groups.items():
+        yield Use(caller, files[0] if files else None, files[1:], names, internal, scope)
+
+
+def _serves_a_blas(caller: File, wanted: Mapping[str, str]) -> bool:
+    parent = caller.entry.parent
+    if parent and parent.binary and symbols.is_blas(parent.binary):
+        return True
+    own = symbols.defined_in(caller.binary)
+    return wanted.keys() <= own.keys() and not symbols.significant(set(wanted.values()))
