@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from blasprobe import catalog
 from blasprobe.model import Backend
 from blasprobe.runtime.enzyme.routines import ROUTINES, Routine, Workspace
-from blasprobe.runtime.signature import Argument
+from blasprobe.runtime.signature import Argument, Extent, Min, When
 
 _INT = "blasprobe_enzyme_int"
+_CBLAS_VALUES = {"N": 111, "L": 141}  # CblasNoTrans and CblasLeft, on which extents depend
 
 
 @dataclass
@@ -97,11 +98,39 @@ def _put_scalar(adapter: Adapter, scalar: Argument, index: int) -> None:
 
 
 def _put_array(adapter: Adapter, array: Argument, index: int) -> None:
-    element = _real_type(adapter) if array.numeric else "integer"
     adapter.parameters.append(f"{'const ' if array.intent == 'in' else ''}void* {array.name}")
+    if not array.numeric:
+        adapter.before.append(f"blasprobe_enzyme_put_integers(call, {index}, {array.name})")
+        return
     stride_name = array.stride_of(array.name)
     stride = adapter.take(_INT, stride_name) if stride_name else "1"
-    adapter.before.append(f"blasprobe_enzyme_put_{element}s(call, {index}, {stride}, {array.name})")
+    shape = ", ".join(_extent(adapter, extent) for extent in array.shape)
+    # A vector is a matrix of one row.
+    matrix = (
+        f"{adapter.layout}, {shape}"
+        if array.kind == "matrix"
+        else f"BLASPROBE_ENZYME_COLUMNS, 1, {shape}"
+    )
+    element = array.element(adapter.routine.precision)
+    adapter.before.append(
+        f"blasprobe_enzyme_put_{element}_array(call, {index}, {stride}, {array.name},\n"
+        f"      blasprobe_enzyme_adjacent({matrix}, {stride}))"
+    )
+
+
+def _extent(adapter: Adapter, extent: Extent) -> str:
+    """A C expression in the adapter's own parameters."""
+    if isinstance(extent, When):
+        flag, letter = extent.condition.flag, extent.condition.letter
+        holds = (
+            f"{flag} == {_CBLAS_VALUES[letter]}"
+            if adapter.cblas
+            else f"(*{flag} & 95) == '{letter}'"
+        )
+        return f"({holds} ? {_extent(adapter, extent.then)} : {_extent(adapter, extent.otherwise)})"
+    if isinstance(extent, Min):
+        return str(Min(_extent(adapter, extent.first), _extent(adapter, extent.second)))
+    return str(extent) if adapter.cblas or isinstance(extent, int) else f"*{extent}"
 
 
 def _return(adapter: Adapter, result: Argument, widened: bool) -> None:

@@ -78,6 +78,7 @@ def _argument(slot: Argument | Workspace, routine: Routine) -> str:
         str(slot.numeric and slot.element(routine.precision) in "cz").lower(),
         str(slot.part != "full").lower(),
         f'"{slot.letters_in(routine.precision)}"',
+        f'"{slot.stride_of(slot.name) or ""}"',
         slot.shared_bit if slot.differentiable else "0",
     )
     return ", ".join(fields)

@@ -6,8 +6,6 @@
 
 namespace {
 
-constexpr int kRowMajor = 101;
-
 // Zero if the value does not belong to this flag's enumeration.
 char cblas_letter(const Argument& flag, int64_t value) {
   const struct {

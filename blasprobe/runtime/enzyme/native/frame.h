@@ -30,6 +30,8 @@ enum class Sweep { primal, forward, augment, reverse };
 
 bool touches_shadows(Sweep sweep) { return sweep == Sweep::forward || sweep == Sweep::reverse; }
 
+char capital(int64_t letter) { return letter & ~('a' - 'A'); }
+
 constexpr int kMostSlots = sizeof(Call::slots) / sizeof(Call::slots[0]);
 
 struct Argument {
@@ -40,6 +42,7 @@ struct Argument {
   bool complex = false;
   bool triangle = false;
   const char* letters = "";
+  const char* stride_name = "";
   uint32_t shared_bit = 0;
 };
 

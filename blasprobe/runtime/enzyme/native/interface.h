@@ -10,8 +10,9 @@ typedef void (*blasprobe_enzyme_handler)(const blasprobe_enzyme_failure* failure
 
 typedef __INT64_TYPE__ blasprobe_enzyme_int64;
 
-/* The layout of a call, unless it is CBLAS's row-major one. */
+/* Not public: the layout of a call. The last two are CBLAS's. */
 #define BLASPROBE_ENZYME_FORTRAN 1
+#define BLASPROBE_ENZYME_ROWS 101
 #define BLASPROBE_ENZYME_COLUMNS 102
 
 /* Not public, but compiled into programs: one call of one routine. Enzyme keeps the record and
@@ -50,5 +51,17 @@ BLASPROBE_ENZYME_ENTRY blasprobe_enzyme_augment(blasprobe_enzyme_call*, blasprob
 BLASPROBE_ENZYME_ENTRY blasprobe_enzyme_reverse(blasprobe_enzyme_call*, blasprobe_enzyme_call*);
 BLASPROBE_ENZYME_ENTRY blasprobe_enzyme_add_float(float* shadow, float adjoint);
 BLASPROBE_ENZYME_ENTRY blasprobe_enzyme_add_double(double* shadow, double adjoint);
+
+/* These do nothing. Enzyme knows them by the end of their names, learns what the memory holds, and
+ * removes them. Otherwise it cannot type the memcpy or memset of an array that only BLAS computes
+ * with. The size must reach it as a constant, and a visible body would let LLVM drop the call. */
+#if __has_attribute(nomerge)
+#define BLASPROBE_ENZYME_HINT __attribute__((nomerge)) BLASPROBE_ENZYME_ENTRY
+#else
+#define BLASPROBE_ENZYME_HINT BLASPROBE_ENZYME_ENTRY
+#endif
+BLASPROBE_ENZYME_HINT blasprobe_enzyme_hint__enzyme_float(const void*, __SIZE_TYPE__ bytes);
+BLASPROBE_ENZYME_HINT blasprobe_enzyme_hint__enzyme_double(const void*, __SIZE_TYPE__ bytes);
+BLASPROBE_ENZYME_HINT blasprobe_enzyme_hint__enzyme_integer(const void*, __SIZE_TYPE__ bytes);
 
 #pragma GCC visibility pop

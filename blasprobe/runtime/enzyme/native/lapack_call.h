@@ -23,7 +23,7 @@ int64_t call_lapack(const Routine& routine, const Call& call) {
   for (int slot = 0; slot <= last; ++slot) {
     Kind kind = routine.rule->arguments[slot].kind;
     numbers[slot] = call.slots[slot].number;
-    flags[slot] = call.slots[slot].number;
+    flags[slot] = capital(call.slots[slot].number);  // some of OpenBLAS's LAPACK wants these
     w[count++] = kind == Kind::flag   ? &flags[slot]
                  : kind == Kind::size ? Word(&numbers[slot])
                                       : call.slots[slot].data;

@@ -163,3 +163,7 @@ void blasprobe_enzyme_augment(Call* call, Call* shadow) {
 }
 
 void blasprobe_enzyme_reverse(Call* call, Call* shadow) { sweep_reverse(*call, *shadow); }
+
+void blasprobe_enzyme_hint__enzyme_float(const void*, size_t) {}
+void blasprobe_enzyme_hint__enzyme_double(const void*, size_t) {}
+void blasprobe_enzyme_hint__enzyme_integer(const void*, size_t) {}

@@ -57,7 +57,7 @@ void unpack_arguments(Frame& f, const Call& call, const Call* shadow, Sweep swee
       operand.number = packed.number;
     } else if (operand.is(Kind::flag)) {
       operand.number = call.layout == BLASPROBE_ENZYME_FORTRAN
-                           ? char(packed.number & ~('a' - 'A'))
+                           ? capital(packed.number)
                            : cblas_letter(argument, packed.number);
     } else {
       operand.value = {packed.data, packed.number};
@@ -101,7 +101,7 @@ Outcome check_strides(Frame& f) {
     } else if (operand.is(Kind::matrix)
                    ? stride < operand.rows
                    : operand.argument->strides == Strides::nonzero && stride == 0) {
-      return {BLASPROBE_AD_BAD_ARGUMENT, operand.argument->name};
+      return {BLASPROBE_AD_BAD_ARGUMENT, operand.argument->stride_name};
     }
   }
   return {};
@@ -135,7 +135,7 @@ Outcome unpack(Frame& f, const Call& call, const Call* shadow, Sweep sweep) {
   allow_empty_vectors(f);
   as_thin_svd(f);
   if (Outcome outcome = check_flags_and_sizes(f); outcome.failed()) return outcome;
-  if (call.layout == kRowMajor) {
+  if (call.layout == BLASPROBE_ENZYME_ROWS) {
     transpose_equation(f);
   } else if (call.layout != BLASPROBE_ENZYME_FORTRAN && call.layout != BLASPROBE_ENZYME_COLUMNS) {
     return {BLASPROBE_AD_BAD_ARGUMENT, "layout"};
