@@ -29,10 +29,7 @@ def selector(backend: Backend) -> tuple[Variable, dict[str, str]] | None:
     """The variable by which it picks a runtime as it starts, and the value for each family."""
     if backend.threading != "openmp":
         return None
-    choices = {
-        setting.name: getattr(setting, "openmp", {})
-        for setting in catalog.vendor(backend.vendor).settings
-    }
+    choices = {setting.name: setting.openmp for setting in catalog.vendor(backend.vendor).settings}
     for variable in backend.environment:
         if values := choices.get(variable.name):
             return variable, dict(values)

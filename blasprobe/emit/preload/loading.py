@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blasprobe.binary.loader import Loader, linking
@@ -22,76 +22,91 @@ class Load:
 
     names: tuple[str, ...]  # what to ask the loader for: paths, and sonames of common libraries
     own: tuple[File, ...]  # the vendor's, without the runtimes under them
-    ahead: tuple[str, ...]  # an OpenMP runtime that must come before the program's
+    public: tuple[str, ...]  # of `names`, what the files that it opens later expect to find
     environment: Mapping[str, str | None]
-    findings: tuple[Finding, ...]
+    ahead: tuple[str, ...] = ()  # an OpenMP runtime that must come before the program's
+    findings: tuple[Finding, ...] = ()
 
 
 def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
     files = found(loader.load([*backend.libraries, *backend.support_libraries], backend.run_paths))
     given = {path.resolve() for path in backend.libraries}
-    present = {file.binary.soname for file in program.files()} if program else set()
-    names, own = [], []
+    names: dict[File, str] = {}
+    own, public = [], []
     for file in files:
-        soname, entry = file.binary.soname, file.entry
         is_runtime = bool(openmp.family_of(file.binary))
-        usual = loader.find(soname) if soname else None
-        common = usual and usual.reason in _FOUND_ANYWAY and usual.binary is file.binary
         if file.path in given or defined_in(file.binary):
             own.append(file)
-            names.append(_spelled(file))
-        elif soname and (common or (is_runtime and soname in present)):
-            # By its soname, a copy that the program has brought along serves both.
-            names += [soname] if entry.reason == "given" else []
-        elif entry.reason not in _FOUND_ANYWAY:
+            names[file] = _spelled(file)
+        elif file.binary.soname and _is_common(file, loader):
+            if file.entry.parent is None:  # nothing names it
+                names[file] = file.binary.soname
+                public += [] if is_runtime else [file.binary.soname]
+        elif file.entry.reason not in _FOUND_ANYWAY:
             own += [] if is_runtime else [file]
-            names.append(_spelled(file))
+            names[file] = _spelled(file)
     environment = {v.name: v.value or v.default for v in backend.environment}
-    load = Load(tuple(names), tuple(own), (), environment, ())
-    return _on_one_runtime(load, backend, files, program) if program else load
+    load = Load(tuple(names.values()), tuple(own), tuple(public), environment)
+    if not program or not (theirs := openmp.runtimes_among(program.files())):
+        return load
+    host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
+    if selector := openmp.selector(backend):
+        variable, values = selector
+        value = values.get(openmp.family_of(host.binary) or "", environment[variable.name])
+        return replace(load, environment={**environment, variable.name: value})
+    if ours := openmp.runtimes_among(files):
+        others = tuple(name for file, name in names.items() if file is not ours[0])
+        namesakes = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
+        return _on_one_runtime(load, others, ours[0], next(namesakes, host), program)
+    return load
+
+
+def _is_common(file: File, loader: Loader) -> bool:
+    usual = loader.find(file.binary.soname or "")
+    return usual.reason in _FOUND_ANYWAY and bool(usual.binary and usual.binary.path == file.path)
 
 
 def _spelled(file: File) -> str:
     """As a linked program would ask for it: by its soname, which outlives an upgrade."""
     path = (file.entry.path or file.path).absolute()
-    stable = path.with_name(Path(file.binary.soname or path.name).name)
-    return str(stable if stable.exists() and stable.samefile(path) else path)
+    folder = path.parent.resolve() if ".." in path.parts else path.parent
+    stable = folder / Path(file.binary.soname or path.name).name
+    return str(stable if stable.exists() and stable.samefile(path) else folder / path.name)
 
 
-def _on_one_runtime(load: Load, backend: Backend, files: Sequence[File], program: Program) -> Load:
-    theirs = openmp.runtimes_among(program.files())
-    if not theirs:
+def _on_one_runtime(
+    load: Load, others: tuple[str, ...], ours: File, host: File, program: Program
+) -> Load:
+    """`ours` is the backend's runtime, `others` the rest of its names, `host` the program's."""
+    if ours.path == host.path:
         return load
-    theirs.sort(key=lambda file: openmp.family_of(file.binary) != "llvm")
-    host, family = theirs[0], openmp.family_of(theirs[0].binary)
-    if selector := openmp.selector(backend):
-        variable, values = selector
-        environment = {**load.environment, variable.name: values.get(family or "")}
-        return Load(load.names, load.own, (), environment, ())
-    ours = next(iter(openmp.runtimes_among(files)), None)
-    if ours is None or any(ours.binary.soname == file.binary.soname for file in theirs):
-        return load
-
-    others = tuple(name for name in load.names if name not in (_spelled(ours), ours.binary.soname))
-    at_start = any(file.path == host.path for file in found(program.loaded))
-    if at_start and family in ("llvm", openmp.family_of(ours.binary)):
-        return Load((*others, _spelled(host)), load.own, (), load.environment, ())
-    if openmp.family_of(ours.binary) == "llvm":
+    family, host_family = openmp.family_of(ours.binary), openmp.family_of(host.binary)
+    needed = {
+        version
+        for file in load.own
+        for library, version in linking(file.binary).requires
+        if library == ours.binary.soname
+    }
+    # A module's runtime under another name is loaded only with that module, if at all.
+    certain = host.binary.soname == ours.binary.soname or host.entry in program.loaded
+    if certain and host_family in ("llvm", family) and needed <= linking(host.binary).offers:
+        return replace(load, names=(*others, _spelled(host)))
+    if family == "llvm":
         finding = Finding(
             "openmp-replaced",
             "note",
-            f"{backend.id} needs {ours.path.name}, so that also takes the place of "
+            f"the backend needs {ours.path.name}, so that also does the work of "
             f"{host.path.name}, which is loaded but stays idle",
             "to keep the program's own runtime, choose a build for it; see blasprobe detect",
         )
-        return Load(others, load.own, (_spelled(ours),), load.environment, (finding,))
+        return replace(load, names=others, ahead=(_spelled(ours),), findings=(finding,))
     finding = Finding(
         "two-openmp-runtimes",
         "warning",
-        f"{backend.id} brings {ours.path.name}, and a module brings {host.path.name}",
+        f"the backend brings {ours.path}, and the program {host.path}",
         "if both run parallel work, choose another threading with --threading",
     )
-    return Load(load.names, load.own, (), load.environment, (finding,))
+    return replace(load, findings=(finding,))
 
 
 def inner_calls(files: Sequence[File]) -> set[str]:

@@ -211,9 +211,10 @@ def _feasible(needs: Sequence[_Need], toolchain: Toolchain) -> tuple[str, ...]:
     if not needs:
         return ()
     supported = toolchain.machine in FORWARDING_MACHINES
+    vital = [need.why for need in needs if need.vital]
     if supported and toolchain.has_compiler:
-        return tuple(need.why for need in needs)
-    if not (vital := [need.why for need in needs if need.vital]):
+        return tuple(vital or (need.why for need in needs))
+    if not vital:
         return ()
     if not supported:
         raise Unsuitable(
