@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import textwrap
 from pathlib import Path
-from typing import Any
 
-import jinja2
-
-from blasprobe.runtime import table
+from blasprobe import catalog
+from blasprobe.emit import templating
+from blasprobe.model import Backend
+from blasprobe.runtime import exports, table
 from blasprobe.runtime.signature import MODES, Mode, Need, Rule
 
-ABI = 1
 TEMPLATES = Path(__file__).parent / "templates"
 
+_ABI_FACTS = {"interface", "complex_return", "float_return"}
 
-def render(path: Path, **values: Any) -> str:
-    environment = jinja2.Environment(
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    return environment.from_string(path.read_text()).render(**values)
+
+def render(name: str, **values: object) -> str:
+    return templating.render(TEMPLATES / f"{name}.j2", **values)
 
 
 def prototype(rule: Rule, precision: str, mode: Mode) -> str:
@@ -47,14 +42,29 @@ def _reads(rule: Rule) -> list[str]:
 
 def public_header() -> str:
     """blasprobe_ad.h, which is the same for every backend."""
+    return render("blasprobe_ad.h", table=table, modes=MODES, prototype=prototype, reads=_reads)
+
+
+def rule_sources() -> dict[str, str]:
+    """The generated sources that are the same for every backend."""
+    values = {"table": table, "exports": exports, "modes": MODES, "prototype": prototype}
+    names = ("kernel_names.h", "rules.h", "exports.cpp")
+    return {"blasprobe_ad.h": public_header()} | {name: render(name, **values) for name in names}
+
+
+def kernel_symbols(backend: Backend) -> dict[str, str]:
+    """The backend's name for each kernel that it has."""
+    routines = (routine for served in table.KERNELS.values() for routine in served.values())
+    return {r: catalog.spell(r, backend.spelling) for r in routines if r in backend.routines}
+
+
+def backend_header(backend: Backend) -> str:
+    """backend.h: all that the runtime knows about its backend."""
     return render(
-        TEMPLATES / "blasprobe_ad.h.j2",
-        abi=ABI,
-        statuses=table.STATUSES,
-        shareable=table.SHAREABLE,
-        functions=table.MATRIX_FUNCTIONS,
-        rules=table.RULES,
-        modes=MODES,
-        prototype=prototype,
-        reads=_reads,
+        "backend.h",
+        backend=backend,
+        routines=[served.values() for served in table.KERNELS.values()],
+        symbols=kernel_symbols(backend),
+        shared_files=backend.libraries[::-1] if backend.linkage == "shared" else (),
+        variables=[v for v in backend.environment if _ABI_FACTS.intersection(v.affects)],
     )

@@ -93,7 +93,7 @@ class Argument:
     intent: Intent = "in"
     real: bool = False  # real even in a complex routine
     shape: tuple[Extent, ...] = ()
-    part: Part = "full"  # for an `inout` matrix of heev and heevd: what is read
+    part: Part = "full"  # chol, heev and heevd read this part, and may write the whole
     strides: Strides = "unit"
     letters: str = ""  # of a flag
     complex_letters: str = ""  # if a complex routine takes fewer

@@ -17,6 +17,9 @@ from blasprobe.runtime.signature import (
     When,
 )
 
+# Rises only if a runtime that is already built can no longer be called as this table says.
+ABI = 1
+
 # name -> (value, meaning). Values are part of the C ABI: append only.
 STATUSES = {
     "OK": (0, "success"),
@@ -49,7 +52,7 @@ def _named(real: str | None, complex_: str | None = None) -> dict[str, str]:
 _ALIKE = "axpy scal copy gemv trmv trsv gemm symm syrk syr2k trmm trsm"
 _ALIKE += " potrf potrs trtrs getrf getrs gesv getri geqrf gesdd"
 
-# kernel -> precision -> the routine that serves it. A real type's "conjugate" form is the plain one.
+# kernel -> precision -> the routine that serves it. For real types, conjugate forms are plain ones.
 KERNELS: dict[str, dict[str, str]] = {
     "dotc": _named("dot", "dotc"),
     "dotu": _named("dot", "dotu"),
@@ -246,9 +249,15 @@ RULES: tuple[Rule, ...] = (
           *_TRIANGLE_SIDED, _matrix("b", "inout", _MN, _before("alpha", "a"))),
     _blas("trsm", "B = alpha op(A)^-1 B, or alpha B op(A)^-1, for a triangular A", _TRIANGULAR,
           *_TRIANGLE_SIDED, _matrix("b", "inout", _MN, _before("alpha"), _after("a"))),
+    _own("gram", "C = A op(A) for side L, or op(A) A: a rank-k update into both triangles",
+         _SYMMETRIC, SIDE, _flag("trans", "TC"), M, N, _matrix("a", "in", _MN, _before("a")),
+         _matrix("c", "out", _SIDED)),
 
     _lapack("potrf", "A = its Cholesky factor", f"{_TRIANGULAR} {_SYMMETRIC}",
             UPLO, N, _matrix("a", "inout", _NN, _after(), part="hermitian"), INFO),
+    _own("chol", "A = its Cholesky factor, with zeros in the other triangle",
+         f"potrf {_TRIANGULAR} {_SYMMETRIC}",
+         UPLO, N, _matrix("a", "inout", _NN, _after(), part="hermitian")),
     _lapack("potrs", "B = (L L^H)^-1 B, or (U^H U)^-1 B, with the factor in A", _TRIANGULAR,
             UPLO, N, NRHS, _matrix("a", "in", _NN, _before(), part="triangle"), _SOLUTION, INFO),
     _lapack("trtrs", "B = op(A)^-1 B, for a triangular A", _TRIANGULAR,

@@ -1,0 +1,44 @@
+"""Derivatives of ordinary NumPy code, computed by the chosen backend's own kernels.
+
+The runtime is the one in the folder that BLASPROBE_AD names, else one built on first use.
+"""
+
+import importlib.util
+
+if importlib.util.find_spec("numpy") is None:
+    raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install 'blasprobe[ad]'", name="numpy")
+
+from blasprobe.ad import arithmetic, products, reductions  # noqa: F401 (they register their rules)
+from blasprobe.ad.custom import check_grads, custom_rule
+from blasprobe.ad.decompositions import hermitian_function
+from blasprobe.ad.errors import (
+    GradientMismatch,
+    LinAlgError,
+    OutOfMemory,
+    ShapeError,
+    TieWarning,
+    UndefinedDerivative,
+    Unsupported,
+)
+from blasprobe.ad.solvers import cho_solve, solve_triangular
+from blasprobe.ad.transforms import grad, jvp, stop_gradient, value_and_grad, vjp
+
+__all__ = [
+    "GradientMismatch",
+    "LinAlgError",
+    "OutOfMemory",
+    "ShapeError",
+    "TieWarning",
+    "UndefinedDerivative",
+    "Unsupported",
+    "check_grads",
+    "cho_solve",
+    "custom_rule",
+    "grad",
+    "hermitian_function",
+    "jvp",
+    "solve_triangular",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+]

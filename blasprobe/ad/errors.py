@@ -1,0 +1,43 @@
+"""What can go wrong in differentiating. Each is also the exception that NumPy's users expect."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from blasprobe.errors import BlasprobeError
+
+
+class LinAlgError(BlasprobeError, np.linalg.LinAlgError):
+    """A matrix is singular or not positive definite, or its decomposition did not converge."""
+
+
+class ShapeError(BlasprobeError, ValueError):
+    """Shapes do not fit each other, or the backend's integers."""
+
+
+class UndefinedDerivative(BlasprobeError, ArithmeticError):
+    """The function has no derivative here."""
+
+
+class OutOfMemory(BlasprobeError, MemoryError):
+    """A rule could not allocate its workspace."""
+
+
+class Unsupported(BlasprobeError, TypeError):
+    """There is no rule for this, in the front end or on this backend."""
+
+
+class GradientMismatch(BlasprobeError, AssertionError):
+    """`check_grads` found a wrong derivative."""
+
+
+class TieWarning(RuntimeWarning):
+    """Eigenvalues or singular values are tied, so a derivative is right only for some losses."""
+
+
+def unsupported(what: str, fix: str = "give it a rule with ad.custom_rule") -> Unsupported:
+    return Unsupported("ad-unsupported", f"blasprobe.ad cannot differentiate {what}", fix=fix)
+
+
+def bad_shape(message: str, fix: str = "correct the shapes") -> ShapeError:
+    return ShapeError("ad-bad-shape", message, fix=fix)

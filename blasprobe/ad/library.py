@@ -1,0 +1,52 @@
+"""Finding and loading the runtime."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from blasprobe.errors import BadInput
+from blasprobe.model import Scope, Target, Wanted
+from blasprobe.runtime import manifest, table
+
+
+def runtime_folder() -> Path:
+    """The folder that BLASPROBE_AD names, else a runtime on the best backend, in the cache."""
+    if named := os.environ.get("BLASPROBE_AD"):
+        return Path(named).expanduser().absolute()
+
+    from blasprobe import detect
+    from blasprobe.runtime import building
+    from blasprobe.toolchain import Toolchain
+
+    backend = detect.choose(Scope(), Wanted(position_independent=True), Target())
+    key = manifest.digest(ascii((backend.libraries, backend.spelling, sys.prefix)).encode())
+    folder = building.cache_folder() / f"runtime-{key[:24]}"
+    building.build(backend, Toolchain(Target()), folder)
+    return folder
+
+
+def load(folder: Path) -> ctypes.CDLL:
+    """The runtime's library, bound to its own backend."""
+    described = manifest.load(folder)
+    fix = f"build it again for this machine: blasprobe build -o {folder}"
+    if not described.is_intact(folder, manifest.LIBRARY):  # loading half a library is a crash
+        message = f"{folder / manifest.LIBRARY} is missing, or has changed since it was built"
+        raise BadInput("runtime-damaged", message, fix=fix)
+    # The backend calls its own routines by name. If another BLAS has made those names global, it
+    # must look in itself first. That bypasses other replacements too, so it is not done otherwise.
+    process = ctypes.CDLL(None)
+    collides = any(hasattr(process, symbol) for symbol in described.symbols.values())
+    mode = os.RTLD_LOCAL | (getattr(os, "RTLD_DEEPBIND", 0) if collides else 0)
+    try:
+        library = ctypes.CDLL(str(folder / manifest.LIBRARY), mode)
+    except OSError as error:
+        message = f"cannot load the runtime for {described.backend} on {described.machine}"
+        raise BadInput("runtime-unloadable", message, evidence=[str(error)], fix=fix) from error
+    if library.blasprobe_ad_abi() > table.ABI:
+        message = f"the runtime in {folder} was built by a later release of blasprobe"
+        raise BadInput("runtime-too-new", message, fix=f"upgrade blasprobe, or {fix}")
+    library.blasprobe_ad_culprit.restype = ctypes.c_char_p
+    return library

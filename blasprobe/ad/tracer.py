@@ -1,0 +1,259 @@
+"""The stand-in for an active array, which NumPy's dispatch protocols bring to the rules."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from blasprobe.ad.errors import bad_shape, unsupported
+from blasprobe.ad.tape import Array, Group, Slot, Tape, escaped, nested
+
+Function = Callable[..., Any]
+Handler = TypeVar("Handler", bound=Function)
+
+# NumPy's function -> the one that does the same for tracers.
+HANDLERS: dict[Any, Function] = {}
+
+_GONE = Tape(forward=False)
+_GONE.close()
+
+
+def handles(*functions: Any) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+def _operator(function: Any) -> Function:
+    return lambda self, other: HANDLERS[function](self, other)
+
+
+def _reflected(function: Any) -> Function:
+    return lambda self, other: HANDLERS[function](other, self)
+
+
+def _in_place(function: Any) -> Function:
+    def update(self: Tracer, other: Any) -> Any:
+        result = HANDLERS[function](self, other)
+        return self.become(result) if self.shape else result
+
+    return update
+
+
+def _method(function: Any) -> Function:
+    return lambda self, *args, **kwargs: _dispatch(function, (self, *args), kwargs)
+
+
+def _refusal(what: str, fix: str) -> Function:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise unsupported(what, fix)
+
+    return refuse
+
+
+class Tracer:
+    """An active array. Its value never changes in place: an update gives it another."""
+
+    __slots__ = ("is_view", "origin", "slot", "value", "views")
+
+    def __init__(self, value: Array, slot: Slot) -> None:
+        self.value, self.slot = value, slot
+        self.is_view = False
+        self.views: list[Tracer] | None = None
+        self.origin: tuple[Slot, bool, bool] | None = None  # of what, transposed, conjugated
+
+    def become(self, new: Tracer) -> Tracer:
+        """An update in place. Views of the old value would not see it, so they become unusable."""
+        if self.is_view:
+            raise unsupported("an update through a view", "write x[i] = x[i] + y, not x[i] += y")
+        if new.shape != self.shape or not np.can_cast(new.dtype, self.dtype, "same_kind"):
+            shown = f"{self.dtype}{self.shape} in place to {new.dtype}{new.shape}"
+            raise bad_shape(f"cannot update {shown}", "write x = x + y, not x += y")
+        new = new.astype(self.dtype)
+        self._invalidate_views()
+        self.value, self.slot, self.origin = new.value, new.slot, None
+        return self
+
+    def _invalidate_views(self) -> None:
+        for view in self.views or ():
+            view.slot = Slot(_GONE, view.value)
+            view._invalidate_views()
+        self.views = None
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method != "__call__":
+            raise unsupported(f"{_name_of(ufunc)}.{method}")
+        if "out" in kwargs:
+            raise unsupported(f"{_name_of(ufunc)} into an existing array", "write x = x + y")
+        return _dispatch(ufunc, inputs, kwargs)
+
+    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        return _dispatch(function, args, kwargs)
+
+    __array__ = __float__ = __complex__ = __int__ = item = tolist = _refusal(
+        "a conversion to a plain array or number, which would lose the derivative",
+        "use NumPy's own functions, np.stack to gather values, or ad.stop_gradient",
+    )
+
+    shape = property(lambda self: self.value.shape)
+    dtype = property(lambda self: self.value.dtype)
+    ndim = property(lambda self: self.value.ndim)
+    size = property(lambda self: self.value.size)
+    T = property(lambda self: HANDLERS[np.transpose](self))
+    mT = property(lambda self: HANDLERS[np.swapaxes](self, -1, -2))
+    real = property(lambda self: HANDLERS[np.real](self))
+    imag = property(lambda self: HANDLERS[np.imag](self))
+
+    __add__, __radd__, __iadd__ = (f(np.add) for f in (_operator, _reflected, _in_place))
+    __sub__, __rsub__, __isub__ = (f(np.subtract) for f in (_operator, _reflected, _in_place))
+    __mul__, __rmul__, __imul__ = (f(np.multiply) for f in (_operator, _reflected, _in_place))
+    __pow__, __rpow__, __ipow__ = (f(np.power) for f in (_operator, _reflected, _in_place))
+    __matmul__, __rmatmul__, __imatmul__ = (
+        f(np.matmul) for f in (_operator, _reflected, _in_place)
+    )
+    __truediv__, __rtruediv__, __itruediv__ = (
+        f(np.divide) for f in (_operator, _reflected, _in_place)
+    )
+    __lt__, __le__, __gt__ = map(_operator, (np.less, np.less_equal, np.greater))
+    __ge__, __eq__, __ne__ = map(_operator, (np.greater_equal, np.equal, np.not_equal))
+    __neg__, __pos__, __abs__ = map(_method, (np.negative, np.positive, np.absolute))
+    __getitem__ = _operator(operator.getitem)
+
+    conj = conjugate = _method(np.conjugate)
+    sum, mean, prod, max, min = map(_method, (np.sum, np.mean, np.prod, np.max, np.min))
+    var, std, cumsum, clip, dot = map(_method, (np.var, np.std, np.cumsum, np.clip, np.dot))
+    ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
+    trace, diagonal, copy = map(_method, (np.trace, np.diagonal, np.copy))
+    argmax, argmin, argsort = map(_method, (np.argmax, np.argmin, np.argsort))
+    astype = _method(np.ndarray.astype)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return HANDLERS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
+
+    def transpose(self, *axes: Any) -> Any:
+        return HANDLERS[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, order: str = "C") -> Any:
+        return self.ravel(order).copy()
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        self.become(HANDLERS[operator.setitem](self, index, new))
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __repr__(self) -> str:
+        return f"traced {self.value!r}"
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification)
+
+
+def _name_of(function: Any) -> str:
+    module = getattr(function, "__module__", None)
+    return f"{module}.{function.__name__}" if module else str(function.__name__)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    handler = HANDLERS.get(function)
+    if handler is None:
+        raise unsupported(_name_of(function))
+    try:
+        return handler(*args, **kwargs)
+    except TypeError:
+        try:
+            _signature(handler).bind(*args, **kwargs)
+        except TypeError as mismatch:
+            raise unsupported(f"this call of {_name_of(function)}: {mismatch}") from None
+        raise
+
+
+def split(x: Any) -> tuple[Array, Slot | None]:
+    """An operand's value, and its slot if it is active."""
+    if type(x) is Tracer:
+        return x.value, x.slot
+    # Python's own numbers stay as they are, so that they do not promote single precision.
+    return x if isinstance(x, _AS_THEY_ARE) else np.asarray(x), None
+
+
+_AS_THEY_ARE = (float, int, complex, np.generic)
+
+
+def split_factors(a: Any, b: Any) -> tuple[Array, Slot | None, Array, Slot | None]:
+    """The same for two operands, where the derivative by each reads the other."""
+    if type(a) is not Tracer:
+        (x, _), (y, dy) = split(a), split(b)
+        return dy.tape.hold(x) if dy else x, None, y, dy
+    if type(b) is Tracer:
+        return a.value, a.slot, b.value, b.slot
+    return a.value, a.slot, a.slot.tape.hold(b if type(b) is np.ndarray else split(b)[0]), None
+
+
+def value_of(x: Any) -> Any:
+    return x.value if type(x) is Tracer else x
+
+
+def tape_of(slots: Sequence[Slot | None]) -> Tape | None:
+    """The tape that these operands are on, if any is active."""
+    tape = None
+    for slot in slots:
+        if slot is not None and slot.tape is not tape:
+            if not slot.tape.open:
+                raise escaped()
+            if tape is not None:
+                raise nested()
+            tape = slot.tape
+    return tape
+
+
+def record(
+    value: Array, push: Callable[[], Array], pull: Callable[[Slot], None], *inputs: Slot | None
+) -> Any:
+    """The result of one step, traced if any input is.
+
+    `push` returns its tangent from those of the inputs. `pull` adds its adjoint to theirs.
+    """
+    tape = tape_of(inputs)
+    if tape is None:
+        return value
+    slot = Slot(tape, value)
+    if tape.recording:
+        tape.steps.append((slot, pull))
+    if tape.forward:
+        slot.set_tangent(push())
+    return Tracer(value, slot)
+
+
+def record_several(
+    values: Sequence[Array],
+    push: Callable[[], Sequence[Array]],
+    pull: Callable[..., None],
+    *inputs: Slot | None,
+) -> list[Any]:
+    """The same for several results. `pull` takes the slot of each, and some may have no adjoint."""
+    tape = tape_of(inputs)
+    if tape is None:
+        return list(values)
+    slots = [Slot(tape, value) for value in values]
+    if tape.recording:
+        tape.steps.append((Group(slots), lambda group: pull(*group.slots)))
+    if tape.forward:
+        for slot, tangent in zip(slots, push(), strict=True):
+            slot.set_tangent(tangent)
+    return list(map(Tracer, values, slots))

@@ -1,0 +1,211 @@
+"""grad, value_and_grad, jvp and vjp."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blasprobe.ad.errors import TieWarning, bad_shape, unsupported
+from blasprobe.ad.tape import Array, Slot, Tape, nested
+from blasprobe.ad.tracer import Function, Tracer, tape_of, value_of
+from blasprobe.ad.trees import map_leaves, paired_leaves
+
+
+class _Thread(threading.local):
+    tracing = False
+
+
+_thread = _Thread()
+
+
+def _start(tape: Tape, leaf: Any) -> Tracer:
+    if type(leaf) is Tracer:
+        raise nested()
+    value = np.asarray(leaf)
+    if value.dtype.kind not in "fc":
+        raise unsupported(f"by a value of type {value.dtype}", "pass floats: 1.0, not 1")
+    if not value.dtype.isnative:
+        value = value.astype(value.dtype.newbyteorder("="))
+    return Tracer(value if value.shape else value[()], Slot(tape, value))
+
+
+def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool) -> Any:
+    """The function's result, and its auxiliary result as plain values."""
+    if _thread.tracing:
+        raise nested()
+    _thread.tracing = True
+    try:
+        result = function(*args, **kwargs)
+        if not has_aux:
+            return map_leaves(_checked(tape), result), None
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise bad_shape("with has_aux the function must return a pair", "return result, aux")
+        return map_leaves(_checked(tape), result[0]), stop_gradient(result[1])
+    except ValueError as error:
+        if tape.frozen and "read-only" in str(error):
+            error.add_note("blasprobe.ad still needs this array for the gradient: change a copy")
+        raise
+    finally:
+        _thread.tracing = False
+        tape.close()
+
+
+def _checked(tape: Tape) -> Function:
+    def check(leaf: Any) -> Any:
+        if type(leaf) is Tracer and tape_of((leaf.slot,)) is not tape:
+            raise nested()
+        return leaf
+
+    return check
+
+
+def _gradient(slot: Slot) -> Array:
+    total, slot.total = slot.total, None
+    if total is None:
+        total = np.zeros(slot.shape, slot.dtype)
+    elif not slot.owned and slot.shape:
+        total = total.copy("K")
+    return total if slot.shape else total[()]
+
+
+def _fitted(direction: Any, leaf: Any, what: str) -> Array:
+    """A tangent or a cotangent, if it suits its value."""
+    if type(direction) is Tracer:
+        raise nested()
+    array, value = np.asarray(direction), np.asarray(value_of(leaf))
+    if array.shape != value.shape or array.dtype.kind not in "biuf" + value.dtype.kind:
+        found, wanted = f"{array.dtype}{array.shape}", f"{value.dtype}{value.shape}"
+        raise bad_shape(f"a {what} of {found} does not suit a value of {wanted}")
+    return array
+
+
+def _slot_of(tracer: Tracer) -> Slot:
+    return tracer.slot
+
+
+def _positions(argnums: Sequence[int], count: int) -> list[int]:
+    positions = [number % count for number in argnums if -count <= number < count]
+    if len(set(positions)) != len(argnums):
+        message = f"argnums {list(argnums)} does not pick distinct arguments from the {count} given"
+        raise bad_shape(message, "correct argnums, and pass those arguments by position")
+    return positions
+
+
+def value_and_grad(
+    fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Function:
+    """A function that returns the real scalar `fun` and its gradient by the given arguments.
+
+    With `has_aux`, `fun` returns (value, anything), and that pair takes the place of the value.
+    """
+    several = isinstance(argnums, Sequence)
+    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+    positions_among = functools.cache(functools.partial(_positions, numbers))
+
+    @functools.wraps(fun)
+    def evaluate(*args: Any, **kwargs: Any) -> Any:
+        tape, traced, slots = Tape(forward=False), list(args), []
+        for position in positions_among(len(args)):
+            traced[position] = map_leaves(functools.partial(_start, tape), args[position])
+            slots.append(map_leaves(_slot_of, traced[position]))
+        result, aux = _trace(tape, fun, traced, kwargs, has_aux)
+        value = _real_scalar(value_of(result))
+        if type(result) is Tracer:
+            result.slot.add(value.dtype.type(1))
+            tape.sweep(keep=False)
+        gradients = map_leaves(_gradient, tuple(slots) if several else slots[0])
+        return (value, aux) if has_aux else value, gradients
+
+    return evaluate
+
+
+def _real_scalar(value: Any) -> Array:
+    if isinstance(value, np.floating):
+        return value
+    is_array = isinstance(value, np.ndarray | np.generic | int | float | complex)
+    if is_array and np.ndim(value) == 0 and np.isrealobj(value):
+        return np.asarray(value)[()]
+    found = f"{np.result_type(value)}{np.shape(value)}" if is_array else type(value).__name__
+    raise bad_shape(f"grad needs a real scalar, not {found}", "reduce the result, or use vjp")
+
+
+def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """A function that returns the gradient of the real scalar `fun`; with `has_aux`, and the rest.
+
+    The gradient by a complex argument is dL/dRe + i dL/dIm.
+    """
+    both = value_and_grad(fun, argnums, has_aux)
+
+    @functools.wraps(fun)
+    def evaluate(*args: Any, **kwargs: Any) -> Any:
+        value, gradient = both(*args, **kwargs)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return evaluate
+
+
+def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """The result of `fun`, and a function from its cotangent to a tuple of the arguments'."""
+    tape = Tape(forward=False)
+    traced = map_leaves(functools.partial(_start, tape), primals)
+    slots = map_leaves(_slot_of, traced)
+    result, aux = _trace(tape, fun, traced, {}, has_aux)
+
+    def pullback(cotangent: Any) -> Any:
+        seeds = [(x, _fitted(seed, x, "cotangent")) for x, seed in paired_leaves(result, cotangent)]
+        with lock:
+            for leaf, seed in seeds:
+                if type(leaf) is Tracer:
+                    leaf.slot.add(seed, owned=False)
+            try:
+                tape.sweep(keep=True)
+            finally:  # a sweep that fails leaves nothing behind for the next
+                for slot, _ in tape.steps:
+                    slot.total = None
+                gradients = map_leaves(_gradient, slots)
+        return gradients
+
+    lock = threading.Lock()
+    values = stop_gradient(result)
+    return (values, pullback, aux) if has_aux else (values, pullback)
+
+
+def jvp(
+    fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """The result of `fun`, and its derivative along the tangents."""
+    if not isinstance(primals, tuple | list):
+        raise bad_shape("jvp takes its primals as a tuple", "write jvp(f, (x,), (dx,))")
+    tape = Tape(forward=True)
+    traced = map_leaves(functools.partial(_start, tape), primals)
+    for tracer, tangent in paired_leaves(traced, tangents):
+        tracer.slot.set_tangent(_fitted(tangent, tracer, "tangent"))
+    result, aux = _trace(tape, fun, traced, {}, has_aux)
+    if tape.steps:
+        _refuse_phase_dependence(tape, result)
+    pair = stop_gradient(result), map_leaves(_tangent_of, result)
+    return (*pair, aux) if has_aux else pair
+
+
+def _tangent_of(leaf: Any) -> Array:
+    return (np.array(leaf.slot.tangent) if type(leaf) is Tracer else np.zeros_like(leaf))[()]
+
+
+def _refuse_phase_dependence(tape: Tape, result: Any) -> None:
+    """Pulls a random cotangent back to the complex decompositions, whose rules check it."""
+    noise = np.random.default_rng(0).standard_normal
+    for leaf, _ in paired_leaves(result, result):
+        if type(leaf) is Tracer:
+            leaf.slot.add(np.asarray(noise(leaf.shape) + 1j * noise(leaf.shape)))
+    with warnings.catch_warnings(action="ignore", category=TieWarning):  # given already
+        tape.sweep(keep=False)
+
+
+def stop_gradient(x: Any) -> Any:
+    """The value of `x`, as a constant."""
+    return map_leaves(lambda leaf: leaf.value.copy() if type(leaf) is Tracer else leaf, x)

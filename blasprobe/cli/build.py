@@ -1,0 +1,79 @@
+"""blasprobe build"""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import click
+
+from blasprobe.cli import options, render
+from blasprobe.model import Backend, Finding
+from blasprobe.paths import refuse_unsafe
+from blasprobe.runtime import building
+from blasprobe.runtime.manifest import LIBRARY, Manifest
+from blasprobe.runtime.table import KERNELS, RULES
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+
+@click.command(
+    "build",
+    epilog="""\b
+Examples:
+  blasprobe build --require lapack -o ad
+  BLASPROBE_AD=ad python my_gradients.py
+\b
+  blasprobe build --cc aarch64-linux-gnu-gcc --prefix /opt/arm -o ad-aarch64""",
+)
+@options.output_folder
+@options.backend_options
+def command(request: options.Request, output: Path) -> None:
+    """Build the AD runtime: derivatives of BLAS and LAPACK calls, on one backend's own kernels.
+
+    Installs the library, its headers, a CMake package and a pkg-config file, after checking it on
+    known derivatives. An unchanged build is reused.
+    """
+    folder, toolchain = output.absolute(), Toolchain(request.target)
+    refuse_unsafe([folder])
+    backend = request.choose(position_independent=True)
+    with render.progress(f"Building the AD runtime on {backend.id}") as advance:
+        built = building.build(backend, toolchain, folder, advance)
+    record = built.manifest
+    click.echo(f"Backend  {render.describe(backend)}\n")
+    _show_kernels(record)
+    click.echo()
+    for file in sorted(set(record.served_by.values())):
+        render.wrapped("Served   ", f"from {'inside ' if file == LIBRARY else ''}{file}")
+    checked = "known derivatives come out right" if record.checked else "no: nothing may be run"
+    click.echo(f"Checked  {checked}")
+    label = "Reused   " if built.reused else "Wrote    "
+    render.wrapped(label, f"{output}: {', '.join(sorted(record.digests))}")
+    _warn_of_missing_rules(backend)
+    quoted = render.printable(shlex.quote(str(folder)))
+    if not toolchain.cross:
+        click.echo(f"\nFrom Python:  export BLASPROBE_AD={quoted}", nl=False)
+    click.echo(f"\nFrom CMake:   find_package(BlasProbeAD), with -DCMAKE_PREFIX_PATH={quoted}")
+
+
+def _show_kernels(record: Manifest) -> None:
+    rows = [
+        [kernel, *(record.symbols.get(routine, "-") for routine in served.values())]
+        for kernel, served in KERNELS.items()
+        if any(routine in record.symbols for routine in served.values())
+    ]
+    render.table(["KERNEL", "FLOAT", "DOUBLE", "COMPLEX FLOAT", "COMPLEX DOUBLE"], rows)
+
+
+def _warn_of_missing_rules(backend: Backend) -> None:
+    unavailable = [
+        rule.family
+        for rule in RULES
+        if any(KERNELS[k][p] not in backend.routines for k in rule.kernels for p in rule.routines)
+    ]
+    if unavailable:
+        message = (
+            f"{backend.id} lacks the kernels of {listed(unavailable)}; these report so if used"
+        )
+        fix = "to have every rule, build with --require lapack"
+        render.show_finding(Finding("rules-unavailable", "note", message, fix))

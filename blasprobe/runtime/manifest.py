@@ -1,0 +1,66 @@
+"""runtime.json: what an installed runtime says about itself."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from blasprobe import __version__
+from blasprobe.document import MARK
+from blasprobe.errors import BadInput
+
+FORMAT = 1
+NAME = "runtime.json"
+LIBRARY = "lib/libblasprobe_ad.so"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    backend: str  # its ID
+    machine: str
+    fingerprint: str  # of everything that went into the build
+    symbols: Mapping[str, str]  # each kernel that the backend has -> its name there
+    served_by: Mapping[str, str]  # kernel -> the file, as the self-check saw; empty if not run
+    digests: Mapping[str, str]  # of each installed file
+
+    @property
+    def checked(self) -> bool:
+        return bool(self.served_by)
+
+    def dumps(self) -> bytes:
+        head = {"format": FORMAT, "generator": f"{MARK} {__version__}"}
+        return json.dumps(head | asdict(self), indent=2).encode() + b"\n"
+
+    def is_intact(self, folder: Path, *names: str) -> bool:
+        """Whether these files, or else all, are as they were installed."""
+        try:
+            files = names or self.digests
+            return all(digest((folder / n).read_bytes()) == self.digests.get(n) for n in files)
+        except OSError:
+            return False
+
+
+def digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()
+
+
+def load(folder: Path) -> Manifest:
+    """The manifest of the runtime in `folder`. Keys that this release does not know are ignored."""
+    fix = f"build one there with: blasprobe build -o {folder}"
+    try:
+        saved = json.loads((folder / NAME).read_bytes())
+        if saved["format"] > FORMAT:
+            message = f"the runtime in {folder} was built by a later release of blasprobe"
+            raise BadInput("runtime-too-new", message, fix=f"upgrade blasprobe, or {fix}")
+        texts = [str(saved[key]) for key in ("backend", "machine", "fingerprint")]
+        tables = [dict(saved[key]) for key in ("symbols", "served_by", "digests")]
+    except OSError as error:
+        message = f"there is no AD runtime in {folder}: {NAME}: {error.strerror}"
+        raise BadInput("runtime-missing", message, fix=fix) from error
+    except (ValueError, KeyError, TypeError) as error:
+        message = f"{folder / NAME} does not describe a runtime"
+        raise BadInput("runtime-damaged", message, fix=f"delete it, then {fix}") from error
+    return Manifest(texts[0], texts[1], texts[2], tables[0], tables[1], tables[2])

@@ -1,0 +1,51 @@
+# `blasprobe build` configures this in a folder that also holds the generated sources.
+cmake_minimum_required(VERSION 3.22)
+project(blasprobe_ad C CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_SKIP_RPATH ON)  # the backend's modules give its run paths
+
+# Nothing here needs the C++ library.
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fcx-fortran-rules>
+  -fno-math-errno)
+include_directories(.)
+
+# The time goes to the backend, so only loops over elements repay the optimiser's. The user's own
+# choice of level stands.
+if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  add_compile_options(-O1)
+  set_source_files_properties(elementwise.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
+# The rules are the same for every backend, so an earlier build may have left them ready.
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
+  add_library(rules STATIC IMPORTED)
+  set_target_properties(rules PROPERTIES IMPORTED_LOCATION "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
+else()
+  add_library(rules STATIC
+    exports.cpp entry.cpp elementwise.cpp products.cpp level1.cpp level2.cpp level3.cpp
+    cholesky.cpp lu.cpp determinant.cpp qr.cpp eigen.cpp svd.cpp functions.cpp)
+endif()
+
+list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/backend")
+find_package(${BLASPROBE_AD_API} REQUIRED)
+
+file(GLOB_RECURSE front_ends front_ends/*.c front_ends/*.cpp)
+add_library(blasprobe_ad SHARED kernels.cpp binding.cpp ${front_ends})
+target_include_directories(blasprobe_ad PRIVATE front_ends)
+set_target_properties(blasprobe_ad PROPERTIES LINKER_LANGUAGE C)
+target_link_options(blasprobe_ad PRIVATE
+  "LINKER:--version-script=../exports.map" "LINKER:-z,now")
+target_link_libraries(blasprobe_ad PRIVATE
+  -Wl,--whole-archive rules -Wl,--no-whole-archive
+  ${BLASPROBE_AD_API}::${BLASPROBE_AD_API} ${CMAKE_DL_LIBS} m)
+
+add_executable(self_check self_check.c)
+target_link_libraries(self_check PRIVATE blasprobe_ad m)
+target_link_options(self_check PRIVATE "LINKER:-rpath,$ORIGIN")

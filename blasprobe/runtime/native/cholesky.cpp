@@ -1,0 +1,179 @@
+// The Cholesky factorization, and solves with triangular factors.
+//
+// The factorization's derivatives follow its own recursion on blocks, and so cost 2n³/3, twice the
+// factorization. See Murray, "Differentiation of the Cholesky decomposition" (2016).
+#include "products.h"
+#include "rules.h"
+
+namespace blasprobe {
+namespace {
+
+// Up to this order the closed form is faster, for all its extra arithmetic.
+constexpr Int kClosedForm = 32;
+
+// A factor or its shadow as L, whichever triangle stores it.
+template <class T>
+Matrix<T> as_lower(const Matrix<T>& a) {
+  return a.uplo == 'L' ? a : adjoint(a);
+}
+
+// The lower triangle, with half the diagonal.
+template <class T>
+void halve(const Matrix<T>& a) {
+  clear(a.upper(Diagonal::kNone));
+  scale_diagonal<T>(0.5, a);
+}
+
+// dL = L halve(L^-1 dA L^-H)
+template <class T>
+Status factor_jvp(const Matrix<T>& l, const Matrix<T>& d) {
+  const Int n = l.rows;
+  if (n <= kClosedForm) {
+    WORKSPACE(T, w, n, n);
+    unfold(d, w);
+    solve('L', 1, l, w);
+    solve('R', 1, adjoint(l), w);
+    halve(w);
+    multiply_triangular('L', 1, l, w);
+    copy(w, d);
+    return kOk;
+  }
+  const Int h = split(n), rest = n - h;
+  const Matrix<T> l11 = l.diagonal_block(0, h), l21 = l.block(h, 0, rest, h);
+  const Matrix<T> d11 = d.diagonal_block(0, h), d21 = d.block(h, 0, rest, h);
+  RETURN_UNLESS_OK(factor_jvp(l11, d11));
+  RETURN_UNLESS_OK(solve_jvp('R', adjoint(l11), adjoint(d11), l21, d21));
+  Kernels<T>::rank_2k(-1, d21, l21, 1, d.diagonal_block(h, rest));
+  return factor_jvp(l.diagonal_block(h, rest), d.diagonal_block(h, rest));
+}
+
+// dA = fold(L^-H halve(L^H dL) L^-1)
+template <class T>
+Status factor_vjp(const Matrix<T>& l, const Matrix<T>& d) {
+  const Int n = l.rows;
+  if (n <= kClosedForm) {
+    WORKSPACE(T, w, n, n);
+    clear(w);
+    copy(d, w.lower());
+    multiply_triangular('L', 1, adjoint(l), w);
+    halve(w);
+    solve('L', 1, adjoint(l), w);
+    solve('R', 1, l, w);
+    clear(d);
+    fold(w, d);
+    return kOk;
+  }
+  const Int h = split(n), rest = n - h;
+  const Matrix<T> l11 = l.diagonal_block(0, h), l21 = l.block(h, 0, rest, h);
+  const Matrix<T> d11 = d.diagonal_block(0, h), d21 = d.block(h, 0, rest, h);
+  RETURN_UNLESS_OK(factor_vjp(l.diagonal_block(h, rest), d.diagonal_block(h, rest)));
+  RETURN_UNLESS_OK(multiply_symmetrized('L', -1, d.diagonal_block(h, rest), l21, 1, d21));
+  RETURN_UNLESS_OK(solve_vjp('R', adjoint(l11), adjoint(d11), l21, d21));
+  return factor_vjp(l11, d11);
+}
+
+// The order of the first leading minor that is not positive, or 0. Some backends let NaN through.
+template <class T>
+Int first_bad_minor(const Matrix<T>& factor) {
+  for (Int i = 0; i < factor.rows; ++i) {
+    if (!(real(factor(i, i)) > 0 && is_finite(factor(i, i)))) return i + 1;
+  }
+  return 0;
+}
+
+template <class T>
+Potrf<T> as_potrf(const Chol<T>& rule, Int* info) {
+  Potrf<T> factoring{};
+  factoring.n = rule.n, factoring.info = info;
+  factoring.a = rule.a, factoring.a_out = rule.a_out, factoring.da = rule.da;
+  return factoring;
+}
+
+template <class T>
+TwoSolves<T> solves_of(const Potrs<T>& rule) {
+  const Matrix<T> l = as_lower(rule.a), dl = as_lower(rule.da);
+  return {l, dl, adjoint(l), adjoint(dl), rule.b_out, rule.db};
+}
+
+}  // namespace
+
+template <class T>
+Status Potrf<T>::primal() const {
+  scale(1, a);  // the imaginary part of the diagonal is not data
+  if (n) Kernels<T>::potrf(a, *info);
+  if (!*info) *info = first_bad_minor(a);
+  return *info ? BLASPROBE_AD_NOT_POSITIVE_DEFINITE : kOk;
+}
+
+template <class T>
+Status Potrf<T>::jvp() const {
+  if (first_bad_minor(a_out)) return BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+  return da ? factor_jvp(as_lower(a_out), as_lower(da)) : kOk;
+}
+
+template <class T>
+Status Potrf<T>::vjp() const {
+  if (first_bad_minor(a_out)) return BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+  return da ? factor_vjp(as_lower(a_out), as_lower(da)) : kOk;
+}
+
+template <class T>
+Status Chol<T>::primal() const {
+  Int info = 0;
+  clear(other_triangle(a));
+  return as_potrf(*this, &info).primal();
+}
+
+template <class T>
+Status Chol<T>::jvp() const {
+  clear(other_triangle(da));
+  return as_potrf(*this, nullptr).jvp();
+}
+
+template <class T>
+Status Chol<T>::vjp() const {
+  clear(other_triangle(da));
+  return as_potrf(*this, nullptr).vjp();
+}
+
+template <class T>
+Status Potrs<T>::primal() const {
+  if (!b.empty()) Kernels<T>::potrs(a, b);
+  return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : kOk;
+}
+
+template <class T>
+Status Potrs<T>::jvp() const {
+  return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : db ? solves_of(*this).jvp() : kOk;
+}
+
+template <class T>
+Status Potrs<T>::vjp() const {
+  return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : db ? solves_of(*this).vjp() : kOk;
+}
+
+template <class T>
+Status Trtrs<T>::primal() const {
+  *info = first_zero_pivot(a);
+  if (!*info && !b.empty()) Kernels<T>::trtrs(op(trans, a), b, *info);
+  return *info ? BLASPROBE_AD_SINGULAR : kOk;
+}
+
+template <class T>
+Status Trtrs<T>::jvp() const {
+  if (first_zero_pivot(a)) return BLASPROBE_AD_SINGULAR;
+  return db ? solve_jvp('L', op(trans, a), op(trans, da), b_out, db) : kOk;
+}
+
+template <class T>
+Status Trtrs<T>::vjp() const {
+  if (first_zero_pivot(a)) return BLASPROBE_AD_SINGULAR;
+  return db ? solve_vjp('L', op(trans, a), op(trans, da), b_out, db) : kOk;
+}
+
+INSTANTIATE(Potrf);
+INSTANTIATE(Chol);
+INSTANTIATE(Potrs);
+INSTANTIATE(Trtrs);
+
+}  // namespace blasprobe

@@ -1,0 +1,103 @@
+#include "entry.h"
+
+#include <string.h>
+
+namespace blasprobe {
+namespace {
+
+thread_local const char* culprit = "";
+
+template <class R>
+void add_atomically(R* target, const R* copy, Int rows, Int cols, Int ld) {
+  for (Int j = 0; j < cols; ++j) {
+    for (Int i = 0; i < rows; ++i) {
+      // An entry that the routine never read may belong to a thread that adds to it plainly.
+      const R term = copy[i + j * rows];
+      if (term == 0) continue;
+      R *entry = target + i + j * ld, seen, sum;
+      __atomic_load(entry, &seen, __ATOMIC_RELAXED);
+      do {
+        sum = seen + term;
+      } while (
+          !__atomic_compare_exchange(entry, &seen, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    }
+  }
+}
+
+}  // namespace
+
+void* allocate(Int rows, Int cols, size_t element_size) {
+  Int count, bytes;
+  if (__builtin_mul_overflow(rows, cols, &count) ||
+      __builtin_mul_overflow(count, element_size, &bytes)) {
+    return nullptr;
+  }
+  return malloc(larger<Int>(bytes, 1));
+}
+
+void Check::fail(const char* name, Status status) {
+  if (status_ == kOk) status_ = status, culprit = name;
+}
+
+void Check::unusual_stride(const char* name, Int n, Int inc, bool may_be_zero) {
+  if (inc == 0 && !may_be_zero) fail(name);
+  Int span;  // BLAS computes each element's index in its own integers
+  if (__builtin_mul_overflow(larger<Int>(n, 1), inc, &span) || span > kLargestInt ||
+      span < -kLargestInt) {
+    fail(name, BLASPROBE_AD_TOO_LARGE);
+  }
+}
+
+void Check::pivots(const char* name, const Int* ipiv, Int count, Int rows) {
+  for (Int i = 0; i < count && status_ == kOk; ++i) {
+    if (ipiv[i] < 1 || ipiv[i] > rows) fail(name);
+  }
+}
+
+void Check::function(const char* name, const blasprobe_ad_function* function) {
+  unsigned kind = ~0u;  // read as a number: a C caller's may be outside the enumeration
+  if (function) memcpy(&kind, &function->kind, sizeof kind);
+  if (kind > BLASPROBE_AD_CUSTOM) return fail(name);
+  if (kind == BLASPROBE_AD_CUSTOM && !(function->value && function->slope)) fail(name);
+}
+
+void* SharedAdjoints::start(Diversion diversion) {
+  diversion.copy = allocate(diversion.rows, diversion.cols, diversion.real_size);
+  if (!diversion.copy) {
+    ready_ = false;
+    return nullptr;
+  }
+  diversions_[count_++] = diversion;
+  return memset(diversion.copy, 0, diversion.rows * diversion.cols * diversion.real_size);
+}
+
+Status SharedAdjoints::finish(Status outcome) {
+  for (int i = 0; i < count_; ++i) {
+    const auto& [target, copy, rows, cols, ld, real_size] = diversions_[i];
+    if (has_result(outcome) && real_size == sizeof(float)) {
+      add_atomically(static_cast<float*>(target), static_cast<float*>(copy), rows, cols, ld);
+    } else if (has_result(outcome)) {
+      add_atomically(static_cast<double*>(target), static_cast<double*>(copy), rows, cols, ld);
+    }
+    free(copy);
+  }
+  return outcome;
+}
+
+}  // namespace blasprobe
+
+int blasprobe_ad_abi(void) { return BLASPROBE_AD_ABI; }
+
+const char* blasprobe_ad_culprit(void) { return blasprobe::culprit; }
+
+// Not public. Calls the function whose address is words[0] with the rest as its arguments, all of
+// which are integers or pointers. Python passes one buffer four times faster than twenty values.
+extern "C" __attribute__((visibility("default"))) int blasprobe_ad_apply(const void* words) {
+  using W = intptr_t;
+  using Function = int (*)(W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W);
+  W w[25];
+  memcpy(w, words, sizeof w);
+  return reinterpret_cast<Function>(w[0])(w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9],
+                                          w[10], w[11], w[12], w[13], w[14], w[15], w[16], w[17],
+                                          w[18], w[19], w[20], w[21], w[22], w[23], w[24]);
+}

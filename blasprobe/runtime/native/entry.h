@@ -1,0 +1,109 @@
+// What every exported function does around its rule: checks before it, shared adjoints after it.
+#pragma once
+
+#include "kernels.h"
+
+namespace blasprobe {
+
+// Keeps the first complaint. A backend's own check may end the process, so none is left to it.
+class Check {
+ public:
+  Status status() const { return status_; }
+
+  void flag(const char* name, bool valid) {
+    if (!valid) fail(name);
+  }
+  void size(const char* name, Int n) {
+    if (n < 0) fail(name);
+    if (n > kLargestInt) fail(name, BLASPROBE_AD_TOO_LARGE);
+  }
+  void pointer(const char* name, const void* data, bool needed) {
+    if (needed && !data) fail(name);
+  }
+  void stride(const char* name, const void* data, Int n, Int inc, bool may_be_zero) {
+    if (data && inc != 1) unusual_stride(name, n, inc, may_be_zero);
+  }
+  void leading(const char* name, const void* data, Int rows, Int ld) {
+    if (data && (ld < rows || ld < 1)) fail(name);
+    if (data && ld > kLargestInt) fail(name, BLASPROBE_AD_TOO_LARGE);
+  }
+  void kernels(uint64_t needed, int precision) {
+    if (uint64_t missing = needed & missing_kernels[precision]) {
+      fail(why_missing(__builtin_ctzll(missing), precision), BLASPROBE_AD_UNAVAILABLE);
+    }
+  }
+  void pivots(const char* name, const Int* ipiv, Int count, Int rows);
+  void function(const char* name, const blasprobe_ad_function* function);
+
+ private:
+  __attribute__((cold)) void fail(const char* name, Status status = BLASPROBE_AD_BAD_ARGUMENT);
+  void unusual_stride(const char* name, Int n, Int inc, bool may_be_zero);
+
+  Status status_ = kOk;
+};
+
+inline char upper_case(char flag) { return flag & ~0x20; }
+
+template <class T>
+Scalar<T> scalar(const void* data, bool is_complex) {
+  return {static_cast<Real<T>*>(const_cast<void*>(data)), is_complex};
+}
+
+template <class T>
+Vector<T> vector(const void* data, Int n, Int inc) {
+  T* lowest = static_cast<T*>(const_cast<void*>(data));
+  return {lowest && inc < 0 && n ? lowest - (n - 1) * inc : lowest, n, inc};
+}
+
+template <class T>
+Matrix<T> matrix(const void* data, Int rows, Int cols, Int ld, char uplo, Diagonal diagonal) {
+  return {static_cast<T*>(const_cast<void*>(data)), rows, cols,
+          data ? ld : larger<Int>(rows, 1),         uplo, diagonal};
+}
+
+// A rule adds to a private copy of each shared adjoint; `finish` adds those atomically to the real
+// ones. So rules use the backend's kernels throughout, and adjoints that are not shared pay
+// nothing.
+class SharedAdjoints {
+ public:
+  template <class T>
+  void divert(Scalar<T>& x) {
+    Int unused = 1;
+    divert(x.data, 1, 1, unused, x.is_complex);
+  }
+  template <class T>
+  void divert(Vector<T>& x) {
+    divert(x.data, 1, x.inc ? x.size : smaller<Int>(x.size, 1), x.inc, kComplex<T>);
+  }
+  template <class T>
+  void divert(Matrix<T>& a) {
+    divert(a.data, a.rows, a.cols, a.ld, kComplex<T>);
+  }
+
+  bool ready() const { return ready_; }
+  Status finish(Status outcome);
+
+ private:
+  struct Diversion {  // counted in real numbers
+    void *target, *copy;
+    Int rows, cols, ld;
+    size_t real_size;
+  };
+
+  template <class T>
+  void divert(T*& data, Int rows, Int cols, Int& ld, bool is_complex) {
+    const Int parts = 1 + is_complex;
+    if (!data || !rows || !cols) return;
+    data = static_cast<T*>(start({data, nullptr, rows * parts, cols, ld * parts, sizeof(Real<T>)}));
+    if (ld) ld = rows;
+  }
+  void* start(Diversion diversion);
+
+  Diversion diversions_[4];  // no rule has more inputs
+  int count_ = 0;
+  bool ready_ = true;
+};
+
+inline bool has_result(Status status) { return status == kOk || status == BLASPROBE_AD_TIE; }
+
+}  // namespace blasprobe

@@ -1,0 +1,55 @@
+// The backend's routines, on views. Only kernels.cpp differs from one backend to the next.
+#pragma once
+
+#include "kernel_names.h"
+#include "views.h"
+
+namespace blasprobe {
+
+extern const Int kLargestInt;
+
+// For each precision, a bit for each Kernel that cannot be called.
+extern uint64_t missing_kernels[4];
+
+// What to blame for one of those bits.
+const char* why_missing(int kernel, int precision);
+
+// Arguments are valid, and an operand that is conjugated is also transposed.
+// LAPACK's routines leave its INFO in `info`, and fail only for want of workspace.
+template <class T>
+struct Kernels {
+  using V = const Vector<T>&;
+  using M = const Matrix<T>&;
+
+  static T dot(Kernel which, V x, V y);
+  static Real<T> nrm2(V x);
+  static Real<T> asum(V x);
+  static void axpy(T alpha, V x, V y);
+  static void scal(Kernel which, T alpha, V x);
+  static void copy(V x, V y);
+
+  static void gemv(T alpha, M a, V x, T beta, V y);
+  static void ger(Kernel which, T alpha, V x, V y, M a);
+  static void hemv(T alpha, M a, V x, T beta, V y);
+  static void triangular(Kernel trmv_or_trsv, M a, V x);
+
+  static void gemm(T alpha, M a, M b, T beta, M c);
+  static void symm(char side, T alpha, M a, M b, T beta, M c);  // hemm if `a` is Hermitian
+  static void rank_k(T alpha, M a, T beta, M c);                // herk if `c` is
+  static void rank_2k(T alpha, M a, M b, T beta, M c);          // her2k if `c` is
+  static void triangular(Kernel trmm_or_trsm, char side, T alpha, M a, M b);
+
+  static void potrf(M a, Int& info);
+  static void potrs(M a, M b);
+  static void trtrs(M a, M b, Int& info);
+  static Status getrf(M a, Int* ipiv, Int& info);
+  static Status getrs(M lu, const Int* ipiv, M b);
+  static Status gesv(M a, Int* ipiv, M b, Int& info);
+  static Status getri(M lu, const Int* ipiv, Int& info);
+  static Status geqrf(M a, T* tau);
+  static Status ungqr(M q, const T* tau);
+  static Status heev(Kernel heev_or_heevd, char jobz, M a, Real<T>* w, Int& info);
+  static Status gesdd(char jobz, M a, Real<T>* s, M u, M vt, Int& info);
+};
+
+}  // namespace blasprobe

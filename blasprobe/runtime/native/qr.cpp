@@ -1,0 +1,86 @@
+// The thin QR factorization. With k = min(m, n), the first k columns A1 = Q R1 decide Q, and the
+// rest of R is Q^H A2. See Roberts and Roberts, "QR and LQ decomposition matrix backpropagation
+// algorithms" (2020).
+#include "products.h"
+#include "rules.h"
+
+namespace blasprobe {
+namespace {
+
+// Whether a column depends, to rounding, on those before it. Q then has no derivative.
+template <class T>
+bool lacks_full_rank(const Matrix<T>& r, Int m) {
+  for (Int j = 0; j < r.rows; ++j) {
+    const Real<T> norm = Kernels<T>::nrm2({&r(0, j), j + 1, 1});
+    if (magnitude(r(j, j)) <= (2 + __builtin_sqrt(m)) * kEpsilon<T> * norm) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+template <class T>
+Status Qr<T>::primal() const {
+  const Int k = q.cols;
+  if (!k) return kOk;
+  WORKSPACE(T, tau, k, 1);
+  const Matrix<T>& packed = m >= n ? q : r;  // whichever has the shape of A
+  copy(a, packed);
+  RETURN_UNLESS_OK(Kernels<T>::geqrf(packed, tau.data));
+  copy(packed, m >= n ? r : q);
+  clear(r.lower(Diagonal::kNone));
+  return Kernels<T>::ungqr(q, tau.data);
+}
+
+// With B = dA1 R1^-1 and the upper triangle X = fold(Q^H B): dQ = B - Q X and dR1 = X R1.
+template <class T>
+Status Qr<T>::jvp() const {
+  const Int k = q.cols;
+  if (!da || !k || !(dq || dr)) return clear(dq), clear(dr), kOk;
+  const Matrix<T> r1 = r.block(0, 0, k, k).upper(), r2 = r.block(0, k, k, n - k);
+  if (lacks_full_rank(r1, m)) return BLASPROBE_AD_SINGULAR;
+  WORKSPACE(T, b, m, k);
+  WORKSPACE(T, x, k, k);
+  copy(da, b);
+  solve('R', 1, r1, b);
+  clear(x);
+  RETURN_UNLESS_OK(fold_product(1, adjoint(q), b, x.upper(Diagonal::kReal)));
+  RETURN_UNLESS_OK(add_triangular_product('R', -1, x.upper(), q, b));
+  if (dq) copy(b, dq);
+  if (!dr) return kOk;
+  multiply_triangular('R', 1, r1, x);
+  copy(x, dr.block(0, 0, k, k));
+  if (n == k) return kOk;
+  RETURN_UNLESS_OK(multiply(1, adjoint(b), q, 0, x));
+  RETURN_UNLESS_OK(multiply(1, x, r2, 0, dr.block(0, k, k, n - k)));
+  return multiply(1, adjoint(q), da.block(0, k, m, n - k), 1, dr.block(0, k, k, n - k));
+}
+
+// dA1 += (dQ + Q unfold(the upper triangle of dR1 R1^H - Q^H dQ)) R1^-H
+template <class T>
+Status Qr<T>::vjp() const {
+  const Int k = q.cols;
+  if (!da || !k || !(dq || dr)) return kOk;
+  const Matrix<T> r1 = r.block(0, 0, k, k).upper(), r2 = r.block(0, k, k, n - k);
+  if (lacks_full_rank(r1, m)) return BLASPROBE_AD_SINGULAR;
+  WORKSPACE(T, b, m, k);
+  WORKSPACE(T, x, k, k);
+  dq ? copy(dq, b) : clear(b);
+  if (dr && n > k) {
+    const Matrix<T> dr2 = dr.block(0, k, k, n - k);
+    RETURN_UNLESS_OK(multiply(1, q, dr2, 1, da.block(0, k, m, n - k)));
+    RETURN_UNLESS_OK(multiply(1, r2, adjoint(dr2), 0, x));
+    RETURN_UNLESS_OK(multiply(1, q, x, 1, b));
+  }
+  clear(x);
+  if (dr) copy(dr, x.upper()), multiply_triangular('R', 1, adjoint(r1), x);
+  RETURN_UNLESS_OK(multiply(-1, adjoint(q), b, 1, x.upper()));
+  RETURN_UNLESS_OK(multiply_symmetric('R', 1, x.upper(Diagonal::kReal), q, 1, b));
+  solve('R', 1, adjoint(r1), b);
+  combine(1, b, 1, da.block(0, 0, m, k));
+  return kOk;
+}
+
+INSTANTIATE(Qr);
+
+}  // namespace blasprobe
