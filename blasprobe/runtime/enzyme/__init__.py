@@ -25,15 +25,13 @@ def enzyme_files(backend: Backend) -> tuple[dict[str, bytes], dict[str, bytes]]:
         return render(_HERE / "templates" / f"{template}.j2", **values).encode()
 
     sources = {f"enzyme/{path.name}": path.read_bytes() for path in (_HERE / "native").iterdir()}
-    integer = "blasprobe_enzyme_int64" if backend.interface == "ilp64" else "int"
-    sources["enzyme/backend.inc"] = f"using BackendInt = {integer};\n".encode()
     sources["enzyme/routines.inc"] = filled(
-        "routines.inc", rules=dispatch.rules(), routines=dispatch.routines(backend)
+        "routines.inc", rules=dispatch.rules(), routines=dispatch.routines()
     )
     header = filled(
         "blasprobe_enzyme.h",
         interface=sources["enzyme/interface.h"].decode(),
-        integer=integer,
+        integer="blasprobe_enzyme_int64" if backend.interface == "ilp64" else "int",
         adapters=adapters.adapters(backend),
     )
     return dict(sorted(sources.items())), {

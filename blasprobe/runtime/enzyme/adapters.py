@@ -92,8 +92,8 @@ def _put_scalar(adapter: Adapter, scalar: Argument, index: int) -> None:
         parts = [adapter.take(real, name), "0"]
     else:
         adapter.parameters.append(f"const {real}* {name}")
-        imaginary = f"blasprobe_enzyme_load_{real}({name} + 1)" if is_complex else "0"
-        parts = [f"blasprobe_enzyme_load_{real}({name})", imaginary]
+        imaginary = f"BLASPROBE_ENZYME_READ({real}, {name} + 1)" if is_complex else "0"
+        parts = [f"BLASPROBE_ENZYME_READ({real}, {name})", imaginary]
     adapter.before.append(f"blasprobe_enzyme_put_scalar(call, {index}, {', '.join(parts)})")
 
 

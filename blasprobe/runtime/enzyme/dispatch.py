@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from blasprobe import catalog
-from blasprobe.model import Backend
 from blasprobe.runtime.enzyme.routines import ROUTINES, Routine, Workspace
 from blasprobe.runtime.signature import MODES, Argument, Mode, Need, Parameter, Rule
 
@@ -26,7 +24,6 @@ class RoutineText:
     routine: Routine
     rule: str
     functions: list[str]  # in the order of MODES
-    lapack_symbol: str | None
 
 
 def _rule_name(routine: Routine) -> str:
@@ -47,15 +44,12 @@ def rules() -> list[RuleText]:
     ]
 
 
-def routines(backend: Backend) -> list[RoutineText]:
+def routines() -> list[RoutineText]:
     return [
         RoutineText(
             routine,
             _rule_name(routine),
             [routine.rule.symbol(routine.precision, mode) for mode in MODES],
-            catalog.spell(routine.name, backend.spelling)
-            if routine.rule.stands_for == "lapack" and routine.name in backend.routines
-            else None,
         )
         for routine in ROUTINES
     ]

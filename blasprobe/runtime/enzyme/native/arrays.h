@@ -49,6 +49,12 @@ void for_each_run(const Operand& operand, bool adjacent, Visit visit) {
 }
 
 void copy(const Operand& operand, View from, View to) {
+  if (operand.is(Kind::matrix) && !operand.triangle && from.stride == operand.rows &&
+      to.stride == operand.rows) {
+    if (operand.columns)
+      memcpy(to.data, from.data, operand.rows * operand.columns * operand.element_size());
+    return;
+  }
   for_each_run(operand, from.stride == 1 && to.stride == 1,
                [&](int64_t row, int64_t column, int64_t count) {
                  memcpy(element(operand, to, row, column), element(operand, from, row, column),

@@ -5,15 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend.h"
+#include "binding.h"
 #include "blasprobe_ad.h"
 
 extern "C" {
 #include "interface.h"
 }
-#include "backend.inc"
 
 namespace {
 
+using blasprobe::FortranInt;
 using Call = blasprobe_enzyme_call;
 using Status = blasprobe_ad_status;
 using Function = void (*)();
@@ -31,6 +33,8 @@ enum class Sweep { primal, forward, augment, reverse };
 bool touches_shadows(Sweep sweep) { return sweep == Sweep::forward || sweep == Sweep::reverse; }
 
 char capital(int64_t letter) { return letter & ~('a' - 'A'); }
+
+bool same(const char* one, const char* other) { return *one == *other && !strcmp(one, other); }
 
 constexpr int kMostSlots = sizeof(Call::slots) / sizeof(Call::slots[0]);
 
@@ -61,9 +65,11 @@ struct Rule {
 struct Routine {
   const char* name;
   const Rule* rule;
-  bool single;
+  blasprobe::Kernel kernel;
+  int precision;  // 0 to 3, for s, d, c and z
   Function primal, jvp, vjp;
-  Function lapack;  // null if the backend lacks it
+
+  bool is_lapack() const { return !rule->primal; }
 };
 
 struct View {
@@ -107,11 +113,11 @@ struct Frame {
   Operand* begin() { return operands; }
   Operand* end() { return operands + routine->rule->count; }
 
-  bool is(const char* family) const { return strcmp(routine->rule->family, family) == 0; }
+  bool is(const char* family) const { return same(routine->rule->family, family); }
 
   Operand* find(const char* name) {
     for (Operand& operand : *this) {
-      if (strcmp(operand.argument->name, name) == 0) return &operand;
+      if (same(operand.argument->name, name)) return &operand;
     }
     return nullptr;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame.h"
+#include "kernels.h"
 
 namespace {
 
@@ -17,7 +18,7 @@ bool is_workspace_query(Frame& f) {
 int64_t call_lapack(const Routine& routine, const Call& call) {
   using Word = const void*;
   Word w[16];
-  BackendInt numbers[kMostSlots];
+  FortranInt numbers[kMostSlots];
   char flags[kMostSlots];
   int count = 0, last = routine.rule->count - 1;
   for (int slot = 0; slot <= last; ++slot) {
@@ -31,13 +32,20 @@ int64_t call_lapack(const Routine& routine, const Call& call) {
   }
   while (count < 16) w[count++] = reinterpret_cast<Word>(1);
   reinterpret_cast<void (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
-                            Word, Word, Word, Word)>(routine.lapack)(
+                            Word, Word, Word, Word)>(
+      blasprobe::bindings[routine.kernel][routine.precision].address)(
       w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12], w[13], w[14],
       w[15]);
-  return *static_cast<const BackendInt*>(call.slots[last].data);
+  return *static_cast<const FortranInt*>(call.slots[last].data);
 }
 
-Outcome outcome_of_info(Frame& f, int64_t info) {
+Outcome run_lapack(Frame& f, const Call& call) {
+  const Routine& routine = *f.routine;
+  if (blasprobe::missing_kernels[routine.precision] >> routine.kernel & 1) {
+    *static_cast<FortranInt*>(f.find("info")->value.data) = -1;
+    return {BLASPROBE_AD_UNAVAILABLE, blasprobe::why_missing(routine.kernel, routine.precision)};
+  }
+  int64_t info = call_lapack(routine, call);
   if (info == 0) return {};
   if (info < 0) return {BLASPROBE_AD_BAD_ARGUMENT, "LAPACK's info is negative"};
   return {f.is("potrf")    ? BLASPROBE_AD_NOT_POSITIVE_DEFINITE

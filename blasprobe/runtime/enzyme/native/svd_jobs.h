@@ -6,7 +6,7 @@
 namespace {
 
 void as_thin_svd(Frame &f) {
-  if (!f.routine->lapack || !f.is("gesdd")) return;
+  if (!f.routine->is_lapack() || !f.is("gesdd")) return;
   int64_t &job = f.find("jobz")->number, m = f.find("m")->number, n = f.find("n")->number;
   Operand &a = *f.find("a"), &longer = *f.find(m >= n ? "u" : "vt");
   if (job == 'O') {  // the longer factor overwrites A

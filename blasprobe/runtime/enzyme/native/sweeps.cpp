@@ -12,8 +12,6 @@ namespace {
 
 constexpr double kNaN = __builtin_nan("");
 
-bool is_lapack(const Frame& f) { return !f.routine->rule->primal; }
-
 // If not, nothing that the call writes has a derivative.
 bool has_active_output(Frame& f) {
   for (Operand& operand : f) {
@@ -30,18 +28,15 @@ bool has_adjoint(Frame& f) {
 }
 
 Outcome run_routine(Frame& f, const Call& call) {
-  if (!is_lapack(f)) return outcome_of(f.routine->rule->primal(f));
-  if (f.routine->lapack) return outcome_of_info(f, call_lapack(*f.routine, call));
-  *static_cast<BackendInt*>(f.find("info")->value.data) = -1;
-  return {BLASPROBE_AD_UNAVAILABLE, f.routine->name};
+  return f.routine->is_lapack() ? run_lapack(f, call) : outcome_of(f.routine->rule->primal(f));
 }
 
 // A call that has no derivative fails only where the routine cannot tell the program itself.
 void run_plainly(Frame& f, Call& call, Outcome checked) {
   Outcome outcome = checked;
-  if (is_lapack(f)) {
+  if (f.routine->is_lapack()) {
     outcome = run_routine(f, call);
-    if (f.routine->lapack) return;
+    if (outcome.status != BLASPROBE_AD_UNAVAILABLE) return;
   } else if (!checked.failed()) {
     Staging staging(f, Sweep::primal);
     if (!staging.begin()) return report(f.routine->name, {BLASPROBE_AD_NO_MEMORY});
@@ -57,13 +52,12 @@ Outcome run_and_save(Frame& f, Call& call, Sweep sweep) {
   Staging staging(f, sweep);
   if (!staging.begin()) return {BLASPROBE_AD_NO_MEMORY};
   Outcome outcome = {BLASPROBE_AD_NO_MEMORY};
-  size_t size = tape_size(f, sweep);
-  // Even an empty matrix needs an address.
-  if ((call.tape = malloc(size + 1))) {
-    lay_out(f, call.tape, sweep);
-    save(f, before, sweep);
+  Tape tape(f, sweep);
+  if ((call.tape = tape.allocate())) {
+    tape.place_at(call.tape);
+    tape.save(before);
     outcome = run_routine(f, call);
-    if (!outcome.failed()) save(f, after, sweep);
+    if (!outcome.failed()) tape.save(after);
     if (!outcome.failed() && sweep == Sweep::forward) outcome = outcome_of(f.routine->rule->jvp(f));
   } else {
     run_routine(f, call);
@@ -80,7 +74,7 @@ void sweep_forward(Call& call, Call* shadow, Sweep sweep) {
   if (sweep == Sweep::primal || !has_active_output(f)) return run_plainly(f, call, outcome);
   if (outcome.failed()) {
     // Like the routine itself, an invalid call changes nothing.
-    if (is_lapack(f)) run_routine(f, call);
+    if (f.routine->is_lapack()) run_routine(f, call);
     return report(f.routine->name, outcome);
   }
   outcome = run_and_save(f, call, sweep);
@@ -112,7 +106,7 @@ Outcome pull_back(Frame& f, const Call& call) {
   if (anything_is_shared()) mark_shared_adjoints(f);
   Staging staging(f, Sweep::reverse);
   if (!staging.begin()) return {BLASPROBE_AD_NO_MEMORY};
-  lay_out(f, call.tape, Sweep::reverse);
+  Tape(f, Sweep::reverse).place_at(call.tape);
   Outcome outcome = outcome_of(f.routine->rule->vjp(f));
   staging.end();
   return outcome;

@@ -1,54 +1,72 @@
 // The values that a derivative reads. Only those that its active operands need are copied.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "arrays.h"
 
 namespace {
 
-// Forward mode differentiates at once, so it copies only what the routine itself overwrites.
-// Reverse mode cannot know what the program overwrites later.
-bool is_copied(const Operand& operand, Moment moment, Sweep sweep) {
-  if (!operand.needed[moment] || operand.is(Kind::scalar) || !operand.value.data) return false;
-  return operand.is(Kind::pivots) || sweep != Sweep::forward ||
-         (moment == before && !operand.is_input());
-}
-
-size_t tape_size(Frame& f, Sweep sweep) {
-  size_t size = 0;
-  for (Operand& operand : f) {
-    for (int moment = before; moment <= after; ++moment) {
-      if (is_copied(operand, Moment(moment), sweep)) size += packed_size(operand);
-    }
-  }
-  return size;
-}
-
-// Points each needed value at its place on the tape, or at the operand itself.
-void lay_out(Frame& f, void* tape, Sweep sweep) {
-  char* next = static_cast<char*>(tape);
-  for (Operand& operand : f) {
-    for (int moment = before; moment <= after; ++moment) {
-      if (is_copied(operand, Moment(moment), sweep)) {
-        operand.saved[moment] = packed_view(operand, next);
-        next += packed_size(operand);
-      } else if (operand.needed[moment]) {
+class Tape {
+ public:
+  // Forward mode differentiates at once, so it copies only what the routine itself overwrites.
+  // Reverse mode cannot know what the program overwrites later.
+  Tape(Frame& f, Sweep sweep) {
+    for (Operand& operand : f) {
+      for (int moment = before; moment <= after; ++moment) {
+        if (!operand.needed[moment]) continue;
         operand.saved[moment] = operand.value;
+        if (operand.is(Kind::scalar) || !operand.value.data) continue;
+        if (operand.is(Kind::pivots) || sweep != Sweep::forward ||
+            (moment == before && !operand.is_input())) {
+          copies_[count_++] = {&operand, Moment(moment), size_};
+          size_ += packed_size(operand);
+        }
       }
     }
   }
-}
 
-void save(Frame& f, Moment moment, Sweep sweep) {
-  for (Operand& operand : f) {
-    if (!is_copied(operand, moment, sweep)) continue;
-    if (operand.is(Kind::pivots)) {
-      auto from = static_cast<const BackendInt*>(operand.value.data);
-      auto to = static_cast<int64_t*>(operand.saved[moment].data);
-      for (int64_t i = 0; i < operand.rows; ++i) to[i] = from[i];
-    } else {
-      copy(operand, operand.value, operand.saved[moment]);
+  // With room to start on a cache line, where the kernels read fastest. Null if there is no memory.
+  void* allocate() const {
+    char* memory = static_cast<char*>(malloc(size_ + kLine));
+    if (memory && size_ >= 2 * kHugePage) {  // else page faults cost more than the copy
+      size_t skipped = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+      madvise(memory + skipped, (size_ - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+    }
+    return memory;
+  }
+
+  void place_at(void* memory) const {
+    char* start = static_cast<char*>(memory) + -reinterpret_cast<uintptr_t>(memory) % kLine;
+    for (int i = 0; i < count_; ++i) {
+      auto [operand, moment, offset] = copies_[i];
+      operand->saved[moment] = packed_view(*operand, start + offset);
     }
   }
-}
+
+  void save(Moment now) const {
+    for (int i = 0; i < count_; ++i) {
+      if (copies_[i].moment == now) save(*copies_[i].operand, now);
+    }
+  }
+
+ private:
+  static constexpr size_t kLine = 64, kHugePage = 2 << 20;
+
+  static void save(const Operand& operand, Moment moment) {
+    if (!operand.is(Kind::pivots)) return copy(operand, operand.value, operand.saved[moment]);
+    auto from = static_cast<const FortranInt*>(operand.value.data);
+    auto to = static_cast<int64_t*>(operand.saved[moment].data);
+    for (int64_t i = 0; i < operand.rows; ++i) to[i] = from[i];
+  }
+
+  struct {
+    Operand* operand;
+    Moment moment;
+    size_t offset;
+  } copies_[2 * kMostSlots];
+  int count_ = 0;
+  size_t size_ = 0;
+};
 
 }  // namespace

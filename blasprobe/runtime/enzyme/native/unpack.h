@@ -48,7 +48,7 @@ void unpack_arguments(Frame& f, const Call& call, const Call* shadow, Sweep swee
     operand.number = 0;
     operand.rows = operand.columns = 1;
     operand.needed[before] = operand.needed[after] = operand.conjugate = operand.staged = false;
-    operand.single = f.routine->single;
+    operand.single = f.routine->precision % 2 == 0;
     operand.triangle = 0;
     const auto& packed = call.slots[slot];
     if (operand.is(Kind::scalar)) {
@@ -118,6 +118,8 @@ void repack(Frame& f, Call& call, Call* shadow, Sweep sweep) {
     if (operand.active() && touches_shadows(sweep)) {
       widen(operand, operand.dscalar, shadow->scalars[index]);
     }
+    // See blasprobe_enzyme_is_active.
+    if (sweep == Sweep::augment) shadow->scalars[index].active = !operand.active();
     ++index;
   }
 }

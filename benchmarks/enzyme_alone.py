@@ -1,0 +1,43 @@
+"""What Enzyme does with each routine without blasprobe_enzyme.h, by the tests' own checker.
+
+    python -m benchmarks.enzyme_alone    from the checkout, with what .ci/install.d/enzyme.* install
+
+Prints the table in docs/enzyme.md.
+"""
+
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from blasprobe.runtime.enzyme.routines import ROUTINES
+from fixtures import enzyme, enzyme_rules
+
+
+def outcome(folder, reference, name, mode):
+    text = enzyme_rules.source([name], [mode])
+    (folder / "verdicts.json").unlink(missing_ok=True)
+    step, result = enzyme.check_rules(folder, reference, text, *enzyme.netlib(), "-Wl,-z,defs")
+    if step != "checked":
+        return {"compile": "no build", "run": "stops"}[step]
+    return "**wrong**" if result[name]["problems"] else "right"
+
+
+def main():
+    groups = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        reference = enzyme.build_reference(folder)
+        for routine in (routine for routine in ROUTINES if routine.precision in "dz"):
+            cells = [
+                outcome(folder, reference, name, mode)
+                for name in routine.names
+                for mode in enzyme_rules.MODES
+            ]
+            groups[(*cells, "", "")[:4]].append(f"`{routine.name}`")
+    print("| Routines | Forward | Reverse | CBLAS forward | CBLAS reverse |\n" + "| --- " * 5 + "|")
+    for cells, names in groups.items():
+        print("|", " | ".join([" ".join(names), *cells]), "|")
+
+
+if __name__ == "__main__":
+    main()

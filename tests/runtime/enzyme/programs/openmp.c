@@ -1,0 +1,27 @@
+/* A parallel loop inside the differentiated function. */
+#include "check.h"
+
+void dcopy_(const int*, const double*, const int*, double*, const int*);
+
+enum { SLICES = 20000, SLICE = 3, LENGTH = SLICES * SLICE };
+
+static void spread(const double* data, double* arr) {
+#pragma omp parallel for
+  for (long slice = 0; slice < SLICES; ++slice) {
+    int n = SLICE, zero = 0, one = 1;
+    dcopy_(&n, data, &zero, arr + slice * SLICE, &one);
+  }
+  arr[0] += data[1];
+}
+
+int main(void) {
+  static double arr[LENGTH], darr[LENGTH];
+  double data[2] = {2, 5}, ddata[2] = {0, 0};
+  for (int i = 0; i < LENGTH; ++i) darr[i] = 1;
+  blasprobe_enzyme_share(&ddata[0], sizeof(double));
+  __enzyme_autodiff((void*)spread, data, ddata, arr, darr);
+  blasprobe_enzyme_unshare(&ddata[0]);
+  expect("the shared adjoint", ddata[0], LENGTH, 0);
+  expect("the other", ddata[1], 1, 0);
+  return finish();
+}
