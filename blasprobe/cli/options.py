@@ -20,14 +20,39 @@ Command = Callable[..., None]
 @dataclass(frozen=True)
 class Request:
     scope: Scope
-    wanted: Wanted
+    asked: Wanted  # its ID may still be `fastest`
     target: Target
+
+    @property
+    def wants_fastest(self) -> bool:
+        return (self.asked.id or "").strip().lower() == "fastest"
+
+    @functools.cached_property
+    def wanted(self) -> Wanted:
+        return self.resolved(self.asked)
+
+    def resolved(self, wanted: Wanted, pairs: bool = True) -> Wanted:
+        """With the winner's ID in place of `fastest`."""
+        if not self.wants_fastest:
+            return wanted
+        from blasprobe.bench.fastest import Contest
+
+        contest = Contest.among(self.scope, wanted, self.target, pairs)
+        if not (known := contest.known_winner()):
+            with render.progress(f"Racing {len(contest.backends)} backends") as advance:
+                race = contest.run(advance)
+            for finding in race.findings:
+                render.show_finding(finding)
+            known = contest.winner(race)
+        winner, note = known
+        render.show_finding(note)
+        return replace(wanted, id=winner)
 
     def choose(self, **changes: Any) -> Backend:
         """The one backend to use, with whatever the user should know of it shown."""
         from blasprobe import detect
 
-        wanted = replace(self.wanted, **changes)
+        wanted = self.resolved(replace(self.asked, **changes))
         backend = detect.choose(self.scope, wanted, self.target, render.show_finding)
         for finding in backend.findings:
             render.show_finding(finding)

@@ -1,0 +1,1 @@
+"""Timing backends side by side, and picking the fastest."""

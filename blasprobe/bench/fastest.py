@@ -1,0 +1,123 @@
+"""`--backend fastest`: a short race among backends that could stand in for each other."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import platform
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from blasprobe import __version__, catalog, detect
+from blasprobe.bench import machine, racing
+from blasprobe.bench.cases import Case, cases_of
+from blasprobe.bench.standings import leaders
+from blasprobe.detect.wishes import wants_lapack
+from blasprobe.emit.output import MARK, write_files
+from blasprobe.errors import BadInput, Unsuitable
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.wording import listed
+
+SECONDS = 2.0
+_REMEMBERED_FOR = 30 * 24 * 3600
+_PASSING_TROUBLES = ("machine-busy", "bench-noisy", "bench-hung")
+_AGAIN = "to race again, run blasprobe bench --backend fastest with the same options"
+
+
+@dataclass(frozen=True)
+class Contest:
+    backends: Sequence[Backend]  # in the usual order of preference
+    cases: Sequence[Case]
+    wanted: Wanted
+    target: Target
+
+    @classmethod
+    def among(cls, scope: Scope, wanted: Wanted, target: Target, pairs: bool = True) -> Contest:
+        """Speed alone never costs the user LAPACK, changes the width or brings in an archive."""
+        wanted = detect.normalised(replace(wanted, id=None))
+        backends = [b for b in racing.field_of(scope, wanted, target) if b.usable]
+        if not pairs:  # if only pairs have what is required, the first one's BLAS must answer
+            alone = replace(backends[0], id=backends[0].id.partition("+")[0])
+            backends = [backend for backend in backends if "+" not in backend.id] or [alone]
+        blas_only = bool(wanted.require) and not wants_lapack(wanted)
+        preferences: list[Callable[[Backend], bool]] = [
+            lambda backend: "blas" in backend.apis,
+            lambda backend: blas_only or "lapack" in backend.apis,
+            lambda backend: backend.interface == (wanted.interface or "lp64"),
+            lambda backend: backend.linkage == "shared",
+        ]
+        for preferred in preferences:
+            backends = list(filter(preferred, backends)) or backends
+        cases = [c for c in cases_of() if not blas_only or catalog.api_of(c.routine) == "blas"]
+        return cls(backends, cases, wanted, target)
+
+    def known_winner(self) -> tuple[str, Finding] | None:
+        """The only backend, or the winner of an earlier race under the same conditions."""
+        ids = [backend.id for backend in self.backends]
+        if len(ids) == 1:
+            return ids[0], _note(f"{ids[0]} is the only candidate, so nothing was timed")
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            record = self._record()
+            winner, when = json.loads(record.read_bytes())["winner"], record.stat().st_mtime
+            if winner in ids and 0 <= time.time() - when < _REMEMBERED_FOR:
+                day = time.strftime("%Y-%m-%d", time.localtime(when))
+                return winner, _note(f"{winner} won the race of {len(ids)} on {day}", _AGAIN)
+        return None
+
+    def run(self, advance: racing.Progress) -> racing.Race:
+        return racing.race(self.backends, self.wanted, self.target, self.cases, SECONDS, advance)
+
+    def winner(self, race: racing.Race) -> tuple[str, Finding]:
+        """A tie goes to the usual order, so that noise does not change a build."""
+        if not race.overall:
+            raise nothing_timed()
+        tied = leaders(race.overall[0][1])
+        winner = next(backend.id for backend in self.backends if backend.id in tied)
+        if not any(finding.code in _PASSING_TROUBLES for finding in race.findings):
+            self._remember(winner)
+        message = f"{winner} is the fastest of {len(self.backends)}"
+        if others := [name for name in tied if name != winner]:
+            message += f", tied with {listed(others)}"
+        return winner, _note(message, f"to keep this choice, use --backend {winner}")
+
+    def _remember(self, winner: str) -> None:
+        content = json.dumps({"generator": MARK, "winner": winner})
+        with contextlib.suppress(OSError, BadInput):  # without a cache, it races each time
+            record = self._record()
+            record.unlink(missing_ok=True)
+            write_files(record.parent, {record.name: content.encode()})
+
+    def _record(self) -> Path:
+        """Named after all that could change the outcome."""
+        import platformdirs
+
+        files = [(str(p), p.stat()) for backend in self.backends for p in backend.libraries]
+        variables = (name for v in catalog.vendors().values() for name in v.thread_variables)
+        families = ("LD_LIBRARY_PATH", *(name.partition("_")[0] for name in variables))
+        conditions = (
+            __version__,
+            platform.node(),  # a home folder may be shared by unlike machines
+            machine.processor(),
+            self.cases,
+            [(backend.id, backend.version, backend.kernel) for backend in self.backends],
+            [(name, status.st_size, status.st_mtime_ns) for name, status in files],
+            sorted(item for item in os.environ.items() if item[0].startswith(families)),
+        )
+        name = hashlib.sha256(ascii(conditions).encode()).hexdigest()[:24]
+        return platformdirs.user_cache_path("blasprobe") / "fastest" / f"{name}.json"
+
+
+def nothing_timed() -> Unsuitable:
+    return Unsuitable(
+        "nothing-timed",
+        "no backend could be timed",
+        fix="blasprobe detect lists the others, and blasprobe check tests one",
+    )
+
+
+def _note(message: str, fix: str = "none is needed") -> Finding:
+    return Finding("fastest", "note", message, fix)

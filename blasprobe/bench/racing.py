@@ -1,0 +1,178 @@
+"""The race: every backend takes its turn at every case, in several rounds."""
+
+from __future__ import annotations
+
+import random
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from blasprobe import detect
+from blasprobe.bench import machine
+from blasprobe.bench.cases import Case
+from blasprobe.bench.standings import Place, Speed, ranked
+from blasprobe.bench.timer import Timer, compiled
+from blasprobe.check.advice import generic_kernel
+from blasprobe.detect.calls import PROVABLE_MACHINES
+from blasprobe.detect.completion import complete
+from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+Progress = Callable[[float, float], None]
+
+ROUNDS = 7
+_FEWEST_ROUNDS = 3
+_NOISY = 0.1
+_LEEWAY = 0.25  # of a processor
+
+
+@dataclass
+class Entrant:
+    backend: Backend
+    rounds: dict[Case, list[float]] = field(default_factory=dict)  # GFLOP/s; empty if it failed
+    failure: Finding | None = None
+
+    def fail(self, finding: Finding) -> None:
+        """Its other figures go too: a backend that fails anywhere must not win."""
+        self.failure, self.rounds = finding, {}
+
+
+@dataclass(frozen=True)
+class Race:
+    cases: Sequence[Case]
+    entrants: Sequence[Entrant]  # in the usual order of preference
+    free: float | None = None  # how many processors other programs left idle, if any ran
+
+    def places(self, cases: Sequence[Case]) -> list[Place]:
+        """Of those that ran all of these cases."""
+        return ranked(
+            {
+                entrant.backend.id: Speed.mean(Speed.of(entrant.rounds[case]) for case in cases)
+                for entrant in self.entrants
+                if entrant.rounds.keys() >= set(cases)
+            }
+        )
+
+    @property
+    def overall(self) -> list[tuple[tuple[Case, ...], list[Place]]]:
+        """Places over every case, and then over those that backends without LAPACK ran too."""
+        groups = dict.fromkeys(tuple(e.rounds) for e in self.entrants if e.rounds)
+        return [(cases, self.places(cases)) for cases in sorted(groups, key=len, reverse=True)]
+
+    @property
+    def findings(self) -> list[Finding]:
+        kernels = generic_kernel([entrant.backend for entrant in self.entrants])
+        return [*self._failures(), *kernels, *self._noise()]
+
+    def _failures(self) -> Iterator[Finding]:
+        for entrant in self.entrants:
+            if failure := entrant.failure:
+                message = f"{entrant.backend.id} is left out: {failure.message}"
+                yield replace(failure, severity="warning", message=message)
+
+    def _noise(self) -> Iterator[Finding]:
+        spreads = [Speed.of(r).spread for e in self.entrants for r in e.rounds.values()]
+        threads = max(case.threads for case in self.cases)
+        if spreads and self.free is not None and self.free < threads - _LEEWAY:
+            yield Finding(
+                "machine-busy",
+                "warning",
+                f"other programs left {self.free:.1f} processors free for {threads} "
+                f"thread{'s' * (threads > 1)}, which harms threaded backends most",
+                "stop other work on this machine, or use fewer --threads",
+            )
+        elif spreads and (usual := statistics.median(spreads)) > _NOISY:
+            yield Finding(
+                "bench-noisy",
+                "warning",
+                f"speeds vary by {usual:.0%} from round to round, so ties may hide differences",
+                "stop other work on this machine, or use fewer --threads or more --time",
+            )
+
+
+def field_of(scope: Scope, wanted: Wanted, target: Target) -> list[Backend]:
+    """The backends for this machine that may meet `wanted`, failed ones too, best first."""
+    toolchain = Toolchain(target)
+    if toolchain.runner != () or toolchain.machine not in PROVABLE_MACHINES:
+        raise WrongUsage(
+            "cannot-time",
+            "backends can be timed only by running them on their own, little-endian machine",
+            fix="leave out --no-run, --emulator and a cross compiler, or name a backend by its ID",
+        )
+    found = detect.survey(scope, target, wanted, quick=True)
+    detect.matching(found, wanted)  # raises with the cause if none is usable
+    return [backend for backend in detect.shortlist(found, wanted) if backend.status != "foreign"]
+
+
+def race(
+    backends: Sequence[Backend],
+    wanted: Wanted,
+    target: Target,
+    cases: Sequence[Case],
+    seconds: float,
+    advance: Progress,
+) -> Race:
+    """`seconds` is each backend's time for all of its calls. A slow one may take twice that."""
+    toolchain = Toolchain(target)
+    wanted = detect.normalised(wanted)
+    entrants = [Entrant(backend) for backend in backends]
+    steps = len(entrants) * (1 + ROUNDS * len(cases))
+    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+        shared = compiled(Path(scratch), toolchain)
+        timers: list[tuple[Entrant, Timer]] = []
+        for number, entrant in enumerate(entrants):
+            advance(number, steps)
+            try:
+                _enter(entrant, wanted, cases, toolchain)
+                if entrant.rounds:
+                    routines = {case.routine for case in entrant.rounds}
+                    program = Path(scratch, f"timer-{number}")
+                    timer = Timer.linked(program, shared, entrant.backend, routines, toolchain)
+                    timers.append((entrant, timer))
+            except BlasprobeError as error:
+                entrant.fail(error.finding)
+        ready, load = len(entrants), machine.Load.now()
+        for share in _run(timers, cases, seconds / len(cases)):
+            advance(ready + share * (steps - ready), steps)
+    return Race(cases, [e for e in entrants if e.rounds or e.failure], load.free_since())
+
+
+def _enter(entrant: Entrant, wanted: Wanted, cases: Sequence[Case], toolchain: Toolchain) -> None:
+    if entrant.backend.usable:
+        entrant.backend = complete(entrant.backend, wanted, toolchain)
+    backend = entrant.backend
+    if not backend.usable:
+        entrant.fail(next(f for f in backend.findings if f.severity == "error"))
+    elif not any(detect.unmet(backend, wanted)):  # an archive is known only now
+        entrant.rounds = {case: [] for case in cases if case.routine in backend.routines}
+        if not entrant.rounds:
+            message = f"it lacks {listed(dict.fromkeys(case.routine for case in cases))}"
+            raise Unsuitable("routine-missing", message, fix="add --require lapack to pair it")
+
+
+def _run(
+    timers: Sequence[tuple[Entrant, Timer]], cases: Sequence[Case], seconds: float
+) -> Iterator[float]:
+    """Yields the share that is done. The order changes, so that no one always follows another."""
+    turns, order = [], random.Random(0)
+    for _ in range(ROUNDS):
+        for case in cases:
+            turns += [(case, *entry) for entry in order.sample(timers, len(timers))]
+    spent: dict[tuple[Timer, Case], float] = defaultdict(float)
+    for done, (case, entrant, timer) in enumerate(turns):
+        yield done / len(turns)
+        rounds = entrant.rounds.get(case)
+        if rounds is None or (len(rounds) >= _FEWEST_ROUNDS and spent[timer, case] > 2 * seconds):
+            continue
+        start = time.monotonic()
+        try:
+            rounds.append(timer.gflops(case, seconds / ROUNDS))
+        except Unsuitable as error:
+            entrant.fail(error.finding)
+        spent[timer, case] += time.monotonic() - start

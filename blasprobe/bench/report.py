@@ -1,0 +1,69 @@
+"""A race as JSON. docs/bench.md describes the format."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from blasprobe import __version__, document
+from blasprobe.bench.cases import Case
+from blasprobe.bench.machine import processor
+from blasprobe.bench.racing import Race
+from blasprobe.bench.standings import Place, leaders
+from blasprobe.model import Finding
+
+SCHEMA = 1
+_FACTS = ("id", "vendor", "version", "interface", "threading", "linkage", "kernel", "libraries")
+
+
+def dumps(race: Race, findings: Sequence[Finding]) -> str:
+    rounds = {entrant.backend.id: entrant.rounds for entrant in race.entrants}
+
+    def measured(place: Place, case: Case) -> dict[str, object]:
+        return {
+            **_place(place),
+            "seconds": _rounded(case.operations / place.speed.median / 1e9),
+            "rounds": [_rounded(speed) for speed in rounds[place.backend][case]],
+        }
+
+    record = {
+        "schema": SCHEMA,
+        "generator": f"{document.MARK} {__version__}",
+        "processor": processor(),
+        "fastest": leaders(race.overall[0][1]) if race.overall else [],
+        "backends": [
+            {
+                **{fact: getattr(entrant.backend, fact) for fact in _FACTS},
+                "failure": entrant.failure and entrant.failure.code,
+            }
+            for entrant in race.entrants
+        ],
+        "cases": [
+            {**case._asdict(), "results": [measured(place, case) for place in race.places([case])]}
+            for case in race.cases
+        ],
+        "overall": [
+            {
+                "routines": list(dict.fromkeys(case.routine for case in cases)),
+                "results": [_place(place) for place in places],
+            }
+            for cases, places in race.overall
+        ],
+        "findings": findings,
+    }
+    return json.dumps(document.plain(record), indent=2)
+
+
+def _place(place: Place) -> dict[str, object]:
+    gflops, low, high = map(_rounded, place.speed)
+    return {
+        "backend": place.backend,
+        "rank": place.rank,
+        "gflops": gflops,
+        "low": low,
+        "high": high,
+    }
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.5g}")

@@ -1,0 +1,87 @@
+"""Linking timer.c to a backend as a user's program would be, and running it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasprobe import catalog, process
+from blasprobe.bench.cases import Case
+from blasprobe.detect.verdict import time_limit
+from blasprobe.emit import quoting
+from blasprobe.errors import Unsuitable
+from blasprobe.model import Backend
+from blasprobe.toolchain import Toolchain
+
+_SOURCE = Path(__file__).with_name("timer.c")
+_ANSWER = re.compile(r"^@blasprobe (seconds|wrong|memory) (.*)$", re.MULTILINE)
+_SLOWEST = 3e8  # operations a second; anything slower is taken to hang
+_LINES_SHOWN = 4
+_REPAIR = "reinstall it, or leave it out; blasprobe check tests it further"
+
+
+def compiled(folder: Path, toolchain: Toolchain) -> Path:
+    """The object that every backend's timer shares."""
+    shared = folder / "timer.o"
+    shared.write_bytes(toolchain.compile(_SOURCE.read_text()))
+    return shared
+
+
+@dataclass(frozen=True)
+class Timer:
+    program: Path
+
+    @classmethod
+    def linked(
+        cls,
+        program: Path,
+        shared: Path,
+        backend: Backend,
+        routines: Iterable[str],
+        toolchain: Toolchain,
+    ) -> Timer:
+        symbols = {name: quoting.c(catalog.spell(name, backend.spelling)) for name in routines}
+        source = [
+            "#include <string.h>",
+            *(f"void timed_{name}(void) __asm__({symbol});" for name, symbol in symbols.items()),
+            "void (*blasprobe_find(const char *name))(void) {",
+            *(f'  if (!strcmp(name, "{name}")) return timed_{name};' for name in symbols),
+            "  return 0;\n}\n",
+        ]
+        command = [*toolchain.cc, "-s", "-fPIC", "-o", str(program), "-xc", "-", "-xnone"]
+        linking = process.run([*command, shared, *backend.link_flags], stdin="\n".join(source))
+        linking.check("linking the timing program", _REPAIR)
+        return cls(program)
+
+    def gflops(self, case: Case, seconds: float) -> float:
+        """The best speed that one new process reaches in about this time."""
+        # Every vendor's variables: a backend may hand its calls to another.
+        names = (name for vendor in catalog.vendors().values() for name in vendor.thread_variables)
+        ran = process.run(
+            [self.program, case.routine, str(case.size), f"{seconds:f}"],
+            env=dict.fromkeys(names, str(case.threads)) | {"LD_PRELOAD": ""},
+            timeout=time_limit() + 2 * seconds + case.operations / _SLOWEST,
+            cwd=self.program.parent,
+        )
+        answer = _ANSWER.search(ran.stdout) if ran.status == 0 else None
+        if answer is None:
+            raise _failure(ran, case)
+        if answer[1] == "wrong":
+            raise Unsuitable("wrong-result", f"{answer[2]} in {case}", fix=_REPAIR)
+        if answer[1] == "memory":
+            message = f"there is not enough memory for {case}"
+            raise Unsuitable("size-too-large", message, fix="choose a smaller --size")
+        return case.operations / float(answer[2]) / 1e9
+
+
+def _failure(ran: process.Outcome, case: Case) -> Unsuitable:
+    printed = [line.strip()[:300] for line in (ran.stdout + ran.stderr).splitlines()]
+    hung = ran.status is None
+    return Unsuitable(
+        "bench-hung" if hung else "bench-crashed",
+        f"it {process.describe_ending(ran.status)} in {case}",
+        evidence=list(filter(None, printed))[-_LINES_SHOWN:],
+        fix="if it is only slow, allow more seconds with BLASPROBE_TIME_LIMIT" if hung else _REPAIR,
+    )

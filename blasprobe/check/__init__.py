@@ -1,0 +1,1 @@
+"""Backends and programs, held to requirements."""

@@ -1,0 +1,22 @@
+"""Signs that a backend which works will be slow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from blasprobe import catalog
+from blasprobe.model import Backend, Finding
+from blasprobe.wording import listed
+
+
+def generic_kernel(backends: Sequence[Backend]) -> Iterator[Finding]:
+    users: dict[tuple[str, str], list[str]] = {}
+    for backend in backends:
+        generic = map(str.lower, catalog.vendor(backend.vendor).generic_kernels)
+        if backend.kernel and backend.kernel.lower() in generic:
+            users.setdefault((backend.vendor, backend.kernel), []).append(backend.id)
+    for (vendor_id, kernel), names in users.items():
+        vendor = catalog.vendor(vendor_id)
+        fix = f"upgrade {vendor.title}, which may not know this processor"
+        message = f"{listed(names, 2)} chose the generic {kernel} kernel, which is often far slower"
+        yield Finding("generic-kernel", "warning", message, fix)

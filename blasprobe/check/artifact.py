@@ -1,0 +1,181 @@
+"""Whether a built program will really run on the expected backend."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import read_binary
+from blasprobe.check.records import Result, failed, passed
+from blasprobe.model import Backend, Finding
+from blasprobe.program import Program, Provider, hazards, why
+from blasprobe.wording import listed
+
+_UNVERIFIABLE = ("blas-static", "no-blas-calls", "loader-unknown")
+_UNRESOLVED = "routine-unresolved"
+_RELINK = (
+    "link it with a run path to the backend (blasprobe gen-cmake does), "
+    "or start it through blasprobe run"
+)
+
+
+def soundness(program: Program) -> tuple[list[Result], list[Finding]]:
+    """Whether it starts and all of its calls are served, and the warnings."""
+    results, remarks = [], []
+    for finding in hazards(program):
+        # A library's missing routines might come from its host, but nothing here shows that.
+        unserved = finding.code == _UNRESOLVED and program.kind != "python"
+        if finding.code == "blas-static":
+            message = f"{program.named.name} is linked statically, so its BLAS cannot be verified"
+            fix = "check the archive that it was linked to instead, without --program"
+            finding = replace(finding, message=message, fix=fix)
+        if finding.severity == "error" or unserved or finding.code in _UNVERIFIABLE:
+            name = "imports" if unserved else "program"
+            results.append(failed(name, replace(finding, severity="error")))
+        elif finding.severity == "warning":
+            remarks.append(finding)
+    if not results:
+        count = len(set(program.imports.values()))
+        routines = f"{count} routine{'s' * (count != 1)}"
+        results.append(passed("program", f"its libraries load, and serve its {routines}"))
+    return results, remarks
+
+
+def servers(program: Program) -> list[Provider]:
+    """The files that serve its calls, and those that serve theirs, as BLAS does LAPACK's."""
+    reached = list(program.serving)
+    for upper in reached:
+        for use in program.uses:
+            if use.caller.path == upper.file.path and use.provider and use.internal:
+                lower = program.provider(use.provider)
+                if lower not in reached and not lower.embedded:
+                    reached.append(lower)
+    return reached
+
+
+def loaded_backends(program: Program) -> list[Backend]:
+    """Without one that is only a part of another, as a BLAS is of the LAPACK on it."""
+    every = [backend for provider in program.serving for backend in provider.in_use]
+    kept: list[Backend] = []
+    for backend in sorted(every, key=lambda backend: -len(backend.libraries)):
+        if not any(_files(backend) <= _files(k) and backend.spelling == k.spelling for k in kept):
+            kept.append(backend)
+    return kept
+
+
+def is_loaded(program: Program, backend: Backend) -> bool:
+    return any(_is_part(program, provider, backend) for provider in program.serving)
+
+
+def loads(program: Program, expected: Sequence[Backend]) -> Iterator[Result]:
+    """Every call must reach the expected files, and they must have every routine."""
+    names = listed(backend.id for backend in expected)
+    offered = frozenset().union(*(backend.routines for backend in expected))
+    if lacking := sorted(set(program.imports.values()) - offered):
+        message = f"{program.named.name} calls {listed(lacking)}, which {names} lacks"
+        fix = "choose a backend that has them, or name each library that it needs with --lib"
+        yield failed("imports", Finding("routine-missing", "error", message, fix))
+    else:
+        yield passed("imports", f"{names} has every routine that it calls")
+    strangers = [
+        provider
+        for provider in servers(program)
+        if not any(_is_part(program, provider, backend) for backend in expected)
+    ]
+    if strangers:
+        files = (f"expected: {path}" for backend in expected for path in backend.libraries)
+        yield _wrong(program, strangers, expected[0].vendor, list(files))
+    else:
+        yield _right(program)
+
+
+def loads_vendor(program: Program, vendor: str | None) -> Iterator[Result]:
+    """Every call must reach this vendor's code, or with none named, a library that is known."""
+    if unknown := [provider for provider in program.serving if not provider.in_use]:
+        message = f"{unknown[0].file.path} serves its calls, and is not a BLAS that can be tested"
+        fix = "look at it with blasprobe inspect"
+        yield failed("loads", Finding("provider-unknown", "error", message, fix, _trail(unknown)))
+    elif strangers := [
+        provider
+        for provider in servers(program)
+        if vendor not in (None, provider.vendor) and not _only_forwards(provider)
+    ]:
+        yield _wrong(program, strangers, vendor or "", ())
+    else:
+        yield _right(program)
+
+
+def _only_forwards(provider: Provider) -> bool:
+    """A C interface in a file of its own does no arithmetic, whoever made it."""
+    apis = {catalog.api_of(routine) for routine in provider.symbols.values()}
+    stands_on_another = any(len(backend.libraries) > 1 for backend in provider.backends)
+    return stands_on_another and bool(apis) and apis <= {"cblas", "lapacke"}
+
+
+def _files(backend: Backend) -> set[Path]:
+    return {path.resolve() for path in backend.libraries}
+
+
+def _is_part(program: Program, provider: Provider, backend: Backend) -> bool:
+    """One of its files, a copy of one, or another face of it, as Debian's libblas.so.3 is."""
+    own, file = {path for path in _files(backend) if path.is_file()}, provider.file
+    if file.path in own or any(filecmp.cmp(file.path, path, shallow=False) for path in own):
+        return True
+    if provider.vendor != backend.vendor:
+        return False
+    beneath = (other for other in program.files() if other.entry.name in file.binary.needed)
+    return any(other.path in own for other in beneath) or any(
+        (path.parent / name).resolve() == file.path
+        for path in own
+        for name in read_binary(path).needed
+    )
+
+
+def _right(program: Program) -> Result:
+    return passed("loads", listed(str(provider.file.path) for provider in program.serving))
+
+
+def _wrong(
+    program: Program, strangers: Sequence[Provider], vendor: str, evidence: Sequence[str]
+) -> Result:
+    titles = listed(dict.fromkeys(catalog.vendor(provider.vendor).title for provider in strangers))
+    expected = catalog.vendor(vendor).title
+    outcome = f"{titles}, not on {expected}"
+    if titles == expected:
+        outcome = "another library than the expected one, though of the same vendor"
+    fix = _RELINK
+    if link := next(filter(None, map(_alternative, strangers)), None):
+        fix += f", or switch the system with update-alternatives --config {link}"
+    if reason := next((p.file.entry.reason for p in strangers if _by_variable(p)), None):
+        fix = f"change {reason}, or {fix}"
+    message = f"{program.named.name} would run on {outcome}"
+    finding = Finding("program-mismatch", "error", message, fix, (*_trail(strangers), *evidence))
+    return failed("loads", finding, listed(str(provider.file.path) for provider in strangers))
+
+
+def _by_variable(provider: Provider) -> bool:
+    return provider.file.entry.reason in ("LD_LIBRARY_PATH", "LD_PRELOAD")
+
+
+def _alternative(provider: Provider) -> str | None:
+    """The name under which the system's alternatives lead to it, if they do."""
+    path = provider.file.entry.path
+    link = Path(os.readlink(path)) if path and path.is_symlink() else None
+    return link.name if link and link.parent == Path("/etc/alternatives") else None
+
+
+def _trail(providers: Sequence[Provider]) -> tuple[str, ...]:
+    lines = []
+    for provider in providers:
+        entry = provider.file.entry
+        lines.append(f"{entry.path}: {why(entry)}")
+        if entry.path != provider.file.path:
+            through = "the system's alternatives make it" if _alternative(provider) else "it is"
+            lines.append(f"  {through} {provider.file.path}")
+        if provider.symbols:
+            lines.append(f"  it serves {listed(sorted(provider.symbols))}")
+    return tuple(lines)

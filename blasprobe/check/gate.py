@@ -1,0 +1,125 @@
+"""One whole check: requirements in, a report out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from blasprobe import detect
+from blasprobe.check import advice, artifact, requirements, subjects, versions
+from blasprobe.check.drift import drift
+from blasprobe.check.records import Report, Result, failed
+from blasprobe.check.self_test import self_test
+from blasprobe.check.subjects import Subject
+from blasprobe.model import Finding, Scope, Target, Wanted
+from blasprobe.program import Program, examine
+
+_SAID_BY_THE_SELF_TEST = "not-run"
+
+
+def _relink(_: Wanted) -> tuple[str, Sequence[str]]:
+    return "link the program to a backend that meets this; see blasprobe gen-cmake", ()
+
+
+@dataclass(frozen=True)
+class Gate:
+    scope: Scope
+    wanted: Wanted
+    target: Target
+    least: str | None  # the minimum version
+
+    def backend(self) -> Report:
+        chosen = self._subjects(None)
+        return self._report(chosen, [r for subject in chosen for r in self._judge(subject)])
+
+    def program(self, name: Path) -> Report:
+        program = examine(name, self.target)
+        results, remarks = artifact.soundness(program)
+        chosen: list[Subject] = []
+        if self.scope != Scope() or self.wanted.id:
+            chosen = self._subjects(partial(artifact.is_loaded, program))
+            if program.serving:
+                results += artifact.loads(program, [subject.backend for subject in chosen])
+            results += (result for subject in chosen for result in self._judge(subject))
+        elif program.serving:
+            chosen = [Subject(b, _relink) for b in artifact.loaded_backends(program)]
+            results += self._judge_loaded(program, chosen)
+        return replace(self._report(chosen, results, remarks), program=program.named)
+
+    def _subjects(self, is_loaded: subjects.IsLoaded | None) -> list[Subject]:
+        if self.scope.saved:
+            return subjects.saved_in(self.scope.saved, self.wanted, self.target, is_loaded)
+        return [subjects.found_in(self.scope, self.wanted, self.target, is_loaded)]
+
+    def _judge(self, subject: Subject) -> list[Result]:
+        backend, wanted, results = subject.backend, self.wanted, list[Result]()
+        if backend.usable:  # otherwise its facts prove nothing, and the self-test has the cause
+            if subject.saved and self.scope.saved:
+                results += drift(subject.saved, backend, self.scope.saved)
+            results += requirements.facts(backend, wanted, subject.remedy)
+            if self.least:
+                results.append(requirements.version(backend, self.least, subject.others))
+            for item in wanted.require:
+                results.append(requirements.offers([backend], backend.id, item, subject.remedy))
+        results.append(self_test(backend, wanted, self.target))
+        return [replace(result, backend=backend.id) for result in results]
+
+    def _judge_loaded(self, program: Program, chosen: Sequence[Subject]) -> Iterator[Result]:
+        """Vendor and APIs are asked of all that it loads together, the rest of each backend."""
+        yield from artifact.loads_vendor(program, self.wanted.vendor)
+        present = [backend for provider in program.providers for backend in provider.backends]
+        owner = f"what {program.named.name} loads"
+        for item in self.wanted.require:
+            yield requirements.offers(present, owner, item, _relink)
+        each = replace(self, wanted=replace(self.wanted, vendor=None, require=()))
+        for subject in chosen:
+            yield from each._judge(subject)
+
+    def _report(
+        self, chosen: Sequence[Subject], results: Sequence[Result], remarks: Sequence[Finding] = ()
+    ) -> Report:
+        backends = [subject.backend for subject in chosen]
+        every = [*remarks, *advice.generic_kernel(backends)]
+        for subject in chosen:
+            every += subject.remarks
+            if subject.backend.usable:
+                every += (
+                    replace(finding, message=f"{subject.backend.id}: {finding.message}")
+                    for finding in subject.backend.findings
+                    if finding.code != _SAID_BY_THE_SELF_TEST
+                )
+        return Report(tuple(results), tuple(backends), tuple(every))
+
+
+def check(
+    scope: Scope,
+    wanted: Wanted,
+    target: Target,
+    *,
+    min_version: str | None = None,
+    program: Path | None = None,
+    strict: bool = False,
+) -> Report:
+    """Raises only if there is nothing to check, or the check cannot be made."""
+    least = None if min_version is None else versions.minimum(min_version)
+    gate = Gate(scope, detect.normalised(wanted), target, least)
+    report = gate.program(program) if program else gate.backend()
+    return _without_warnings(report) if strict else report
+
+
+def _without_warnings(report: Report) -> Report:
+    """Each warning fails, and so does each requirement that could not be checked."""
+    results = [
+        replace(result, state="failed", finding=replace(result.finding, severity="error"))
+        if result.finding
+        else result
+        for result in report.results
+    ]
+    warnings = dict.fromkeys(f for f in report.remarks if f.severity == "warning")
+    for finding in warnings:
+        result = failed(finding.code, replace(finding, severity="error"))
+        results.append(replace(result, backend=results[-1].backend))
+    notes = tuple(finding for finding in report.remarks if finding not in warnings)
+    return replace(report, results=tuple(results), remarks=notes)

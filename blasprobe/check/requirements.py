@@ -1,0 +1,116 @@
+"""Holding a backend to each requirement. What is unknown or only guessed meets none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from blasprobe import catalog
+from blasprobe.check import versions
+from blasprobe.check.records import Result, failed, passed
+from blasprobe.model import APIS, Backend, Finding, Wanted
+from blasprobe.wording import listed
+
+# For a `Wanted` that holds one unmet wish: the fix, and where a better backend was looked for.
+Remedy = Callable[[Wanted], tuple[str, Sequence[str]]]
+
+LET_IT_RUN = "let it run (without --no-run; for another machine, with --emulator)"
+_FACTS = ("vendor", "interface", "threading", "linkage")
+_ALWAYS_KNOWN = ("vendor", "linkage")
+
+
+def is_established(backend: Backend, fact: str) -> bool:
+    return bool(getattr(backend, fact)) and (
+        fact in _ALWAYS_KNOWN or backend.basis(fact) in ("proven", "read")
+    )
+
+
+def evidence_for(backend: Backend, fact: str) -> tuple[str, ...]:
+    known = backend.evidence.get(fact)
+    files = f"file: {listed(map(str, backend.libraries))}"
+    return (f"{known.basis}: {known.detail}", files) if known else (files,)
+
+
+def facts(backend: Backend, wanted: Wanted, remedy: Remedy) -> Iterator[Result]:
+    for fact in _FACTS:
+        wish, value = getattr(wanted, fact), getattr(backend, fact)
+        if not wish:
+            continue
+        if not is_established(backend, fact):
+            yield _unknown(backend, fact, wish, f"--{fact}")
+        elif value == wish:
+            yield passed(fact, _with_basis(backend, fact))
+        else:
+            detail = f"{value}, not {wish}"
+            fix, looked = remedy(replace(Wanted(), **{fact: wish}))
+            message, evidence = f"{backend.id} is {detail}", (*evidence_for(backend, fact), *looked)
+            if looked and fact == "vendor":
+                title = catalog.vendor(wish).title
+                message, evidence = (
+                    f"{title} was not found; the nearest is {backend.id}",
+                    (*looked,),
+                )
+            yield failed(fact, Finding(f"{fact}-mismatch", "error", message, fix, evidence), detail)
+
+
+def version(backend: Backend, least: str, others: Sequence[Backend]) -> Result:
+    """`others` would be chosen only after it."""
+    enough = versions.reaches(backend.version, least)
+    if enough is None or not is_established(backend, "version"):
+        return _unknown(backend, "version", f"at least {least}", "--min-version")
+    if enough:
+        return passed("version", f"{backend.version}, at least {least}")
+    fix = f"upgrade {catalog.vendor(backend.vendor).title}"
+    for other in others:
+        if other.vendor == backend.vendor and versions.reaches(other.version, least):
+            fix += f", or build and check with --backend {other.id}, which is {other.version}"
+            break
+    detail = f"{backend.version}, older than {least}"
+    message, evidence = f"{backend.id} is {detail}", evidence_for(backend, "version")
+    return failed("version", Finding("version-too-old", "error", message, fix, evidence), detail)
+
+
+def offers(backends: Sequence[Backend], owner: str, item: str, remedy: Remedy) -> Result:
+    """Whether one of these has the API or routine. `owner` is what to call them."""
+    api = next((api for api in APIS if api == item), None)
+    usual = catalog.required_of(api) if api else {item}
+    for backend in backends:
+        if item in backend.apis:
+            return passed(item, f"{len(usual & backend.routines)} of {len(usual)} routines")
+        if item in backend.routines:
+            return passed(item, f"as {catalog.spell(item, backend.spelling)}")
+    present = max((len(usual & backend.routines) for backend in backends), default=0)
+    title = catalog.API_TITLES[api] if api else item
+    lack = f"only {present} of the {len(usual)} routines of" if present else "no"
+    finding = Finding(
+        "api-missing" if api else "routine-missing",
+        "error",
+        f"{owner} has {lack} {title}",
+        remedy(Wanted(require=(item,)))[0],
+        tuple(dict.fromkeys(f"file: {path}" for backend in backends for path in backend.libraries)),
+    )
+    return failed(
+        item, finding, f"only {present} of {len(usual)} routines" if present else "missing"
+    )
+
+
+def _with_basis(backend: Backend, fact: str) -> str:
+    known = backend.evidence.get(fact)
+    basis = f" ({known.basis}: {known.detail})" if known else ""
+    return f"{getattr(backend, fact)}{basis}"
+
+
+def _unknown(backend: Backend, fact: str, wish: str, option: str) -> Result:
+    value = getattr(backend, fact)
+    detail = f"taken to be {value}, but not established" if value else "unknown"
+    leave_out = f"leave out {option}"
+    finding = Finding(
+        f"{fact}-unknown",
+        "error",
+        f"the {fact} of {backend.id} is {detail}, so it may not be {wish}",
+        f"choose a build that tells its {fact}, or {leave_out}"
+        if backend.status == "proven"
+        else f"{LET_IT_RUN}, or {leave_out}",
+        evidence_for(backend, fact),
+    )
+    return failed(fact, finding, detail)

@@ -1,0 +1,56 @@
+"""Reporting the numerical self-test that detection runs, and never one that did not run."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from blasprobe import catalog
+from blasprobe.check.records import Result, failed, passed, skipped
+from blasprobe.check.requirements import LET_IT_RUN
+from blasprobe.detect import calls, refusal
+from blasprobe.model import Backend, Finding, Spelling, Target, Wanted
+from blasprobe.wording import listed
+
+NAME = "self-test"
+
+
+def self_test(backend: Backend, wanted: Wanted, target: Target) -> Result:
+    if not backend.usable:
+        return failed(NAME, refusal.disproved(backend).finding)
+    if backend.status != "proven":
+        return _not_run(backend, target)
+    right = set(re.findall(r"\w+", backend.evidence["status"].detail))
+    tested = [name for name in _routines() if catalog.spell(name, backend.spelling) in right]
+    untested = [name for name in _routines() if name not in tested]
+    # An API that is missing as a whole is a failure of its own.
+    owed = [
+        name for name in untested if catalog.api_of(name) in {*wanted.require} & {*backend.apis}
+    ]
+    if owed:
+        message = f"{backend.id} lacks {listed(owed)}, so its self-test is incomplete"
+        fix = "use a complete build, or require only the routines that you call"
+        return failed(NAME, Finding("self-test-incomplete", "error", message, fix))
+    detail = f"right results from {', '.join(tested) or 'other routines'}"
+    if untested:
+        detail += f"; not tested, as it lacks them: {listed(untested, 2)}"
+    return passed(NAME, detail)
+
+
+def _routines() -> list[str]:
+    """Those whose results detection checks, in a backend that has all of BLAS and LAPACK."""
+    whole = catalog.required_of("blas") | catalog.required_of("lapack")
+    ideal = Backend("", "", "", "shared", (), routines=whole, spelling=Spelling(fortran_suffix=""))
+    names = [call.symbol for call in calls.plan(ideal, ()) if call.label == "test"]
+    return sorted(names, key=lambda name: catalog.api_of(name) != "blas")
+
+
+def _not_run(backend: Backend, target: Target) -> Result:
+    message = f"the self-test of {backend.id} did not run, so none of its results were checked"
+    finding = Finding("self-test-not-run", "warning", message, LET_IT_RUN)
+    if not target.run:
+        return skipped(NAME, finding, "not run, because of --no-run")
+    fix = "accept that with --no-run"
+    if backend.machine in calls.PROVABLE_MACHINES and not target.emulator:
+        fix = f"add --emulator qemu-{backend.machine}, or {fix}"
+    return failed(NAME, replace(finding, severity="error", fix=fix), "it cannot be run here")

@@ -1,0 +1,76 @@
+"""Which backends are checked. When none meets the requirements, the nearest one explains why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from blasprobe import detect
+from blasprobe.check.requirements import Remedy
+from blasprobe.detect import refusal, saved
+from blasprobe.detect.completion import complete
+from blasprobe.detect.wishes import is_named
+from blasprobe.errors import Unsuitable
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.wording import did_you_mean, listed
+
+# Whether the program under test loads this backend.
+IsLoaded = Callable[[Backend], bool]
+
+
+@dataclass(frozen=True)
+class Subject:
+    backend: Backend  # proven as far as the target allows; it may have failed
+    remedy: Remedy
+    saved: Backend | None = None
+    others: Sequence[Backend] = ()  # they match too, but would be chosen later
+    remarks: Sequence[Finding] = ()
+
+
+def found_in(scope: Scope, wanted: Wanted, target: Target, is_loaded: IsLoaded | None) -> Subject:
+    """The backend that the generators would choose, except that no BLAS is paired unasked."""
+    found = detect.survey(scope, target, replace(wanted, require=()), quick=True)
+    named = [backend for backend in found.backends if is_named(backend, wanted)]
+    if not named:
+        raise refusal.nothing_suitable(found, wanted)
+    matching = detect.shortlist(found, wanted)
+    usable = [backend for backend in matching if backend.usable]
+    loaded = [backend for backend in named if is_loaded and is_loaded(backend)]
+    queue = [b for b in loaded if b in usable] or usable or [_nearest(loaded + named, wanted)]
+    for candidate in queue:
+        backend = complete(candidate, Wanted(), found.toolchain) if candidate.usable else candidate
+        if not backend.usable or not any(detect.unmet(backend, wanted)):
+            break  # otherwise it was an archive, whose width is known only now
+
+    def remedy(wish: Wanted) -> tuple[str, Sequence[str]]:
+        finding = refusal.nothing_suitable(replace(found, backends=(backend,)), wish).finding
+        return finding.fix, () if scope.libraries or wanted.id else finding.evidence
+
+    broken = (b for b in matching if b.status == "failed" and b.id != backend.id)
+    passed_over = (replace(refusal.disproved(b).finding, severity="warning") for b in broken)
+    others = [other for other in usable if other.id != backend.id]
+    return Subject(backend, remedy, None, others, [*found.findings, *passed_over])
+
+
+def saved_in(
+    path: Path, wanted: Wanted, target: Target, is_loaded: IsLoaded | None
+) -> list[Subject]:
+    """Each backend of the file that matches, detected afresh. With a program: those it loads."""
+    recorded = saved.load(path)
+    if not (named := [backend for backend in recorded if is_named(backend, wanted)]):
+        ids = [backend.id for backend in recorded]
+        fix = did_you_mean(wanted.id or "", ids, f"use {listed(ids)}")
+        raise Unsuitable("unknown-backend", f"{path} holds no backend {wanted.id}", fix=fix)
+    matching = [b for b in named if b.usable and not any(detect.unmet(b, wanted))]
+    if is_loaded:
+        matching = list(filter(is_loaded, matching)) or matching[:1]
+    fix = f"save a backend that meets this in {path}, or drop the requirement"
+    return [
+        Subject(detect.rediscover(backend, target), lambda _: (fix, ()), backend)
+        for backend in matching or [_nearest(named, wanted)]
+    ]
+
+
+def _nearest(backends: Sequence[Backend], wanted: Wanted) -> Backend:
+    return min(backends, key=lambda backend: refusal.distance(backend, wanted))

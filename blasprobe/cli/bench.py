@@ -1,0 +1,160 @@
+"""blasprobe bench"""
+
+from __future__ import annotations
+
+import math
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import click
+
+from blasprobe.bench import fastest, racing, report
+from blasprobe.bench.cases import Case, cases_of
+from blasprobe.bench.standings import Place, leaders
+from blasprobe.cli import options, render
+from blasprobe.wording import listed
+
+_SECONDS = 4.0
+_BESIDE_THE_BAR = 22  # the rank, the figure and its spread
+_NARROWEST_BAR = 10
+
+
+def _several(each: Callable[..., object]) -> Callable[..., list[object]]:
+    """For an option that may be repeated, or hold values with commas between them."""
+
+    def convert(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> list[object]:
+        groups = [text.replace(",", " ").split() for text in texts]
+        if not all(groups):
+            raise click.BadParameter("it is empty")
+        return [each(word, param, ctx) for words in groups for word in words]
+
+    return convert
+
+
+def _a_number(_ctx: click.Context, _param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("it is not a number")
+    return value
+
+
+@click.command(
+    "bench",
+    epilog="""\b
+Examples:
+  blasprobe bench --shared --interface lp64
+  blasprobe bench --routine sgemm --size 64,2048 --threads 1,8 --json > speeds.json
+  blasprobe gen-cmake --backend fastest -o cmake/blas""",
+)
+@click.option(
+    "--routine",
+    "routines",
+    metavar="NAME",
+    multiple=True,
+    callback=_several(click.STRING),
+    help="gemm, gemv, potrf, heev, syev or gesdd; with a type, as in cheev. Repeatable.",
+)
+@click.option(
+    "--size",
+    "sizes",
+    metavar="N",
+    multiple=True,
+    callback=_several(click.IntRange(2, 16384)),
+    help="Time N by N matrices. Repeatable.",
+)
+@click.option(
+    "--threads",
+    metavar="N",
+    multiple=True,
+    callback=_several(click.IntRange(1, 4096)),
+    help="Default: $OMP_NUM_THREADS, or every processor. Repeatable.",
+)
+@click.option(
+    "--time",
+    "seconds",
+    type=click.FloatRange(0, 3600, min_open=True),
+    metavar="SECONDS",
+    callback=_a_number,
+    help=f"Time for each backend. Default: {_SECONDS:g}.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@options.backend_options
+def command(
+    request: options.Request,
+    routines: Sequence[str],
+    sizes: Sequence[int],
+    threads: Sequence[int],
+    seconds: float | None,
+    as_json: bool,
+) -> None:
+    """Time gemm, gemv, potrf, heev and gesdd on each usable backend.
+
+    The backends take turns, each in a process of its own, and every result is checked.
+    A difference within the noise is a tie.
+    """
+    cases, wanted, contest = cases_of(routines, sizes, threads), request.asked, None
+    if request.wants_fastest:
+        contest = fastest.Contest.among(request.scope, wanted, request.target)
+        backends, wanted = contest.backends, contest.wanted
+        cases = cases if routines or sizes or threads else list(contest.cases)
+    else:
+        backends = racing.field_of(request.scope, wanted, request.target)
+    with render.progress(f"Timing {len(backends)} backend{'s' * (len(backends) > 1)}") as advance:
+        race = racing.race(backends, wanted, request.target, cases, seconds or _SECONDS, advance)
+
+    findings = race.findings
+    if not race.overall:
+        findings.append(fastest.nothing_timed().finding)
+    elif contest and cases == contest.cases:
+        findings.append(contest.winner(race)[1])
+    if as_json:
+        click.echo(report.dumps(race, findings))
+    elif race.overall:
+        _show(race)
+    for finding in findings:
+        render.show_finding(finding)
+    if not race.overall:
+        raise click.exceptions.Exit(fastest.nothing_timed().exit_status)
+
+
+def _show(race: racing.Race) -> None:
+    timed = [entrant.backend for entrant in race.entrants if entrant.rounds]
+    facts = ("id", "version", "interface", "threading", "kernel")
+    rows = [[render.printable(getattr(b, fact) or "-") for fact in facts] for b in timed]
+    render.table(["ID", "VERSION", "WIDTH", "THREADS", "KERNEL"], rows)
+    name_width = max(len(row[0]) for row in rows)
+    for case in race.cases:
+        _chart(str(case), race.places([case]), name_width)
+    cases, places = race.overall[0]
+    if len(cases) > 1:
+        _chart(f"Geometric mean of {_routines(cases)}", places, name_width)
+    rounds = "GFLOP/s: the median of the rounds, and their spread (shaded). = marks a tie."
+    click.secho(f"\n{rounds}", dim=True)
+    for cases, places in race.overall:
+        first = leaders(places)
+        tie = " (a tie)" if len(first) > 1 else " (no other ran them)" * (len(places) == 1)
+        render.wrapped("Fastest  ", f"at {_routines(cases)}: {listed(first)}{tie}")
+
+
+def _routines(cases: Sequence[Case]) -> str:
+    return listed(dict.fromkeys(case.routine for case in cases))
+
+
+def _chart(title: str, places: Sequence[Place], name_width: int) -> None:
+    click.secho(f"\n{title}", bold=True)
+    if not places:
+        click.echo("  no backend has it")
+        return
+    columns = min(shutil.get_terminal_size((render.WIDTH, 0)).columns, render.WIDTH)
+    room = max(columns - name_width - _BESIDE_THE_BAR, _NARROWEST_BAR)
+    scale = room / max(place.speed.high for place in places)
+    solid, shaded = "█░" if "utf" in (sys.stdout.encoding or "").lower() else "#-"
+    sharing = Counter(place.rank for place in places)
+    for name, speed, rank in places:
+        sure = max(1, round(speed.low * scale))
+        bar = (solid * sure).ljust(round(speed.high * scale), shaded)
+        place = f"{rank:>3}{'=' if sharing[rank] > 1 else ' '}"
+        figure = f"{speed.median:7.{1 if speed.median >= 10 else 2}f} {f'±{speed.spread:.0%}':>5}"
+        coloured = click.style(bar, fg="green" if rank == 1 else "blue")
+        click.echo(f"{place} {render.printable(name):<{name_width}} {figure} {coloured}")
