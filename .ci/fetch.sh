@@ -24,6 +24,7 @@ from_wheels() {
   for wheel in "$prefix"/wheels/*.whl; do
     "$VENV/bin/python" -m zipfile -e "$wheel" "$prefix/$site"
   done
+  find "$prefix" -type f \( -path '*/bin/*' -o -name '*.so*' \) -exec chmod +x {} +
   for data in "$prefix/$site"/*.data/data; do
     if [[ -d $data ]]; then cp -rl "$data/." "$prefix" && rm -r "${data%/data}"; fi
   done

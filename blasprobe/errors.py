@@ -35,3 +35,10 @@ class BadInput(BlasprobeError):
 
 class ToolFailed(BlasprobeError):
     """A compiler, CMake or an emulator is missing or failed."""
+
+
+def system_error(error: OSError) -> BadInput:
+    """For what no layer expects: a full disk, a vanished working folder."""
+    place = f": {error.filename}" if error.filename else ""
+    fix = "check the path, its permissions, and the space left there and in TMPDIR"
+    return BadInput("system-error", f"{error.strerror}{place}", fix=fix)

@@ -16,6 +16,7 @@ Status = Literal["proven", "linked", "read", "foreign", "failed"]
 Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
 
 APIS: tuple[Api, ...] = ("blas", "cblas", "lapack", "lapacke")
+FOREIGN_SYSTEMS = {"pe": "Windows", "mach-o": "macOS"}  # by file format
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,10 @@ class Toolchain:
     def _sysroot_flags(self) -> list[str]:
         return [f"--sysroot={self.target.sysroot}"] if self.target.sysroot else []
 
+    def require_compiler(self) -> None:
+        """Raises if there is no C compiler, before any other work is done."""
+        _ = self.cc
+
     @property
     def has_compiler(self) -> bool:
         try:
@@ -114,7 +118,7 @@ class Toolchain:
         return [Path(name) for name in dict.fromkeys(folders) if os.path.isdir(name)]
 
     def compile(self, source: str, *flags: str) -> bytes:
-        """The position-independent object that this C source gives."""
+        """The position-independent object that this C source gives; with -E, its expansion."""
         with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
             output = Path(scratch, "output.o")
             command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", str(output)]

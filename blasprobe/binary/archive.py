@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,8 +75,8 @@ class Archive:
 
     def _name(self, entry: _Entry) -> str:
         name = entry.name
-        if name[:1] == b"/" and name[1:].isdigit() and (names := self._tables.get(b"//")):
-            at = names.start + int(name[1:])
+        if (long := re.match(rb"/(\d+)", name)) and (names := self._tables.get(b"//")):
+            at = names.start + int(long[1])
             name = self._data[at : at + 4096].replace(b"\0", b"\n").partition(b"\n")[0]
         return name.removesuffix(b"/").decode(errors="surrogateescape")
 
@@ -151,7 +152,7 @@ class Archive:
     def _coff_library(self, machine: str) -> Binary:
         index = self._index
         imported = [offset for name, offset in index.items() if name.startswith(_IMPORT)]
-        if 3 * len(imported) < len(index):  # an import library lists nearly every name twice
+        if 4 * len(imported) < len(index):  # an import library lists nearly every name twice
             return Binary(self._path, "pe", "archive", machine, index.keys(), members=self)
         # A short import record names its DLL; GNU dlltool's objects share one "_iname" member.
         typical = sorted(imported)[len(imported) // 2]

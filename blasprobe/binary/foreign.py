@@ -87,7 +87,8 @@ def read_macho(path: Path, data: Data) -> Binary:
         elif load.cmd in (mach_o.LC_DYLD_INFO, mach_o.LC_DYLD_INFO_ONLY):
             defined |= _exported(stored(table.export_off, table.export_size))
         elif load.cmd == mach_o.LC_SYMTAB:
-            row = struct.Struct(image.endian + ("IB11x" if image.MH_MAGIC & 1 else "IB7x"))
+            wide = isinstance(image.header, mach_o.mach_header_64)
+            row = struct.Struct(image.endian + ("IB11x" if wide else "IB7x"))
             names = stored(table.stroff, table.strsize).decode("latin-1")
             for at, flags in row.iter_unpack(stored(table.symoff, table.nsyms * row.size)):
                 if flags & _N_EXT and not flags & _N_STAB:

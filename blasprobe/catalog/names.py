@@ -153,7 +153,8 @@ def _unusual_spelling(symbols: Set[str]) -> Spelling | None:
     shaped = (re.fullmatch(r"(\w*)dgemm_(\w*)", name) for name in symbols if "dgemm_" in name)
     options = [Spelling(found[1], f"_{found[2]}", found[2]) for found in shaped if found]
     for spelling in (*sorted(options, key=repr), _WITHOUT_UNDERSCORE):
-        if spell("zdotc", spelling) in symbols and spell("dtrsm", spelling) in symbols:
+        # Wrappers with other arguments, such as Fortran 95's, have no error handler of their own.
+        if spell("xerbla", spelling) in symbols:
             table = _symbols(spelling, ("blas",))
             if _is_complete("blas", {table[name] for name in table.keys() & symbols}):
                 return spelling

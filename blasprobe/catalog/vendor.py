@@ -38,6 +38,7 @@ class Setting(NamedTuple):
     default: str | None = None
     rules: Sequence[Rule] = ()
     advice: str = ""
+    openmp: Mapping[str, str] = {}  # a family of OpenMP runtimes -> the value that selects it
 
 
 class Vendor(NamedTuple):
@@ -61,6 +62,7 @@ class Vendor(NamedTuple):
     variant_omits: str | None = None  # with this removed, the names of matching files are equal
     portable_lapack: bool = False  # its LAPACK runs on any BLAS
     forwards: bool = False  # it hands its calls to a BLAS chosen at run time
+    hidden_imports: Sequence[str] = ()  # what the files that it opens at run time need
     id_omits: Sequence[str] = ()
     # Its facts.
     name_rules: Sequence[Rule] = ()
@@ -69,6 +71,8 @@ class Vendor(NamedTuple):
     settings: Sequence[Setting] = ()
     thread_variables: Sequence[str] = ()
     generic_kernels: Sequence[str] = ()
+    kernel_variable: str | None = None  # forces a kernel
+    untuned: bool = False
     # Building against it.
     main_headers: Sequence[str] = ()
     headers: Mapping[str, Sequence[str]] = {}

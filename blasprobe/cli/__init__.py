@@ -15,8 +15,7 @@ import click
 
 from blasprobe import __version__
 from blasprobe.cli import render
-from blasprobe.errors import BlasprobeError
-from blasprobe.model import Finding
+from blasprobe.errors import BlasprobeError, system_error
 from blasprobe.wording import did_you_mean
 
 # Here too, so that --help loads no command.
@@ -67,10 +66,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(128 + signal.SIGPIPE)
-        except OSError as error:  # a full disk, a vanished working folder
-            place = f": {error.filename}" if error.filename else ""
-            fix = "check the path, its permissions, and the space left there and in TMPDIR"
-            render.show_finding(Finding("system-error", "error", f"{error.strerror}{place}", fix))
+        except OSError as error:
+            render.show_finding(system_error(error).finding)
             ctx.exit(BlasprobeError.exit_status)
 
 

@@ -12,7 +12,7 @@ from blasprobe.cli import render
 from blasprobe.cli.details import backend_rows
 from blasprobe.cli.options import Request, backend_options
 from blasprobe.errors import Unsuitable
-from blasprobe.model import Backend, Finding
+from blasprobe.model import FOREIGN_SYSTEMS, Backend, Finding
 from blasprobe.wording import listed
 
 _STATUS_COLOURS = {"proven": "green", "failed": "red", "foreign": "yellow"}
@@ -91,7 +91,7 @@ def _show_table(found: detect.Survey, backends: Sequence[Backend]) -> None:
     def status(backend: Backend) -> str:
         text: str = backend.status
         if backend.status == "foreign":
-            text += f" {backend.machine}"
+            text += f": {FOREIGN_SYSTEMS.get(backend.format, backend.machine)}"
         return click.style(text, fg=_STATUS_COLOURS.get(backend.status))
 
     rows = [

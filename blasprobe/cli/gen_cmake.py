@@ -45,12 +45,14 @@ def command(
     """
     folder = output.absolute()
     refuse_unsafe([folder])
+    toolchain = Toolchain(request.target)
+    toolchain.require_compiler()
     if project:
         backend = _choose_for_pytorch(request, folder)
-        files = cmake.pytorch_files(backend, Toolchain(request.target), native_names)
+        files = cmake.pytorch_files(backend, toolchain, native_names)
     else:
         backend = request.choose()
-        files = cmake.cmake_files(backend, Toolchain(request.target), native_names)
+        files = cmake.cmake_files(backend, toolchain, native_names)
     write_files(folder, files, obsolete=cmake.all_names())
     render.show_written(backend, output, files)
     module_path = f"CMAKE_MODULE_PATH={shlex.quote(str(folder))}"
@@ -64,12 +66,12 @@ def command(
 
 
 def _choose_for_pytorch(request: options.Request, folder: Path) -> Backend:
-    if request.wanted.interface == "ilp64":
+    if request.asked.interface == "ilp64":
         message = "PyTorch passes 32-bit integers, and cannot use an ILP64 backend"
         raise WrongUsage("conflicting-options", message, fix="leave out --interface")
     for path in (folder / name for name in cmake.STOCK_MODULES):
         if os.path.lexists(path) and not is_generated(path):
             message = f"{path} would hide PyTorch's own module of that name"
             raise BadInput("output-exists", message, fix="choose another folder with -o")
-    require = (*request.wanted.require, "lapack", "cheev", "cgesdd")
+    require = (*request.asked.require, "lapack", "cheev", "cgesdd")
     return request.choose(interface="lp64", position_independent=True, require=require)

@@ -32,11 +32,11 @@ def command(request: options.Request, output: Path, native_names: bool) -> None:
     """
     folder = output.absolute()
     refuse_unsafe([folder])
+    toolchain = Toolchain(request.target)
+    toolchain.require_compiler()
     backend = request.choose()
-    width_asked = request.wanted.interface is not None
-    files = pkgconfig.pkgconfig_files(
-        backend, Toolchain(request.target), folder, native_names, width_asked
-    )
+    width_asked = request.asked.interface is not None
+    files = pkgconfig.pkgconfig_files(backend, toolchain, folder, native_names, width_asked)
     write_files(folder, files, obsolete=pkgconfig.all_names())
     render.show_written(backend, output, files)
     packages = ", ".join(pkgconfig.package_names(backend)) or "blasprobe"

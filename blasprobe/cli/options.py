@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from blasprobe.cli import render
-from blasprobe.errors import WrongUsage
 from blasprobe.model import APIS, Backend, Scope, Target, Wanted
 
 Command = Callable[..., None]
@@ -179,9 +178,6 @@ def backend_options(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(target: Target, static: bool | None, **rest: Any) -> None:
         scope = Scope(rest.pop("prefix"), rest.pop("lib"), rest.pop("saved"))
-        if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
-            message = "--prefix, --lib and --from each say where to look, and cannot be combined"
-            raise WrongUsage("conflicting-options", message, fix="keep one of them")
         wanted = Wanted(
             id=rest.pop("backend_id"),
             linkage=None if static is None else "static" if static else "shared",

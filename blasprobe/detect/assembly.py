@@ -105,8 +105,11 @@ def _companions(core: Component, parts: Sequence[Component]) -> Iterator[Compone
         here, there = core.path.parent, part.path.parent
         # Debian keeps blas64/ beside lapack64/.
         beside = here.parent == there.parent and variant(here.name) == variant(there.name)
+        related = part.vendor in (core.vendor, catalog.vendor())
+        # A reference LAPACK also asks for libblas.so.3, but goes with a BLAS only on request.
+        related |= core.binary.soname in part.binary.needed and not part.vendor.portable_lapack
         return (
-            part.vendor is core.vendor
+            related
             and fits(part, core)
             and (here == there or beside)
             and variant(naming.stem(part.path)) == variant(naming.stem(core.path))
@@ -185,7 +188,7 @@ def _checked(backend: Backend, core: Component, layers: Sequence[Path]) -> Backe
         backend = backend.noting(Finding("blas-incomplete", "warning", message, fix))
     packaged = any(part.endswith("-packages") for part in core.path.parts)
     if not core.development_link and not packaged:
-        message = f"{core.path.name} has no unversioned link, so it is linked by its full path"
+        message = "it has no unversioned .so link, and is linked by its full path"
         fix = "none is needed; its development package would add the link and headers"
         backend = backend.noting(Finding("runtime-only", "note", message, fix))
     return backend

@@ -17,22 +17,20 @@
 enum { BUFFER_SIZE = 16384, BYTES_SHOWN = 256, SLOTS = 18 };
 typedef void *slot;
 #define SIX slot, slot, slot, slot, slot, slot
-#define CALL(type)                                                                                 \
-  ((type(*)(SIX, SIX, SIX))function)(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9],   \
+#define CALL(type)                                                                               \
+  ((type(*)(SIX, SIX, SIX))function)(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9], \
                                      s[10], s[11], s[12], s[13], s[14], s[15], s[16], s[17])
 
 static void *find(const char *wanted) {
-#define SYMBOL(number, name)                                                                       \
-  if (!strcmp(wanted, name))                                                                       \
-    return (void *)symbol##number;
+#define SYMBOL(number, name) \
+  if (!strcmp(wanted, name)) return (void *)symbol##number;
 #include "symbols.h"
   return dlsym ? dlsym(RTLD_DEFAULT, wanted) : NULL;
 }
 
 static void show(const void *data, size_t size) {
   putchar(' ');
-  for (size_t i = 0; i < size; i++)
-    printf("%02x", ((const unsigned char *)data)[i]);
+  for (size_t i = 0; i < size; i++) printf("%02x", ((const unsigned char *)data)[i]);
 }
 
 static void answer(void *function, char returns, slot *s) {
@@ -82,8 +80,7 @@ int main(void) {
       continue;
     }
     answer(function, returns, slots);
-    for (int i = 0; i < count; i++)
-      show(slots[i], is_buffer[i] ? BYTES_SHOWN : 0);
+    for (int i = 0; i < count; i++) show(slots[i], is_buffer[i] ? BYTES_SHOWN : 0);
     putchar('\n');
   }
   return 0;

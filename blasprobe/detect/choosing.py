@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from blasprobe.detect import refusal, saved, wishes
 from blasprobe.detect.completion import complete
+from blasprobe.detect.ranking import ranked
 from blasprobe.detect.surveying import Survey, search
-from blasprobe.errors import Unsuitable
+from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Finding, Scope, Target, Wanted
 from blasprobe.toolchain import Toolchain
 
@@ -21,6 +22,9 @@ def survey(
     With `wanted`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
     backends that it rules out at sight are listed but not run.
     """
+    if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
+        message = "--prefix, --lib and --from each say where to look, and cannot be combined"
+        raise WrongUsage("conflicting-options", message, fix="keep one of them")
     wanted = wishes.normalised(wanted or Wanted())
     if not scope.saved:
         return search(scope, target, wanted, quick)
@@ -61,8 +65,8 @@ def choose(
     found = survey(scope, target, wanted, quick=True)
     for finding in found.findings:
         report(finding)
-    while True:
-        candidate = matching(found, wanted)[0]
+    completed: set[str] = set()
+    while (candidate := matching(found, wanted)[0]).id not in completed:
         backend = complete(candidate, wanted, found.toolchain)
         if scope.saved:
             recorded = next(b for b in saved.load(scope.saved) if b.id == backend.id)
@@ -71,11 +75,11 @@ def choose(
             raise refusal.disproved(backend)
         if wanted.position_independent and backend.position_independent is False:
             raise refusal.executables_only(backend)
-        if _matches(backend, wanted):
-            return _certain(backend, wanted)
-        # An archive's width is known only now, and it was not the one asked for.
-        others = (backend if other is candidate else other for other in found.backends)
-        found = replace(found, backends=tuple(others))
+        # An archive's facts are known only now, and may put another ahead of it.
+        completed.add(backend.id)
+        others = [backend if other is candidate else other for other in found.backends]
+        found = replace(found, backends=tuple(ranked(others, found.cores)))
+    return _certain(candidate, wanted)
 
 
 def _certain(backend: Backend, wanted: Wanted) -> Backend:

@@ -19,7 +19,7 @@ def complete(backend: Backend, wanted: Wanted, toolchain: Toolchain) -> Backend:
     if backend.status == "proven" and not toolchain.has_compiler and not toolchain.target.cc:
         message = "there is no C compiler, so its link line was not tried; it was loaded and run"
         return backend.noting(Finding("link-untried", "note", message, "install one, or use --cc"))
-    _ = toolchain.cc  # says that a compiler is missing before anything else goes wrong
+    toolchain.require_compiler()
     expected = backend
     with ThreadPoolExecutor(1) as pool:
         headed = pool.submit(with_headers, expected, toolchain)

@@ -44,7 +44,8 @@ def identify(
 
     def named(vendor: catalog.Vendor) -> str | None:
         matches = whole and catalog.is_vendor_file(binary.path.name, vendor.id)
-        return "has such a name, and no vendor's marks" if matches else None
+        known = matches and vendor is not catalog.vendor()
+        return "has such a name, and no other vendor's marks" if known else None
 
     for sign in (defines, imports, needs, holds, named):
         for vendor in catalog.vendors().values():
@@ -145,10 +146,15 @@ def _with_setting(backend: Backend, setting: Setting) -> Backend:
 
 
 def read_threading(backend: Backend, imports: Iterable[str], detail: str) -> Backend:
-    """Threading from what the code imports, unless something better than a twin says otherwise."""
-    known = backend.evidence.get("threading")
-    if catalog.vendor(backend.vendor).forwards or (known and not known.detail.startswith(TWIN)):
+    """Threading from what the code imports. That corrects a twin, and may confirm a name."""
+    if catalog.vendor(backend.vendor).forwards:
         return backend
-    if used := catalog.runtime_used_by(imports, threaded=True):
-        return backend.knowing("read", f"{detail} {used[1]}", threading=used[0].threading)
-    return backend.knowing("read", f"{detail} no thread functions", threading="sequential")
+    used = catalog.runtime_used_by(imports, threaded=True)
+    threading, sign = (
+        (used[0].threading, used[1]) if used else ("sequential", "no thread functions")
+    )
+    known = backend.evidence.get("threading")
+    confirmed = known and known.basis == "guessed" and backend.threading == threading
+    if not known or known.detail.startswith(TWIN) or confirmed:
+        return backend.knowing("read", f"{detail} {sign}", threading=threading)
+    return backend

@@ -18,6 +18,8 @@ from blasprobe.model import Backend, Finding
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
+UNRESOLVED = "symbols-unresolved"
+
 
 def loader_for(toolchain: Toolchain) -> Loader:
     sysroot = toolchain.target.sysroot
@@ -27,7 +29,7 @@ def loader_for(toolchain: Toolchain) -> Loader:
 
 
 def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = frozenset()) -> Backend:
-    """Only archives need the compiler. `also` are needs that a linker has reported."""
+    """Only archives need the compiler. `also` are needs that a trial has shown."""
     loader = loader_for(toolchain)
     binaries = {path: read_binary(path) for path in backend.libraries}
     archives = {path: binary for path, binary in binaries.items() if binary.members}
@@ -44,6 +46,7 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     ]
     needs = {name: binary.path.name for binary in own for name in binary.undefined}
     imports = set(needs)
+    also = {*also, *(catalog.vendor(backend.vendor).hidden_imports if shared else ())}
 
     closure, siblings = Closure(), dict[Path, Binary]()
     if archives:
@@ -179,7 +182,7 @@ def _findings(
         names = sorted(unresolved)
         used = catalog.runtime_used_by(names)
         yield Finding(
-            "symbols-unresolved",
+            UNRESOLVED,
             "warning",
             f"{unresolved[names[0]] or 'it'} needs {listed(names, 3)}, which no library here has",
             f"install {used[0].install}" if used else "add the library that has them with --lib",

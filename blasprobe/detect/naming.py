@@ -10,7 +10,7 @@ from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.detect.scanning import Component
-from blasprobe.model import Backend
+from blasprobe.model import FOREIGN_SYSTEMS, Backend
 
 STATIC = "-static"
 _PLAIN_FOLDER = re.compile(r"lib(32|64)?|bin|\.(dy)?libs|intel64.*|.*-linux-.*", re.IGNORECASE)
@@ -24,18 +24,24 @@ def stem(path: Path) -> str:
 
 def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
     vendor = core.vendor
-    stems = [stem(path).removeprefix(core.spelling.prefix) for path in (core.path, *layers)]
-    text = "_".join([_folder_words(core), *stems]).lower().replace(vendor.id, "_")
-    words = re.findall(r"i?lp64|int64|f77[a-z]*|[a-z]+|\d+", text)
-    kept = [word for word in dict.fromkeys(words) if word not in (*vendor.id_omits, "lib", "libs")]
+    texts = (
+        f"{_folder_words(core)}_{stem(core.path).removeprefix(core.spelling.prefix)}",
+        *map(stem, layers),
+    )
+    words = (word for text in texts for word in dict.fromkeys(_words(text, vendor.id)))
+    kept = [word for word in words if word not in (*vendor.id_omits, "lib", "libs")]
     parts = [vendor.id + ("64" if "64" in kept else ""), *(word for word in kept if word != "64")]
     if core.secondary:
         parts += re.findall(r"[a-z0-9]+", catalog.spell("_", core.spelling).lower())
     if core.binary.format != "elf":
-        parts.append({"pe": "windows", "mach-o": "macos"}.get(core.binary.format, "lto"))
+        parts.append(FOREIGN_SYSTEMS.get(core.binary.format, "lto").lower())
     elif core.binary.machine != machine:
         parts.append(core.binary.machine)
     return "-".join(parts) + (STATIC if core.linkage == "static" else "")
+
+
+def _words(text: str, vendor_id: str) -> list[str]:
+    return re.findall(r"i?lp64|int64|f77[a-z]*|[a-z]+|\d+", text.lower().replace(vendor_id, "_"))
 
 
 def _folder_words(core: Component) -> str:

@@ -50,7 +50,9 @@ class Providers:
     @functools.cached_property
     def implicit(self) -> list[Provider]:
         """What every C program is linked to."""
-        linked = [self._from_compiler(name) for name in ("c", "gcc", "gcc_eh")]
+        linked = [
+            self._from_compiler(name, self._compiler_folders) for name in ("c", "gcc", "gcc_eh")
+        ]
         if not linked[0]:
             libc = self._loader.find("libc.so.6")
             loaded = self._loader.load([libc.path]) if libc.path else []
@@ -90,15 +92,18 @@ class Providers:
 
     def _offer(self, name: str, runtime: catalog.Runtime) -> Provider | None:
         if name not in self._offers:
+            # The compiler's own runtimes, then the vendor's, then the system's.
+            private = [f for f in self._compiler_folders if not is_default(f, self._loader)]
             self._offers[name] = (
-                self._from_compiler(name)
+                self._from_compiler(name, private)
                 or next(self._from_beside(name), None)
+                or self._from_compiler(name, self._compiler_folders)
                 or next(self._from_loader(name, runtime), None)
             )
         return self._offers[name]
 
-    def _from_compiler(self, name: str) -> Provider | None:
-        for folder in self._compiler_folders:
+    def _from_compiler(self, name: str, folders: Sequence[Path]) -> Provider | None:
+        for folder in folders:
             shared, archive = folder / f"lib{name}.so", folder / f"lib{name}.a"
             for path in filter(os.path.exists, (shared, archive)):
                 try:

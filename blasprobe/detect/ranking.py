@@ -29,6 +29,7 @@ _CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
     ("has the usual 32-bit integers", lambda b, _: _WIDTHS.index(b.interface)),
     ("was found through {origin}", lambda _, core: core.place.tier),
     ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
+    ("has a LAPACK of its own", lambda b, _: "+" in b.id),
     ("is a shared library", lambda b, _: b.linkage != "shared"),
     ("needs no adapters", lambda b, _: _needs_adapters(b)),
     ("does not depend on the environment", lambda b, _: bool(b.environment)),
@@ -37,8 +38,13 @@ _CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
 )
 
 
-def sort_key(backend: Backend, core: Component) -> tuple[int, ...]:
+def _sort_key(backend: Backend, core: Component) -> tuple[int, ...]:
     return tuple(score(backend, core) for _, score in _CRITERIA)
+
+
+def ranked(backends: Sequence[Backend], cores: dict[str, Component]) -> list[Backend]:
+    """Best first. Saved backends have no cores, and keep their order."""
+    return sorted(backends, key=lambda b: _sort_key(b, cores[b.id]) if cores else ())
 
 
 def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:
@@ -46,7 +52,7 @@ def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:
     first = backends[0]
     if len(backends) == 1:
         return f"{first.id} is the only one"
-    keys = (sort_key(backend, cores[backend.id]) for backend in backends[:2])
+    keys = (_sort_key(backend, cores[backend.id]) for backend in backends[:2])
     for position, ((phrase, _), ours, theirs) in enumerate(zip(_CRITERIA, *keys, strict=True)):
         if ours != theirs:
             reason = phrase.format(origin=cores[first.id].place.origin)

@@ -10,7 +10,7 @@ from blasprobe.detect import assembly, scanning, wishes
 from blasprobe.detect.places import Place, places_in
 from blasprobe.detect.surveying import Survey
 from blasprobe.errors import Unsuitable
-from blasprobe.model import APIS, Backend, Scope, Wanted
+from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Scope, Wanted
 from blasprobe.wording import did_you_mean, listed
 
 _MOST_SHOWN = 8
@@ -27,15 +27,15 @@ def disproved(backend: Backend) -> Unsuitable:
             else "use it from that system; here it can only be inspected",
         )
     cause = next(finding for finding in backend.findings if finding.severity == "error")
-    warnings = [f.message for f in backend.findings if f.severity == "warning"]
+    warnings = [f.message for f in backend.findings if f.code == "dependency-missing"]
     evidence = dict.fromkeys([*warnings, *cause.evidence, f"file: {backend.libraries[0]}"])
     message = f"{backend.id} is refused: {cause.message}"
     return Unsuitable(cause.code, message, evidence=evidence, fix=cause.fix)
 
 
 def _foreign(backend: Backend) -> str:
-    system = {"pe": "Windows on ", "mach-o": "macOS on "}.get(backend.format, "")
-    return f"is built for {system}{backend.machine}"
+    system = FOREIGN_SYSTEMS.get(backend.format)
+    return f"is built for {f'{system} on ' if system else ''}{backend.machine}"
 
 
 def executables_only(backend: Backend) -> Unsuitable:
@@ -56,7 +56,7 @@ def nothing_suitable(found: Survey, wanted: Wanted) -> Unsuitable:
             evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.places, scope)],
             fix=did_you_mean(wanted.id or "", ids, "list the IDs with blasprobe detect"),
         )
-    nearest = sorted(named, key=lambda backend: _distance(backend, wanted))
+    nearest = sorted(named, key=lambda backend: distance(backend, wanted))
     if not any(wishes.unmet(nearest[0], wanted)):
         return disproved(nearest[0])
     reasons = [
@@ -106,7 +106,7 @@ def _where(places: Sequence[Place], scope: Scope) -> Iterator[str]:
             yield f"found nothing through {listed(unset, 6)}"
 
 
-def _distance(backend: Backend, wanted: Wanted) -> tuple[bool, int, bool]:
+def distance(backend: Backend, wanted: Wanted) -> tuple[bool, int, bool]:
     other_vendor = wanted.vendor not in (None, backend.vendor)
     return other_vendor, sum(1 for _ in wishes.unmet(backend, wanted)), not backend.usable
 

@@ -48,7 +48,7 @@ class Component:
 
 def scan(places: Iterable[Place], sysroot: Path | None) -> tuple[list[Component], list[Finding]]:
     vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
-    promising = re.compile("|".join(["blas|lapack", *vendor_names]), re.IGNORECASE)
+    promising = re.compile("|".join(vendor_names), re.IGNORECASE)
     names: dict[Binary, list[tuple[Path, Place]]] = {}
     findings: dict[str, Finding] = {}
     for place in places:
@@ -136,5 +136,6 @@ def components_of(binary: Binary, names: list[Path], place: Place) -> Iterator[C
         )
 
 
-def _name_order(name: str, vendor: catalog.Vendor) -> tuple[bool, bool, int, str]:
-    return not catalog.is_vendor_file(name, vendor.id), ".so." in name, len(name), name
+def _name_order(name: str, vendor: catalog.Vendor) -> tuple[bool, int, str]:
+    """The vendor's own name, and the shortest: the one most likely to outlive an upgrade."""
+    return not catalog.is_vendor_file(name, vendor.id), len(name), name

@@ -56,8 +56,7 @@ def search(scope: Scope, target: Target, wanted: Wanted, quick: bool = False) ->
         pairs = list(_pairs(backends, cores, components, wanted, toolchain.machine))
         cores |= {pair.id: cores[pair.id.partition("+")[0]] for pair in pairs}
         backends += _proven(pairs, toolchain)
-    backends = [with_build_facts(with_headers(backend)) for backend in backends]
-    backends.sort(key=lambda backend: ranking.sort_key(backend, cores[backend.id]))
+    backends = ranking.ranked([with_build_facts(with_headers(b)) for b in backends], cores)
     return Survey(
         tuple(backends), tuple(findings), tuple(places), tuple(components), cores, scope, toolchain
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from blasprobe import process
 from blasprobe.binary import read_binary
 from blasprobe.detect.calls import PROVABLE_MACHINES, encode, plan
-from blasprobe.detect.linking import with_link_line
+from blasprobe.detect.linking import UNRESOLVED, with_link_line
 from blasprobe.detect.verdict import judge, quiet_environment, time_limit
 from blasprobe.model import Backend, Finding
 from blasprobe.toolchain import Toolchain
@@ -18,6 +18,7 @@ from blasprobe.toolchain import Toolchain
 _DRIVER = Path(__file__).with_name("call_driver.c")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _NOT_RELOCATABLE = re.compile(r"recompile with -fPI[CE]|read-only se|making a (PIE|shared) object")
+_LINK_TROUBLES = (UNRESOLVED, "dependency-missing", "link-obstacle")
 _LINES_SHOWN = 6
 
 
@@ -26,56 +27,81 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
 
     With `for_library`, archives must also go into a shared library.
     """
-    bare = backend
-    backend = backend if backend.link_flags else with_link_line(bare, toolchain)
-    binaries = [read_binary(path) for path in backend.libraries]
-    calls = plan(backend, binaries)
-    symbols = {call.symbol for call in calls if any(call.symbol in b.defined for b in binaries)}
+    bare = replace(backend, findings=tuple(f for f in backend.findings if f.code != UNRESOLVED))
+    backend = backend if backend.link_flags else with_link_line(backend, toolchain)
+    hidden: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-        lines = (f'SYMBOL({number}, "{name}")\n' for number, name in enumerate(sorted(symbols)))
-        Path(scratch, "symbols.h").write_text("".join(lines))
-        driver, program = Path(scratch, "driver.o"), Path(scratch, "trial")
-        process.run(
-            [*toolchain.cc, "-w", "-fPIC", "-I", scratch, "-c", _DRIVER, "-o", driver]
-        ).check("compiling a C program", "install the C library's headers (apt install libc6-dev)")
+        trial = _Trial(backend, toolchain, Path(scratch))
+        while True:
+            result, output = trial.attempt(backend, for_library)
+            # Compiler bytecode shows its needs only to the linker, and a plug-in only when it runs.
+            hidden |= set(_UNDEFINED.findall(output))
+            retry = (
+                with_link_line(bare, toolchain, hidden) if hidden and not result.usable else backend
+            )
+            if retry.link_flags == backend.link_flags:
+                return result
+            backend = retry
 
-        def link(*flags: str, output: Path = program) -> process.Outcome:
-            command = [*toolchain.cc, "-s", str(driver), "-o", str(output), *flags]
-            return process.run(command, env={"LC_ALL": "C"})
 
-        linked = link(*backend.link_flags)
-        if linked.status and (reported := set(_UNDEFINED.findall(linked.stderr))):
-            # Compiler bytecode shows its needs only to the linker.
-            backend = with_link_line(replace(backend, findings=bare.findings), toolchain, reported)
-            linked = link(*backend.link_flags)
+class _Trial:
+    def __init__(self, backend: Backend, toolchain: Toolchain, scratch: Path) -> None:
+        self._toolchain, self._scratch = toolchain, scratch
+        binaries = [read_binary(path) for path in backend.libraries]
+        self._calls = plan(backend, binaries)
+        own = {c.symbol for c in self._calls if any(c.symbol in b.defined for b in binaries)}
+        lines = (f'SYMBOL({number}, "{name}")\n' for number, name in enumerate(sorted(own)))
+        (scratch / "symbols.h").write_text("".join(lines))
+        compiled = self._cc("driver.o", "-w", "-fPIC", f"-I{scratch}", "-c", str(_DRIVER))
+        compiled.check("compiling a C program", "install the C library's headers (libc6-dev)")
+
+    def _cc(self, output: str, *words: str) -> process.Outcome:
+        command = [*self._toolchain.cc, "-o", str(self._scratch / output), *words]
+        return process.run(command, env={"LC_ALL": "C"})
+
+    def _link(self, output: str, *flags: str) -> process.Outcome:
+        return self._cc(output, "-s", str(self._scratch / "driver.o"), *flags)
+
+    def _in_shared_library(self, backend: Backend) -> Backend:
+        # Code built with -fPIE, as many compilers do by default, serves if nothing can preempt it.
+        archives = (
+            p.name for p in (*backend.libraries, *backend.support_libraries) if p.suffix == ".a"
+        )
+        for extra in ((), (f"-Wl,--exclude-libs={':'.join(archives)}",)):
+            flags = (*backend.link_flags, *extra)
+            if self._link("trial.so", "-shared", "-Wl,-z,text", *flags).status == 0:
+                linked = replace(backend, link_flags=flags)
+                return linked.knowing("proven", "a shared library links", position_independent=True)
+        return _executables_only(backend)
+
+    def attempt(self, backend: Backend, for_library: bool) -> tuple[Backend, str]:
+        """The verdict, and what the linker or the program said."""
+        linked = self._link("trial", *backend.link_flags)
         if linked.status and _NOT_RELOCATABLE.search(linked.stderr):
             backend = _executables_only(
                 replace(backend, link_flags=("-no-pie", *backend.link_flags))
             )
-            linked = link(*backend.link_flags)
+            linked = self._link("trial", *backend.link_flags)
         if linked.status != 0:
-            return backend.noting(_link_failure(backend, linked))
-        if for_library and backend.linkage == "static" and backend.position_independent is None:
-            shared = link("-shared", "-Wl,-z,text", *backend.link_flags, output=Path(scratch, "so"))
-            detail = "it links into a shared library"
-            proven = backend.knowing("proven", detail, position_independent=True)
-            backend = _executables_only(backend) if shared.status else proven
-
-        why = backend.evidence["link_flags"].detail
-        backend = backend.knowing(
-            "proven", f"a C program links; {why}", link_flags=backend.link_flags
-        )
-        if toolchain.runner is None or backend.machine not in PROVABLE_MACHINES:
-            return replace(backend, status="linked")
+            return backend.noting(_link_failure(backend, linked)), linked.stderr
+        if for_library and backend.position_independent is None:
+            backend = self._in_shared_library(backend)
+        detail = f"a C program links; {backend.evidence['link_flags'].detail}"
+        backend = backend.knowing("proven", detail, link_flags=backend.link_flags)
+        runner = self._toolchain.runner
+        if runner is None or backend.machine not in PROVABLE_MACHINES:
+            return replace(backend, status="linked"), ""
+        program = str(self._scratch / "trial")
         ran = process.run(
-            [*toolchain.runner, program],
-            stdin=encode(calls),
+            [*runner, program],
+            stdin=encode(self._calls),
             env=quiet_environment([backend]),
-            timeout=time_limit(emulated=bool(toolchain.runner)),
-            cwd=Path(scratch),
+            timeout=time_limit(emulated=bool(runner)),
+            cwd=self._scratch,
         )
-    output = f"{ran.stdout}\n{ran.stderr}".replace(str(program), "trial")
-    return judge(backend, calls, output, ran.status, str(toolchain.target.sysroot or ""))
+        output = f"{ran.stdout}\n{ran.stderr}".replace(program, "trial")
+        root = str(self._toolchain.target.sysroot or "")
+        return judge(backend, self._calls, output, ran.status, root), ran.stderr
 
 
 def _executables_only(backend: Backend) -> Backend:
@@ -90,7 +116,7 @@ def _executables_only(backend: Backend) -> Backend:
 
 
 def _link_failure(backend: Backend, linked: process.Outcome) -> Finding:
-    causes = [finding for finding in backend.findings if finding.severity == "warning"]
+    causes = [finding for finding in backend.findings if finding.code in _LINK_TROUBLES]
     said = [line.strip()[:300] for line in dict.fromkeys(linked.stderr.splitlines())]
     return Finding(
         "link-failed",

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
+
 from blasprobe import catalog
 from blasprobe.emit.templating import render
-from blasprobe.model import Backend
+from blasprobe.model import Backend, Spelling
+from blasprobe.toolchain import Toolchain
 
 FOLDER = "include"
 FILES = tuple(f"{FOLDER}/{name}" for name in ("blasprobe_blas.h", "cblas.h", "lapacke.h"))
 
 
-def header_files(backend: Backend, native_names: bool) -> dict[str, bytes]:
+def header_files(backend: Backend, toolchain: Toolchain, native_names: bool) -> dict[str, bytes]:
     spelling = backend.spelling if native_names else catalog.STANDARD
     texts = {
         "blasprobe_blas.h": render(
@@ -19,13 +22,24 @@ def header_files(backend: Backend, native_names: bool) -> dict[str, bytes]:
     }
     for name, prefix in (("cblas.h", "cblas_"), ("lapacke.h", "LAPACKE_")):
         if name in backend.headers:
-            routines = sorted(r for r in backend.routines if r.startswith(prefix))
-            pairs = (
-                (catalog.spell(r, backend.spelling), catalog.spell(r, spelling)) for r in routines
-            )
-            renamed = [(native, wanted) for native, wanted in pairs if native != wanted]
+            renamed = _renamings(backend, name, prefix, spelling, toolchain)
             texts[name] = render("vendor.h.j2", backend=backend, name=name, renamed=renamed)
     # Without this, a program would find the system's, whatever integers that declares.
     if "cblas" in backend.apis and "cblas.h" not in texts:
         texts["cblas.h"] = render("cblas.h.j2")
     return {f"{FOLDER}/{name}": text.encode() for name, text in texts.items()}
+
+
+def _renamings(
+    backend: Backend, header: str, prefix: str, wanted: Spelling, toolchain: Toolchain
+) -> list[tuple[str, str]]:
+    """A renamed library's header may declare its own names, the standard ones, or both."""
+    if backend.spelling == catalog.STANDARD:
+        return []
+    flags = [f"-D{name}" for name in backend.definitions] + [f"-I{p}" for p in backend.include_dirs]
+    text = toolchain.compile("", "-E", "-include", str(backend.headers[header]), *flags)
+    declared = set(re.findall(r"\w+", text.decode("latin-1")))
+    other = backend.spelling if wanted == catalog.STANDARD else catalog.STANDARD
+    routines = sorted(routine for routine in backend.routines if routine.startswith(prefix))
+    pairs = ((catalog.spell(name, other), catalog.spell(name, wanted)) for name in routines)
+    return [(old, new) for old, new in pairs if old in declared and new not in declared]

@@ -4,20 +4,42 @@ from __future__ import annotations
 
 import contextlib
 import os
-import secrets
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from blasprobe.binary.files import map_file
 from blasprobe.document import MARK
 from blasprobe.errors import BadInput
 
-__all__ = ["MARK", "is_generated", "write_files"]
-
-_LARGEST = 64 << 20
+__all__ = ["MARK", "is_generated", "refuse_foreign", "unwritable", "write_files"]
 
 
 def is_generated(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size < _LARGEST and MARK.encode() in path.read_bytes()
+    try:
+        return map_file(path).find(MARK.encode()) >= 0
+    except OSError:
+        return False
+
+
+def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names):
+        empty = os.path.isfile(path) and not os.path.getsize(path)  # as from mktemp
+        if os.path.lexists(path) and not empty and not is_generated(path):
+            raise BadInput(
+                "output-exists",
+                f"{path} exists, and blasprobe did not generate it",
+                fix="choose another place with -o, or move that file away",
+            )
+
+
+def unwritable(folder: Path, error: OSError) -> BadInput:
+    in_the_way = isinstance(error, FileExistsError | NotADirectoryError)
+    cause = "a file is in the way of a folder" if in_the_way else error.strerror
+    return BadInput(
+        "output-unwritable",
+        f"cannot write to {folder}: {cause}",
+        fix="choose a folder that you can write to, with -o",
+    )
 
 
 def write_files(
@@ -30,16 +52,9 @@ def write_files(
 
     Files named in `obsolete` are removed if an earlier run wrote them and this one does not.
     """
+    refuse_foreign(folder, files)
     staged: dict[Path, Path] = {}
     try:
-        for name in files:
-            path = folder / name
-            if os.path.lexists(path) and not is_generated(path):
-                raise BadInput(
-                    "output-exists",
-                    f"{path} exists, and blasprobe did not generate it",
-                    fix="choose another place with -o, or move that file away",
-                )
         for name, contents in files.items():
             path = folder / name
             # An untouched file does not make the user's build start over.
@@ -47,7 +62,7 @@ def write_files(
             if same and (name not in executable or os.access(path, os.X_OK)):
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = path.with_name(f".blasprobe-{secrets.token_hex(6)}.tmp")
+            staged[path] = path.with_name(f".blasprobe-{os.urandom(6).hex()}.tmp")
             mode = 0o777 if name in executable else 0o666
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             with open(os.open(staged[path], flags, mode), "wb") as stream:
@@ -58,13 +73,7 @@ def write_files(
             if name not in files and is_generated(folder / name):
                 (folder / name).unlink(missing_ok=True)
     except OSError as error:
-        in_the_way = isinstance(error, FileExistsError | NotADirectoryError)
-        cause = "a file is in the way of a folder" if in_the_way else error.strerror
-        raise BadInput(
-            "output-unwritable",
-            f"cannot write to {folder}: {cause}",
-            fix="choose a folder that you can write to, with -o",
-        ) from error
+        raise unwritable(folder, error) from error
     finally:
         for temporary in staged.values():
             with contextlib.suppress(OSError):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe.emit import bundle as shared
-from blasprobe.emit import headers
 from blasprobe.emit.templating import render
 from blasprobe.model import APIS, Backend
 from blasprobe.toolchain import Toolchain
@@ -21,8 +19,12 @@ def all_names() -> list[str]:
     return [*(f"{package}.pc" for package in packages), *shared.FILES]
 
 
+def _ending(backend: Backend) -> str:
+    return "64" if backend.interface == "ilp64" else ""
+
+
 def package_names(backend: Backend) -> list[str]:
-    return [api + ("64" if backend.interface == "ilp64" else "") for api in backend.apis]
+    return [api + _ending(backend) for api in backend.apis]
 
 
 def pkgconfig_files(
@@ -30,18 +32,20 @@ def pkgconfig_files(
 ) -> dict[str, bytes]:
     """Unless `width_asked`, an ILP64 backend answers only to names such as blas64."""
     bundle = shared.bundle(backend, toolchain, native_names)
-    adapters = [str(folder / bundle.adapters)] if bundle.adapters else []
-    includes = (folder / headers.FOLDER, *backend.include_dirs)
     texts = {
         _BASE: render(
             "backend.pc.j2",
             backend=backend,
-            cflags=[*(f"-I{path}" for path in includes), *(f"-D{d}" for d in backend.definitions)],
-            libs=_in_one_piece([*adapters, *bundle.adapter_flags, *backend.link_flags]),
+            cflags=bundle.compile_flags(backend, folder),
+            libs=_in_one_piece(bundle.link_flags(backend, folder)),
         )
     }
     # A name that this backend cannot serve must fail, or the system's library would answer to it.
-    requirements: dict[str, str] = {api: f"{backend.id}-has-no-{api}" for api in APIS}
+    requirements: dict[str, str] = {
+        api + ending: f"{backend.id}-has-no-{api}"
+        for api in APIS
+        for ending in ("", _ending(backend))
+    }
     for api, package in zip(backend.apis, package_names(backend), strict=True):
         requirements[api] = _BASE if width_asked else f"{backend.id}-is-ILP64-so-use-{package}"
         requirements[package] = _BASE
@@ -51,12 +55,7 @@ def pkgconfig_files(
 
 
 def _in_one_piece(flags: Sequence[str]) -> list[str]:
-    """pkg-config and Meson reorder and merge libraries, but leave one linker option whole."""
+    """pkg-config and Meson reorder libraries and join neighbouring options, but keep one whole."""
     for_compiler = [flag for flag in flags if flag == "-no-pie"]
-    rest = (flag for flag in flags if flag not in for_compiler)
-    pieces = []
-    # Run paths stay apart, for Meson to see that they must survive installation.
-    for is_run_path, group in itertools.groupby(rest, lambda flag: flag.startswith("-Wl,-rpath,")):
-        words = [flag.removeprefix("-Wl,") for flag in group]
-        pieces += [f"-Wl,{word}" for word in (words if is_run_path else [",".join(words)])]
-    return [*for_compiler, *pieces]
+    words = (flag.removeprefix("-Wl,") for flag in flags if flag not in for_compiler)
+    return [*for_compiler, f"-Wl,{','.join(words)}"]

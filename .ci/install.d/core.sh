@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Real backends beyond Debian's, and the oldest CMake that the generated modules support.
+openblas=0.3.34.481.3
+mkl=2026.2.0
+
+conda_backends() {
+  conda_prefix conda-openblas-ilp64 'openblas-ilp64=0.3.33=pthreads*' 'libopenblas-ilp64=0.3.33=pthreads*'
+  [[ $(uname -m) == x86_64 ]] || return 0
+  conda_prefix conda-mkl 'libblas=3.11.0=6_*_mkl' 'libcblas=3.11.0=6_*_mkl' \
+    'liblapack=3.11.0=6_*_mkl' 'blas-devel=3.11.0=6_*_mkl' mkl=2025.3.1
+  conda_prefix conda-julia --no-deps julia=1.12.5 # for its libblastrampoline
+}
+conda_backends &
+conda=$!
+
+fetch scipy-openblas32 from_wheels "$(manylinux)" "scipy-openblas32==$openblas"
+fetch scipy-openblas64 from_wheels "$(manylinux)" "scipy-openblas64==$openblas"
+fetch numpy126 from_wheels "$(manylinux)" numpy==1.26.4
+fetch cmake-3.22 from_wheels "$(manylinux)" cmake==3.22.6
+fetch aarch64-nvpl from_wheels "$(manylinux aarch64)" nvpl-blas==0.6.1 nvpl-lapack==0.4.1
+fetch macos-scipy-openblas64 from_wheels macosx_14_0_arm64 "scipy-openblas64==$openblas"
+fetch windows-scipy-openblas64 from_wheels win_amd64 "scipy-openblas64==$openblas"
+fetch debian-arm64-openblas from_debs arm64 libopenblas0-pthread libopenblas-pthread-dev
+fetch debian-arm64-netlib from_debs arm64 libblas3 libblas-dev liblapack3 liblapack-dev
+if [[ $(uname -m) == x86_64 ]]; then
+  fetch mkl from_wheels "$(manylinux)" "mkl==$mkl" "mkl-devel==$mkl" "mkl-include==$mkl" \
+    "mkl-static==$mkl" intel-openmp==2026.2.1 tbb==2023.2.0
+fi
+wait "$conda"

@@ -1,0 +1,30 @@
+# Each target sets up what it needs in $(VENV), without root.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+DEMO := build/demo
+
+.PHONY: demo test lint setup
+
+demo: $(VENV)/.has-ad
+	"$(BIN)/blasprobe" detect
+	"$(BIN)/blasprobe" gen-cmake --require lapack -o $(DEMO)/cmake
+	"$(BIN)/blasprobe" build --require lapack -o $(DEMO)/ad
+	BLASPROBE_AD=$(DEMO)/ad "$(BIN)/python" examples/ad_numpy/fidelity.py
+
+test: setup
+	"$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
+
+lint: setup
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	git ls-files -z '*.c' '*.h' '*.cpp' '*.hpp' | xargs -0 "$(BIN)/clang-format" --dry-run -Werror
+
+setup: $(VENV)/.has-dev
+
+$(VENV)/.has-%: pyproject.toml
+	test -x "$(BIN)/python" || $(PYTHON) -m venv $(VENV)
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@

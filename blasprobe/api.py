@@ -1,0 +1,113 @@
+"""The public Python interface, for setup.py and build scripts. docs/python.md describes it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, TypedDict, Unpack
+
+from blasprobe import catalog
+from blasprobe import detect as detection
+from blasprobe.emit import bundle
+from blasprobe.emit.output import write_files
+from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
+from blasprobe.model import Backend, Finding, Interface, Linkage, Scope, Target, Threading, Wanted
+from blasprobe.toolchain import Toolchain, split_command
+
+__all__ = [
+    "Backend",
+    "BlasprobeError",
+    "Finding",
+    "Flags",
+    "Unsuitable",
+    "choose",
+    "detect",
+    "prepare",
+    "symbol",
+]
+
+_Path = str | os.PathLike[str]
+
+
+class _Options(TypedDict, total=False):
+    prefix: _Path | Iterable[_Path]
+    lib: _Path | Iterable[_Path]
+    saved: _Path
+    backend: str
+    vendor: str
+    interface: Interface
+    linkage: Linkage
+    threading: Threading
+    require: str | Iterable[str]
+    position_independent: bool
+    cc: str
+    sysroot: _Path
+    emulator: str
+    run: bool
+
+
+class Flags(NamedTuple):
+    compile: list[str]
+    link: list[str]
+
+
+def detect(**options: Unpack[_Options]) -> list[Backend]:
+    """Every backend that is not known to differ from the options, best first, usable or not."""
+    scope, wanted, target = _request(options)
+    return detection.shortlist(detection.survey(scope, target, wanted), wanted)
+
+
+def choose(**options: Unpack[_Options]) -> Backend:
+    """The best backend that meets the options, with its link line proven. Raises if none does."""
+    return detection.choose(*_request(options))
+
+
+def prepare(
+    backend: Backend, folder: _Path, *, cc: str = "", sysroot: _Path | None = None
+) -> Flags:
+    """Write a chosen backend's headers and adapters, and return the flags for standard names."""
+    if backend.basis("link_flags") != "proven" and backend.status != "proven":
+        message = f"the link line of {backend.id} is not proven"
+        raise WrongUsage("not-chosen", message, fix="pass a backend that choose() returned")
+    place = Path(folder).absolute()
+    toolchain = Toolchain(Target(split_command(cc), Path(sysroot) if sysroot else None))
+    written = bundle.bundle(backend, toolchain, native_names=False)
+    write_files(place, written.files, obsolete=bundle.FILES)
+    return Flags(written.compile_flags(backend, place), written.link_flags(backend, place))
+
+
+def symbol(backend: Backend, routine: str) -> str | None:
+    """The backend's own name for `dgemm` or `cblas_dgemm`, or None if it has no such routine."""
+    name = catalog.canonical(routine)
+    return catalog.spell(name, backend.spelling) if name and name in backend.routines else None
+
+
+def _paths(value: _Path | Iterable[_Path] | None) -> tuple[Path, ...]:
+    return (Path(value),) if isinstance(value, str | os.PathLike) else tuple(map(Path, value or ()))
+
+
+def _request(options: _Options) -> tuple[Scope, Wanted, Target]:
+    if unknown := sorted(options.keys() - _Options.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    named = (options.get("saved"), options.get("sysroot"))
+    saved, sysroot = (Path(name) if name else None for name in named)
+    require = options.get("require") or ()
+    wanted = Wanted(
+        options.get("backend"),
+        options.get("vendor"),
+        options.get("interface"),
+        options.get("linkage"),
+        options.get("threading"),
+        (require,) if isinstance(require, str) else tuple(require),
+        options.get("position_independent", False),
+    )
+    cc, emulator = (
+        split_command(options.get("cc") or ""),
+        split_command(options.get("emulator") or ""),
+    )
+    return (
+        Scope(_paths(options.get("prefix")), _paths(options.get("lib")), saved),
+        wanted,
+        Target(cc, sysroot and sysroot.absolute(), emulator, options.get("run", True)),
+    )

@@ -1,0 +1,68 @@
+import pytest
+
+from fixtures import imitations
+from fixtures.projects import configure, generate
+from fixtures.real import MULTIARCH, debian, prefix
+from fixtures.shell import blasprobe
+
+# An imitation of how PyTorch's build uses the module: one variable, and its own two checks.
+PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(imitation C)
+include(CheckFunctionExists)
+find_package(${NAME} REQUIRED)
+set(CMAKE_REQUIRED_LIBRARIES ${${NAME}_${VARIABLE}})
+check_function_exists(cheev_ APL_LAPACK_WORKS)
+check_function_exists(cgesdd_ LAPACK_CGESDD_WORKS)
+if(NOT (${NAME}_FOUND AND ${NAME}_INCLUDE_DIR AND BLAS_USE_CBLAS_DOT
+    AND APL_LAPACK_WORKS AND LAPACK_CGESDD_WORKS))
+  message(FATAL_ERROR "built without LAPACK")
+endif()
+"""
+
+
+def assert_lapack_is_found(folder, name, variable, *flags):
+    (folder / "CMakeLists.txt").write_text(PROJECT)
+    settings = (f"-DNAME={name}", f"-DVARIABLE={variable}", *flags)
+    assert f"Found {name}" in configure(folder / "m", folder / "b", *settings, source=folder).stdout
+
+
+def test_imitation_armpl(tmp_path):
+    env = {"ARMPL_DIR": imitations.armpl(tmp_path)}
+    generate(tmp_path / "m", env=env)
+    told = blasprobe("gen-cmake", "--for", "pytorch", "-o", tmp_path / "m", env=env).stdout
+    assert "BLAS=APL" in told
+    assert [path.name for path in (tmp_path / "m").glob("Find*")] == ["FindAPL.cmake"]
+    assert_lapack_is_found(tmp_path, "APL", "LIBRARIES", "-DAPL_LAPACK_WORKS:INTERNAL=")
+
+
+@pytest.mark.parametrize(
+    ("home", "vendor", "name", "variable"),
+    [
+        (None, "blis", "BLIS", "LIB"),
+        ("scipy-openblas32", "openblas", "OpenBLAS", "LIB"),
+        pytest.param("mkl", "mkl", "MKL", "LIBRARIES", marks=pytest.mark.x86_64),
+    ],
+)
+def test_real_vendors(tmp_path, home, vendor, name, variable):
+    scope = prefix(home) if home else debian("blis-pthread").parent
+    generate(tmp_path / "m", "--prefix", scope, "--vendor", vendor, "--for", "pytorch")
+    assert_lapack_is_found(tmp_path, name, variable)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("netlib", "reads no module"), ("openblas64-pthread", "is ilp64, not lp64")]
+)
+def test_unsuitable_backends_are_refused(tmp_path, name, cause):
+    debian("openblas64-pthread"), debian("lapack")
+    options = ("--prefix", MULTIARCH, "--backend", name, "--for", "pytorch", "-o", tmp_path)
+    assert cause in blasprobe("gen-cmake", *options, status=1).stderr
+
+
+def test_an_archive_without_pic_suits_executables_only(tmp_path):
+    archive = imitations.armpl(tmp_path) / "lib/libarmpl_lp64.a"
+    imitations.spoil_position_independence(archive)
+    options = ("--lib", archive, "-o", tmp_path / "m")
+    refusal = blasprobe("gen-cmake", *options, "--for", "pytorch", status=1)
+    assert "suits executables only" in refusal.stderr
+    assert not (tmp_path / "m").exists()
