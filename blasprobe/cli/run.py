@@ -12,10 +12,14 @@ import click
 
 from blasprobe import process
 from blasprobe.cli import options, render
-from blasprobe.emit.preload import cache
+from blasprobe.emit.preload import cache, plan
+from blasprobe.emit.preload.report import services
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding
-from blasprobe.program import launch
+from blasprobe.program import bindings, launch
+from blasprobe.program.command import caller_among
+from blasprobe.program.matching import choose_for
+from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
 
@@ -54,49 +58,36 @@ def command(request: options.Request, words: Sequence[str], name: str | None, re
     emulator = request.target.emulator
     if emulator and Path(emulator[0]).name != first.name:
         words = [*emulator, *words]
-    line = ["/bin/sh", str(prepared.script), *words]  # the cache may be mounted without exec
+    line = ["/bin/sh", str(prepared.script), "--", *words]
     if not report:
         process.replace_with(line)
     process.end_like(_run_and_report(line, prepared))
 
 
 def _prepared(request: options.Request, subjects: Sequence[Path], certain: bool) -> cache.Prepared:
-    scope, target = request.scope, request.target
+    scope, wanted, target = request.scope, request.wanted, request.target
     places = [path.absolute() for path in (*scope.prefixes, *scope.libraries, scope.saved) if path]
     # Which Python a shim stands for depends on the working folder and on more.
     behind = []
     for subject in subjects:
         with contextlib.suppress(BadInput):
             behind.append(launch.interpreter_of(subject, may_ask=target.run))
-    folder = cache.folder_for([places, request, subjects, behind, certain])
+    folder = cache.folder_for([places, scope, wanted, target, subjects, behind, certain])
     if prepared := cache.recall(folder):
         return prepared
 
-    from blasprobe.emit.preload import plan, write_wrapper
-    from blasprobe.program.command import caller_among
-    from blasprobe.program.matching import choose_for
-    from blasprobe.toolchain import Toolchain
-
     program, findings = caller_among(subjects, target, certain)
     toolchain = Toolchain(target)
-    swap = plan(
-        choose_for(program, scope, request.wanted, target, findings.append), program, toolchain
-    )
-    write_wrapper(swap, cache.script_in(folder), toolchain, tidy=False)
+    swap = plan(choose_for(program, scope, wanted, target, findings.append), program, toolchain)
     findings = list(dict.fromkeys([*findings, *swap.findings]))
     # A note is shown once; a warning, on every run.
     for note in (finding for finding in findings if finding.severity == "note"):
         render.show_finding(note)
     warnings = [finding for finding in findings if finding.severity != "note"]
-    return cache.remember(
-        folder, swap, warnings, [*places, *subjects, *folder.rglob("*.so"), cache.script_in(folder)]
-    )
+    return cache.store(folder, swap, toolchain, warnings, [*places, *subjects])
 
 
 def _run_and_report(line: Sequence[str], prepared: cache.Prepared) -> int:
-    from blasprobe.emit.preload.report import services
-    from blasprobe.program import bindings
-
     with tempfile.TemporaryDirectory(prefix="blasprobe-", ignore_cleanup_errors=True) as scratch:
         status = process.run_attached(line, bindings.recording_into(Path(scratch)))
         found = services(bindings.recorded_in(Path(scratch), prepared.unusual), prepared)

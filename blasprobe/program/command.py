@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,12 @@ from blasprobe.errors import BadInput
 from blasprobe.model import Finding, Target
 from blasprobe.program import Program, examine, launch
 from blasprobe.program.hazards import out_of_reach
+from blasprobe.program.symbols import static_trace
+
+_ASSUMED = (
+    "it must use the standard names, gfortran's returns and the backend's integer width; "
+    "NumPy, SciPy and PyTorch from pip do not"
+)
 
 
 def caller_among(
@@ -22,22 +29,20 @@ def caller_among(
     idle = [finding.code for finding in out_of_reach(first)] == ["no-blas-calls"]
     if certain or not idle or first.kind == "python" or not launch.starts_others(first.binary):
         return first, []
+    callers: dict[Path, Program] = {}
     for subject in subjects[1:]:
-        try:
+        with contextlib.suppress(BadInput):
             program = examine(subject, target, preloads=False)
-        except BadInput:
-            continue
-        if program.calls or any(finding.evidence for finding in _static(program)):
-            return program, []
-    unknown = Finding(
-        "program-unchecked",
-        "warning",
-        f"{first.named.name} calls no BLAS itself, and what it starts or opens is not checked",
-        "name that program with --for",
-        ("it is assumed to use the standard names and returns, and the backend's integer width",),
-    )
-    return None, [unknown]
+            if program.calls or static_trace(program.binary):
+                callers.setdefault(program.path, program)
+    if not callers:
+        return None, [_unchecked(f"what {first.named.name} starts or opens", _ASSUMED)]
+    chosen, *others = callers.values()
+    basis = f"the swap is made for {chosen.named}, and is wrong for a program with another ABI"
+    return chosen, [_unchecked(other.named.name, basis) for other in others]
 
 
-def _static(program: Program) -> list[Finding]:
-    return [finding for finding in out_of_reach(program) if finding.code == "blas-static"]
+def _unchecked(what: str, basis: str) -> Finding:
+    message = f"{what} is not checked against the backend"
+    fix = "name the program that calls BLAS with --for"
+    return Finding("program-unchecked", "warning", message, fix, (basis,))

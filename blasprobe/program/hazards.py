@@ -205,7 +205,10 @@ def _two_runtimes(program: Program) -> Iterator[Finding]:
 
 
 def _shadowed(program: Program) -> Iterator[Finding]:
-    for file in (*(p.file for p in program.providers), *openmp.runtimes_among(program.files())):
+    # Packages bring their own OpenMP runtime as a rule, so only an accident is worth a word.
+    runtimes = openmp.runtimes_among(program.files())
+    displaced = (file for file in runtimes if file.entry.reason == "LD_LIBRARY_PATH")
+    for file in (*(provider.file for provider in program.providers), *displaced):
         entry = file.entry
         hidden = program.loader.shadowed(entry) if entry.parent else []
         if hidden:
@@ -214,7 +217,7 @@ def _shadowed(program: Program) -> Iterator[Finding]:
                 "library-shadowed",
                 "warning" if by_accident else "note",
                 f"{os.path.normpath(entry.path or '')} ({entry.reason}) hides another {entry.name}",
-                f"nothing, if that is intended; otherwise change the {entry.reason}",
+                "nothing, if that is intended; otherwise take its folder out of the search",
                 tuple(f"hidden: {other.path} ({other.reason})" for other in hidden),
             )
 
@@ -267,10 +270,12 @@ def _no_calls(program: Program) -> Finding:
         )
     script = program.named != program.path
     subject = f"{program.named.name} is a script for {name}, which" if script else name
-    fix = "check that it is the right program"
+    fix = "check that it is the right program; if it opens a library later, name that"
     if script and launch.is_named_python(program.named):
         question = f"{program.named.name} -c 'import sys; print(sys.executable)'"
         fix = f"name the file that this prints: {question}"
     elif script or launch.starts_others(program.binary):
         fix = "name the program that it starts, or the library that it opens"
-    return Finding("no-blas-calls", "note", f"{subject} imports no BLAS or LAPACK routine", fix)
+    message = f"{subject} imports no BLAS or LAPACK routine"
+    caveat = "if a BLAS is linked into it statically, a preload cannot take effect"
+    return Finding("no-blas-calls", "note", message, fix, () if script else (caveat,))

@@ -31,9 +31,24 @@ def choose_for(
         raise WrongUsage(
             "preload-static", "an archive cannot be preloaded", fix="leave out --static"
         )
-    wanted = replace(wanted, linkage="shared")
+    wanted = detect.normalised(replace(wanted, linkage="shared"))
     if program is None:
-        return (detect.choose(scope, wanted, target, report),)
+        backends: tuple[Backend, ...] = (detect.choose(scope, wanted, target, report),)
+    else:
+        backends = _matched(program, scope, wanted, target, report)
+    for finding in (finding for backend in backends for finding in backend.findings):
+        if finding.severity != "note" or finding.code == "paired":  # other notes are on linking
+            report(finding)
+    return backends
+
+
+def _matched(
+    program: Program,
+    scope: Scope,
+    wanted: Wanted,
+    target: Target,
+    report: Callable[[Finding], None],
+) -> tuple[Backend, ...]:
     _check_reach(program, Toolchain(target))
     needs = _needs(program)
     for guess in _guesses(program):

@@ -12,7 +12,7 @@ from blasprobe.binary import Binary, contained_symbols, search_constants
 ERROR_HANDLERS = frozenset({"xerbla", "xerbla_array", "cblas_xerbla", "LAPACKE_xerbla"})
 _SMALL_HELPERS = frozenset({"lsame", "lsamen", "second", "dsecnd", "dcabs1", "scabs1"})
 # Text that the error handlers of most libraries hold, and that stripping leaves behind.
-_TRACES = ("On entry to ", "was incorrect on entry to")
+_TRACES = ("On entry to ", "was incorrect on entry to", "to routine %s was incorrect")
 
 
 def routines_among(symbols: Set[str]) -> dict[str, str]:

@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blasprobe import __version__, catalog, document
-from blasprobe.emit.output import MARK, write_files
+from blasprobe.emit.output import MARK, is_generated, write_files
 from blasprobe.emit.preload.plan import Swap
+from blasprobe.emit.preload.wrapper import write_wrapper
+from blasprobe.errors import BadInput
 from blasprobe.model import Finding
 from blasprobe.program import python
 from blasprobe.program.records import found
+from blasprobe.toolchain import Toolchain
 
-_RECORD = "swap.json"
+_RECORD, _SCRIPT = "swap.json", "run"
 # The variables that steer the loader, Python, the compiler or the search for backends.
 _STEERING = re.compile(
     r"(LD_LIBRARY_|LIBRARY_|CMAKE_PREFIX_|PYTHON)?PATH|PYTHON(HOME|USERBASE|NOUSERSITE)"
@@ -51,10 +54,6 @@ def folder_for(request: Sequence[object]) -> Path:
     )
 
 
-def script_in(folder: Path) -> Path:
-    return folder / "run"
-
-
 def recall(folder: Path) -> Prepared | None:
     try:
         record = json.loads((folder / _RECORD).read_bytes())
@@ -65,22 +64,43 @@ def recall(folder: Path) -> Prepared | None:
         findings = tuple(
             Finding(**{**f, "evidence": tuple(f["evidence"])}) for f in record["findings"]
         )
-        return Prepared(script_in(folder), findings, record["backend_of"], record["unusual"])
+        return Prepared(folder / _SCRIPT, findings, record["backend_of"], record["unusual"])
     except (OSError, ValueError, LookupError, TypeError):
         return None  # it is only a cache
 
 
-def remember(
-    folder: Path, swap: Swap, findings: Sequence[Finding], inputs: Iterable[Path]
+def store(
+    folder: Path,
+    swap: Swap,
+    toolchain: Toolchain,
+    findings: Sequence[Finding],
+    inputs: Iterable[Path],
 ) -> Prepared:
     """`inputs` are further files whose change makes the entry stale."""
+    try:
+        for path in folder.rglob("[!.]*"):  # another run may be writing the hidden ones
+            if path.is_file() and not is_generated(path):
+                path.unlink(missing_ok=True)
+        # Nothing else is removed: a program that is still running may yet open it.
+        written = write_wrapper(swap, folder / _SCRIPT, toolchain, tidy=False)
+        return _remember(folder, swap, findings, [*inputs, *written])
+    except BadInput as error:
+        if error.finding.code != "output-unwritable":
+            raise
+        fix = "set XDG_CACHE_HOME to a folder that can hold programs"
+        raise BadInput(error.finding.code, error.finding.message, fix=fix) from error
+
+
+def _remember(
+    folder: Path, swap: Swap, findings: Sequence[Finding], inputs: Iterable[Path]
+) -> Prepared:
     spelled = (
         (name, entry.routine)
         for entry in swap.routes.values()
         for name in (entry.symbol, entry.target)
     )
     prepared = Prepared(
-        script_in(folder),
+        folder / _SCRIPT,
         tuple(findings),
         {
             str(file.path): " and ".join(swap.backends[at].id for at in group.backends)

@@ -42,7 +42,9 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
         # Named by content: a process that outlives this swap never opens the next one's backend.
         name = f"{ANCHOR_PREFIX}{hashlib.sha256(contents).hexdigest()[:12]}.so"
         files[name] = contents
-        anchors.append({"path": folder / name, "isolated": group.isolated, "public": group.load.public})
+        anchors.append(
+            {"path": folder / name, "isolated": group.isolated, "public": group.load.public}
+        )
 
     table = list(swap.routes.values())
     group_of = {b: at for at, group in enumerate(swap.groups) for b in group.backends}

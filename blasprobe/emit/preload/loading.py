@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blasprobe.binary.loader import Loader, linking
+from blasprobe.detect.identify import identify
 from blasprobe.emit.preload.routes import Route
 from blasprobe.model import Backend, Finding
 from blasprobe.program import File, Program, openmp
@@ -35,7 +36,7 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
     own, public = [], []
     for file in files:
         is_runtime = bool(openmp.family_of(file.binary))
-        if file.path in given or defined_in(file.binary):
+        if file.path in given or _is_behind(file, backend):
             own.append(file)
             names[file] = _spelled(file)
         elif file.binary.soname and _is_common(file, loader):
@@ -59,6 +60,12 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
         namesakes = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
         return _on_one_runtime(load, others, ours[0], next(namesakes, host), program)
     return load
+
+
+def _is_behind(file: File, backend: Backend) -> bool:
+    """Whether it is the vendor's library behind a thin one, not some other that a LAPACK names."""
+    has_routines = bool(defined_in(file.binary))
+    return has_routines and identify(file.binary, backend.spelling)[0].id == backend.vendor
 
 
 def _is_common(file: File, loader: Loader) -> bool:

@@ -121,7 +121,7 @@ def _check_effect(
             "nothing-moves",
             f"no call of {name} would move to {backend.id}",
             evidence=(f"{listed(names)}: {reason}" for reason, names in staying.items()),
-            fix="choose a backend that has these routines, with --require",
+            fix="choose a backend that has them (see --require), or link the program to it",
         )
     theirs = {path.resolve() for each in backends for path in each.libraries}
     if theirs <= {file.path for file in program.files()} and all(

@@ -13,6 +13,7 @@ from blasprobe.emit.output import write_files
 from blasprobe.emit.preload.forwarder import FORWARDER, TEMPLATES, forwarder_files
 from blasprobe.emit.preload.plan import Swap
 from blasprobe.emit.templating import render
+from blasprobe.errors import BadInput
 from blasprobe.model import Backend
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
@@ -29,6 +30,8 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
     ahead = list(dict.fromkeys(name for load in loads for name in load.ahead))
     theirs = list(dict.fromkeys(name for load in loads for name in load.names))
     refuse_unsafe([*ahead, *theirs, *([folder] if swap.forwarding else [])])
+    if swap.forwarding:
+        _refuse_noexec(folder)
     built = forwarder_files(swap, folder, toolchain) if swap.forwarding else {}
     preloads = [*([str(folder / FORWARDER)] if built else theirs), *ahead]
     # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
@@ -50,6 +53,17 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
         with contextlib.suppress(OSError):  # it is still in use
             folder.rmdir()
     return [script.parent / name for name in files]
+
+
+def _refuse_noexec(folder: Path) -> None:
+    """The loader would warn that it cannot map the library, and go on without it."""
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+        raise BadInput(
+            "output-unwritable",
+            f"no library can be loaded from {nearest}: it is mounted noexec",
+            fix="choose a folder on another file system, with -o",
+        )
 
 
 def assumptions(backend: Backend) -> str:
