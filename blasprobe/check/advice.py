@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from blasprobe import catalog
-from blasprobe.model import Backend, Finding
+from blasprobe.model import Backend, Finding, Wanted
 from blasprobe.wording import listed
 
 
@@ -18,5 +18,19 @@ def generic_kernel(backends: Sequence[Backend]) -> Iterator[Finding]:
     for (vendor_id, kernel), names in users.items():
         vendor = catalog.vendor(vendor_id)
         fix = f"upgrade {vendor.title}, which may not know this processor"
+        if vendor.kernel_variable:
+            fix += f", or name the processor's own kernel in {vendor.kernel_variable}"
         message = f"{listed(names, 2)} chose the generic {kernel} kernel, which is often far slower"
         yield Finding("generic-kernel", "warning", message, fix)
+
+
+def untuned(backend: Backend, wanted: Wanted) -> Iterator[Finding]:
+    """Unless it was asked for by name."""
+    vendor = catalog.vendor(backend.vendor)
+    if vendor.untuned and not wanted.vendor and not wanted.id:
+        yield Finding(
+            "reference-blas",
+            "warning",
+            f"{backend.id} is reference code, many times slower than a tuned library",
+            f"install one ({catalog.suggested().install}), or accept it with --vendor {vendor.id}",
+        )

@@ -27,8 +27,9 @@ def soundness(program: Program) -> tuple[list[Result], list[Finding]]:
     """Whether it starts and all of its calls are served, and the warnings."""
     results, remarks = [], []
     for finding in hazards(program):
-        # A library's missing routines might come from its host, but nothing here shows that.
-        unserved = finding.code == _UNRESOLVED and program.kind != "python"
+        # One Python module may rely on what another has opened, which cannot be seen from here.
+        excused = program.kind == "python" and program.serving
+        unserved = finding.code == _UNRESOLVED and not excused
         if finding.code == "blas-static":
             message = f"{program.named.name} is linked statically, so its BLAS cannot be verified"
             fix = "check the archive that it was linked to instead, without --program"
@@ -39,9 +40,9 @@ def soundness(program: Program) -> tuple[list[Result], list[Finding]]:
         elif finding.severity == "warning":
             remarks.append(finding)
     if not results:
-        count = len(set(program.imports.values()))
+        count = len({name for provider in program.serving for name in provider.symbols.values()})
         routines = f"{count} routine{'s' * (count != 1)}"
-        results.append(passed("program", f"its libraries load, and serve its {routines}"))
+        results.append(passed("program", f"its libraries load, and serve it {routines}"))
     return results, remarks
 
 

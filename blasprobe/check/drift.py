@@ -20,7 +20,8 @@ def drift(saved: Backend, now: Backend, path: Path) -> Iterator[Result]:
     lost = [
         fact
         for fact in _LEARNT_BY_RUNNING
-        if is_established(saved, fact) and not is_established(now, fact) and fact not in changed
+        if getattr(saved, fact) and saved.basis(fact) != "guessed"
+        if not is_established(now, fact) and fact not in changed
     ]
     if now.status == "proven":  # it has had every chance to tell them
         differences += [detect.Difference(fact, getattr(saved, fact), "unknown") for fact in lost]

@@ -90,6 +90,7 @@ class Gate:
                     for finding in subject.backend.findings
                     if finding.code != _SAID_BY_THE_SELF_TEST
                 )
+                every += () if subject.saved else advice.untuned(subject.backend, self.wanted)
         return Report(tuple(results), tuple(backends), tuple(every))
 
 

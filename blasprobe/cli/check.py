@@ -14,7 +14,7 @@ from blasprobe.check.records import Report
 from blasprobe.cli import options, render
 from blasprobe.emit import reports
 from blasprobe.emit.output import write_files
-from blasprobe.errors import BadInput, BlasprobeError
+from blasprobe.errors import BadInput, BlasprobeError, system_error
 
 _WRITERS = {"json": reports.as_json, "junit": reports.as_junit, "github": reports.as_annotations}
 _GITHUB_FILES = {"GITHUB_STEP_SUMMARY": reports.step_summary, "GITHUB_OUTPUT": reports.step_outputs}
@@ -72,6 +72,8 @@ def command(
         report = Report.of_error(error)
     except OSError as error:
         report = Report.of_error(system_error(error))
+    if junit:
+        report = _written(report, junit)
 
     if style == "text":
         _show(report)
@@ -82,21 +84,17 @@ def command(
     elif style != "text":  # stdout is likely a file, and the log should say why the step failed
         for finding in report.findings:
             render.show_finding(finding)
-    if junit:
-        _write_junit(report, junit)
     raise click.exceptions.Exit(report.exit_status)
 
 
-def system_error(error: OSError) -> BadInput:
-    return BadInput("system-error", str(error), fix="check the path, and the space left in TMPDIR")
-
-
-def _write_junit(report: Report, path: Path) -> None:
+def _written(report: Report, path: Path) -> Report:
+    """The report, or one that says why its JUnit file cannot be written."""
     try:
         write_files(path.parent, {path.name: reports.as_junit(report).encode()})
     except BadInput as error:
-        cause = error.finding
-        raise BadInput(cause.code, cause.message, fix="name another file with --junit") from error
+        cause, fix = error.finding, "name another file with --junit"
+        return Report.of_error(BadInput(cause.code, cause.message, fix=fix))
+    return report
 
 
 def _tell_github(report: Report) -> None:
