@@ -16,6 +16,7 @@ MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SLIM_LTO = "__gnu_lto_slim"
+_LONG_NAME = re.compile(rb"/(\d+)")
 _IMPORT = "__imp_"
 
 
@@ -75,7 +76,7 @@ class Archive:
 
     def _name(self, entry: _Entry) -> str:
         name = entry.name
-        if (long := re.match(rb"/(\d+)", name)) and (names := self._tables.get(b"//")):
+        if (long := _LONG_NAME.match(name)) and (names := self._tables.get(b"//")):
             at = names.start + int(long[1])
             name = self._data[at : at + 4096].replace(b"\0", b"\n").partition(b"\n")[0]
         return name.removesuffix(b"/").decode(errors="surrogateescape")
@@ -99,11 +100,11 @@ class Archive:
     def _member(self, offset: int) -> Member:
         if offset not in self._decoded:
             entry = self._entry(offset)
-            member = Member(self._name(entry), opaque=True)
             if view := self._elf(entry):
-                symbols = view.link_symbols()
-                opaque = _SLIM_LTO in symbols.defined
-                member = Member(member.name, symbols.defined, symbols.undefined, opaque)
+                defined, undefined, _, _ = view.link_symbols()
+                member = Member(self._name(entry), defined, undefined, _SLIM_LTO in defined)
+            else:
+                member = Member(self._name(entry), opaque=True)
             self._decoded[offset] = member
         return self._decoded[offset]
 

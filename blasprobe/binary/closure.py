@@ -39,12 +39,14 @@ def close_over(archives: Sequence[Binary], roots: Iterable[str]) -> Closure:
             closure.opaque |= member.opaque
             closure.referenced |= member.undefined
             settled |= member.defined
-            pending += [(need, member.name, source) for need in sorted(member.undefined - settled)]
+            if needs := member.undefined - settled:
+                pending += [(need, member.name, source) for need in sorted(needs)]
     return closure
 
 
 def _provider(archives: Sequence[Binary], symbol: str, start: int) -> tuple[int, Member] | None:
-    for position in (*range(start, len(archives)), *range(start)):
+    for step in range(len(archives)):
+        position = (start + step) % len(archives)
         members = archives[position].members
         if members and (member := members.defining(symbol)):
             return position, member

@@ -22,8 +22,8 @@ def read_binary(path: Path) -> Binary:
     """Raises BadInput, with the cause, for anything that is not a sound binary."""
     with reading(path):
         status = os.stat(path)
-        version = (status.st_ino, status.st_size, status.st_mtime_ns)
-        return _read(os.path.realpath(path), version)
+        version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
+        return _read(_resolved(str(path), version), version)
 
 
 def try_read(path: Path) -> Binary | None:
@@ -33,8 +33,13 @@ def try_read(path: Path) -> Binary | None:
         return None
 
 
+@functools.lru_cache(maxsize=4096)
+def _resolved(path: str, _version: tuple[int, ...]) -> str:
+    return os.path.realpath(path)
+
+
 @functools.lru_cache(maxsize=256)  # each archive holds a descriptor open
-def _read(real_path: str, _version: tuple[int, int, int]) -> Binary:
+def _read(real_path: str, _version: tuple[int, ...]) -> Binary:
     path = Path(real_path)
     data = map_file(path)
     head = data[:8]

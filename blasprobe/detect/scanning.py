@@ -116,7 +116,7 @@ def given_components(files: dict[Path, Binary]) -> list[Component]:
 
 def _home_names(binary: Binary, names: list[Path]) -> list[Path]:
     """Those beside the file itself: a link elsewhere may be switched to another library."""
-    home = [name for name in names if name.parent.resolve() == binary.path.parent]
+    home = [name for name in names if os.path.samefile(name.parent, binary.path.parent)]
     namesakes = (binary.path.with_name(name.name) for name in names)
     return (
         home or [n for n in namesakes if Path(os.path.realpath(n)) == binary.path] or [binary.path]

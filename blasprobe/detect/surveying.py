@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -50,6 +51,12 @@ def search(scope: Scope, target: Target, wanted: Wanted, quick: bool = False) ->
 
     pairing = wishes.wants_lapack(wanted)
     in_play = [b for b in backends if not quick or _may_matter(b, wanted, pairing)]
+    if quick and wanted.linkage:
+        # A shared library is then run only to guess at the width of the archive beside it.
+        unsure = {b.id for b in in_play if b.linkage == wanted.linkage and not b.interface}
+        in_play = [
+            b for b in in_play if b.linkage == wanted.linkage or b.id + naming.STATIC in unsure
+        ]
     proven = {backend.id: backend for backend in _proven(in_play, toolchain)}
     backends = [_from_twin(proven.get(backend.id, backend), proven) for backend in backends]
     if pairing:
@@ -137,8 +144,8 @@ def with_archive_threading(backend: Backend) -> Backend:
         return backend
     marks = [mark for runtime in catalog.runtimes() if runtime.threading for mark in runtime.marks]
     archives = [read_binary(path) for path in backend.libraries]
-    found = [mark for mark in marks if any(search_constants(file, mark) for file in archives)]
-    return read_threading(backend, found, "it mentions")
+    found = (mark for mark in marks if any(search_constants(file, mark) for file in archives))
+    return read_threading(backend, itertools.islice(found, 1), "it mentions")
 
 
 def _pairs(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _NOT_RELOCATABLE = re.compile(r"recompile with -fPI[CE]|read-only se|making a (PIE|shared) object")
 _LINK_TROUBLES = (UNRESOLVED, "dependency-missing", "link-obstacle")
 _LINES_SHOWN = 6
+_LARGE_ARCHIVES = 32 << 20
 
 
 def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool = False) -> Backend:
@@ -32,6 +34,12 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
     hidden: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
         trial = _Trial(backend, toolchain, Path(scratch))
+        if not for_library and _is_slow_to_link(backend, toolchain):
+            # gold holds a link line to the same order as GNU ld, in under half the time. Only its
+            # clean pass is believed; anything else is left to the compiler's own linker.
+            result, _ = trial.attempt(backend, for_library, "-fuse-ld=gold")
+            if result.status == "proven" and result.position_independent is not False:
+                return result
         while True:
             result, output = trial.attempt(backend, for_library)
             # Compiler bytecode shows its needs only to the linker, and a plug-in only when it runs.
@@ -42,6 +50,13 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
             if retry.link_flags == backend.link_flags:
                 return result
             backend = retry
+
+
+def _is_slow_to_link(backend: Backend, toolchain: Toolchain) -> bool:
+    size = sum(path.stat().st_size for path in backend.libraries)
+    chosen = toolchain.cross or any("-fuse-ld" in word for word in toolchain.cc)
+    large = backend.linkage == "static" and size > _LARGE_ARCHIVES
+    return large and toolchain.runner == () and not chosen and bool(shutil.which("ld.gold"))
 
 
 class _Trial:
@@ -74,19 +89,21 @@ class _Trial:
                 return linked.knowing("proven", "a shared library links", position_independent=True)
         return _executables_only(backend)
 
-    def attempt(self, backend: Backend, for_library: bool) -> tuple[Backend, str]:
+    def attempt(self, backend: Backend, for_library: bool, *how: str) -> tuple[Backend, str]:
         """The verdict, and what the linker or the program said."""
-        linked = self._link("trial", *backend.link_flags)
+        linked = self._link("trial", *how, *backend.link_flags)
         if linked.status and _NOT_RELOCATABLE.search(linked.stderr):
             backend = _executables_only(
                 replace(backend, link_flags=("-no-pie", *backend.link_flags))
             )
-            linked = self._link("trial", *backend.link_flags)
+            linked = self._link("trial", *how, *backend.link_flags)
         if linked.status != 0:
             return backend.noting(_link_failure(backend, linked)), linked.stderr
         if for_library and backend.position_independent is None:
             backend = self._in_shared_library(backend)
-        detail = f"a C program links; {backend.evidence['link_flags'].detail}"
+        detail = (
+            " ".join(["a C program links", *how]) + f"; {backend.evidence['link_flags'].detail}"
+        )
         backend = backend.knowing("proven", detail, link_flags=backend.link_flags)
         runner = self._toolchain.runner
         if runner is None or backend.machine not in PROVABLE_MACHINES:

@@ -94,8 +94,8 @@ def _check(backend: Backend, call: Call, answer: Answer | None, root: str) -> No
     if answer is None:
         raise _Disproved("call-failed", f"the loader does not find its {call.symbol}")
     if backend.linkage == "shared" and ".so" in answer.owner:
-        owners = {os.path.realpath(start + answer.owner) for start in ("", root)}
-        if owners.isdisjoint(map(os.path.realpath, backend.libraries)):
+        own = _inodes(*map(str, backend.libraries))
+        if own.isdisjoint(_inodes(answer.owner, root + answer.owner)):
             raise _Disproved("wrong-library-loaded", f"{answer.owner} serves {call.symbol} instead")
     if call.info is not None and answer.buffers[call.info][:4] != bytes(4):
         info = answer.buffers[call.info]
@@ -103,6 +103,10 @@ def _check(backend: Backend, call: Call, answer: Answer | None, root: str) -> No
         raise _Disproved("wrong-result", f"{call.symbol} {outcome} on a valid 2x2 problem")
     if call.is_right and not call.is_right(answer):
         raise _Disproved("wrong-result", f"{call.symbol} gives a wrong result")
+
+
+def _inodes(*paths: str) -> set[tuple[int, int]]:
+    return {(s.st_dev, s.st_ino) for s in map(os.stat, filter(os.path.exists, paths))}
 
 
 def _width(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:

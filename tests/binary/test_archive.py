@@ -14,7 +14,8 @@ LONG_NAME = "a_member_whose_name_needs_the_long_table.o"
 
 @pytest.fixture
 def members(tmp_path):
-    top = "extern void helper(void), maybe(void) __attribute__((weak)); void top(void) { helper(); maybe(); }"
+    top = """extern void helper(void), maybe(void) __attribute__((weak));
+    void top(void) { helper(); maybe(); }"""
     return [
         compile_object(tmp_path / "top.o", top),
         compile_object(
@@ -65,7 +66,7 @@ def test_the_closure_is_what_the_linker_pulls_in(tmp_path):
 
 
 def test_linker_scripts(tmp_path):
-    assert [path.name for path in link_inputs(debian("libm.so"))][0] == "libm.so.6"
+    assert link_inputs(debian("libm.so"))[0].name == "libm.so.6"
     (tmp_path / "libreal.so").symlink_to(debian("blas/libblas.so"))
     (tmp_path / "a b.a").symlink_to(debian("blas/libblas.a"))
     script = tmp_path / "libblas.so"
