@@ -7,7 +7,7 @@ takes a hundred times longer over them. The tests hold this reader to pyelftools
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -119,26 +119,30 @@ class Elf:
         count = self._section_count or self._table(row, self._sections_at, 1)[0][3]
         return self._table(row, self._sections_at, count)
 
-    def _decode(self, table: bytes, strings: bytes, versions: Iterable[int] = ()) -> Symbols:
+    def _decode(self, table: bytes, strings: bytes, versions: Sequence[int] = ()) -> Symbols:
         text = strings.decode("latin-1")
         find = text.index
-        hidden = {index for index, version in enumerate(versions) if version & _VERSION_HIDDEN}
+        rows = self._layout.symbol.iter_unpack(table)
+        superseded: frozenset[str] = frozenset()
+        if max(versions, default=0) & _VERSION_HIDDEN:
+            marked = [
+                (row, v & _VERSION_HIDDEN and row[2]) for row, v in zip(rows, versions, strict=True)
+            ]
+            starts = (row[0] for row, hidden in marked if hidden)
+            superseded = frozenset(text[at : find("\0", at, at + _LONGEST_NAME)] for at in starts)
+            rows = (row for row, hidden in marked if not hidden)
         defined: list[str] = []
         undefined: list[str] = []
         optional: list[str] = []
-        superseded: list[str] = []
-        for index, (at, info, section) in enumerate(self._layout.symbol.iter_unpack(table)):
+        for at, info, section in rows:
             if info >= 16:  # not local
-                name = text[at : find("\0", at, at + _LONGEST_NAME)]
-                if section:
-                    (superseded if index in hidden else defined).append(name)
-                else:
-                    (optional if info >> 4 == _STB_WEAK else undefined).append(name)
-        return Symbols(*map(frozenset, (defined, undefined, optional, superseded)))
+                group = defined if section else optional if info >> 4 == _STB_WEAK else undefined
+                group.append(text[at : find("\0", at, at + _LONGEST_NAME)])
+        return Symbols(frozenset(defined), frozenset(undefined), frozenset(optional), superseded)
 
     def _link_tables(self) -> tuple[bytes, bytes]:
         sections = self._sections()
-        for _, kind, offset, size, link in sections:
+        for _, kind, offset, size, link in reversed(sections):
             if kind == _SHT_SYMTAB:
                 return self._bytes(offset, size), self._bytes(*sections[link][2:4])
         return b"", b""

@@ -6,7 +6,7 @@ import mmap
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 Data = bytes | mmap.mmap
 Kind = Literal["shared", "executable", "object", "archive", "import-library"]
@@ -16,8 +16,7 @@ class Damaged(ValueError):
     """The bytes contradict their format. The text says how."""
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """One object in an archive."""
 
     name: str
