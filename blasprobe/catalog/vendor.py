@@ -1,4 +1,4 @@
-"""Vendors, each loaded from one TOML file. docs/architecture.md describes the keys."""
+"""Vendors, each loaded from one TOML file. docs/architecture.md has an example."""
 
 from __future__ import annotations
 
@@ -46,24 +46,24 @@ class Vendor(NamedTuple):
     title: str
     precedence: int  # in identification: a library that imitates others comes before them
     rank: int  # in choosing: lower is preferred
-    install: str = ""
+    install: str = ""  # how to get it, for error messages
     suggested: bool = False
     # Signs of the vendor, strongest first.
-    defines: Sequence[str] = ()
+    defines: Sequence[str] = ()  # C functions, plain or spelled as its routines are
     imports: Sequence[str] = ()
-    needs: str | None = None
+    needs: str | None = None  # a pattern for a DT_NEEDED entry
     strings: Sequence[str] = ()
-    files: str | None = None
+    files: str | None = None  # a pattern for its file names
     # Where it is installed, and how its files fit together.
     variables: Sequence[str] = ()
-    roots: Sequence[str] = ()
+    roots: Sequence[str] = ()  # globs
     layered: str | None = None  # the part of a file name that each layer's name replaces
-    layers: Sequence[Sequence[str]] = ()
+    layers: Sequence[Sequence[str]] = ()  # a backend takes one of each list
     variant_omits: str | None = None  # with this removed, the names of matching files are equal
     portable_lapack: bool = False  # its LAPACK runs on any BLAS
     forwards: bool = False  # it hands its calls to a BLAS chosen at run time
     hidden_imports: Sequence[str] = ()  # what the files that it opens at run time need
-    id_omits: Sequence[str] = ()
+    id_omits: Sequence[str] = ()  # words of its file names that would only lengthen an ID
     # Its facts.
     name_rules: Sequence[Rule] = ()
     string_rules: Sequence[Rule] = ()
@@ -74,11 +74,11 @@ class Vendor(NamedTuple):
     kernel_variable: str | None = None  # forces a kernel
     untuned: bool = False
     # Building against it.
-    main_headers: Sequence[str] = ()
-    headers: Mapping[str, Sequence[str]] = {}
+    main_headers: Sequence[str] = ()  # any of these marks its include folder
+    headers: Mapping[str, Sequence[str]] = {}  # "cblas.h" -> what it may be called
     ilp64_definitions: Sequence[str] = ()
     cmake: Mapping[str, Mapping[str, str]] = {}  # a BLA_VENDOR value -> the facts that it implies
-    pytorch: str | None = None
+    pytorch: str | None = None  # the value of BLAS in PyTorch's build
 
 
 def _rules(tables: Sequence[dict[str, Any]]) -> tuple[Rule, ...]:
@@ -89,7 +89,7 @@ def _with_rules(table: dict[str, Any]) -> dict[str, Any]:
     return {key: _rules(value) if key.endswith("rules") else value for key, value in table.items()}
 
 
-def _load(path: Path) -> Vendor:
+def load_vendor(path: Path) -> Vendor:
     table = _with_rules(tomllib.loads(path.read_text()))
     table["queries"] = [Query(**_with_rules(query)) for query in table.get("queries", ())]
     table["settings"] = [Setting(**_with_rules(setting)) for setting in table.get("settings", ())]
@@ -99,7 +99,7 @@ def _load(path: Path) -> Vendor:
 @functools.cache
 def vendors() -> Mapping[str, Vendor]:
     """By id, in the order of identification."""
-    loaded = map(_load, (Path(__file__).parent / "vendors").glob("*.toml"))
+    loaded = map(load_vendor, (Path(__file__).parent / "vendors").glob("*.toml"))
     return {entry.id: entry for entry in sorted(loaded, key=lambda entry: entry.precedence)}
 
 

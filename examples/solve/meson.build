@@ -1,0 +1,2 @@
+project('solve', 'c')
+executable('solve', 'solve.c', dependencies: dependency('lapack'))
