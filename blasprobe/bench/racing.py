@@ -84,8 +84,8 @@ class Race:
                 "machine-busy",
                 "warning",
                 f"other programs left {self.free:.1f} processors free for {threads} "
-                f"thread{'s' * (threads > 1)}, which harms threaded backends most",
-                "stop other work on this machine, or use fewer --threads",
+                f"thread{'s' * (threads > 1)}, so the ranks may be wrong",
+                "stop other work on this machine" + ", or use fewer --threads" * (threads > 1),
             )
         elif spreads and (usual := statistics.median(spreads)) > _NOISY:
             yield Finding(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,14 +69,18 @@ def loaded_backends(program: Program) -> list[Backend]:
 
 
 def is_loaded(program: Program, backend: Backend) -> bool:
-    return any(_is_part(program, provider, backend) for provider in program.serving)
+    return not _absent_layers(program, backend) and any(
+        _is_part(program, provider, backend) and not _symbols(backend).isdisjoint(provider.symbols)
+        for provider in program.serving
+    )
 
 
 def loads(program: Program, expected: Sequence[Backend]) -> Iterator[Result]:
     """Every call must reach the expected files, and they must have every routine."""
     names = listed(backend.id for backend in expected)
-    offered = frozenset().union(*(backend.routines for backend in expected))
-    if lacking := sorted(set(program.imports.values()) - offered):
+    # By symbol: one file may offer both integer widths, under different names.
+    offered = {symbol for backend in expected for symbol in _symbols(backend)}
+    if lacking := sorted(program.imports.keys() - offered):
         message = f"{program.named.name} calls {listed(lacking)}, which {names} lacks"
         fix = "choose a backend that has them, or name each library that it needs with --lib"
         yield failed("imports", Finding("routine-missing", "error", message, fix))
@@ -87,9 +91,12 @@ def loads(program: Program, expected: Sequence[Backend]) -> Iterator[Result]:
         for provider in servers(program)
         if not any(_is_part(program, provider, backend) for backend in expected)
     ]
+    files = [f"expected: {path}" for backend in expected for path in backend.libraries]
     if strangers:
-        files = (f"expected: {path}" for backend in expected for path in backend.libraries)
-        yield _wrong(program, strangers, expected[0].vendor, list(files))
+        yield _wrong(program, strangers, expected[0].vendor, files)
+    elif absent := [name for backend in expected for name in _absent_layers(program, backend)]:
+        message = f"{program.named.name} would not load {listed(absent)}, a layer of {names}"
+        yield failed("loads", Finding("program-mismatch", "error", message, _RELINK, tuple(files)))
     else:
         yield _right(program)
 
@@ -121,10 +128,33 @@ def _files(backend: Backend) -> set[Path]:
     return {path.resolve() for path in backend.libraries}
 
 
+def _symbols(backend: Backend) -> set[str]:
+    return {catalog.spell(routine, backend.spelling) for routine in backend.routines}
+
+
+def _is_among(file: Path, others: Iterable[Path]) -> bool:
+    """Itself, or an identical copy."""
+    return any(
+        path == file or (path.is_file() and filecmp.cmp(file, path, shallow=False))
+        for path in others
+    )
+
+
+def _absent_layers(program: Program, backend: Backend) -> list[str]:
+    """Layers serve no call by name, yet decide such things as the threading."""
+    names = [name for choices in catalog.vendor(backend.vendor).layers for name in choices]
+    layers = (path for path in backend.libraries if any(name in path.name for name in names))
+    return [
+        layer.name
+        for layer in layers
+        if not any(_is_among(file.path, [layer.resolve()]) for file in program.files())
+    ]
+
+
 def _is_part(program: Program, provider: Provider, backend: Backend) -> bool:
     """One of its files, a copy of one, or another face of it, as Debian's libblas.so.3 is."""
     own, file = {path for path in _files(backend) if path.is_file()}, provider.file
-    if file.path in own or any(filecmp.cmp(file.path, path, shallow=False) for path in own):
+    if _is_among(file.path, own):
         return True
     if provider.vendor != backend.vendor:
         return False

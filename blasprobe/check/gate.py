@@ -70,6 +70,7 @@ class Gate:
         """Vendor and APIs are asked of all that it loads together, the rest of each backend."""
         yield from artifact.loads_vendor(program, self.wanted.vendor)
         present = [backend for provider in program.providers for backend in provider.backends]
+        present = [b for b in present if b.vendor == self.wanted.vendor] or present
         owner = f"what {program.named.name} loads"
         for item in self.wanted.require:
             yield requirements.offers(present, owner, item, _relink)

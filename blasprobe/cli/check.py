@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -110,6 +111,7 @@ def _show(report: Report) -> None:
             render.show_finding(finding, err=report.outcome == "error")
         return
     titles = {backend.id: render.describe(backend) for backend in report.backends}
+    columns = min(shutil.get_terminal_size((render.WIDTH, 0)).columns, render.WIDTH)
     width = max(len(result.name) for result in report.results)
     for owner, results in itertools.groupby(report.results, lambda result: result.backend):
         program = click.style(render.printable(report.program), bold=True)
@@ -117,7 +119,7 @@ def _show(report: Report) -> None:
         for result in results:
             word, colour = _LOOKS[result.state]
             state = click.style(f"{word:<5}", fg=colour, bold=True)
-            room = max(render.WIDTH - width - 10, 40)
+            room = max(columns - width - 10, 30)
             lines = textwrap.wrap(
                 render.printable(result.detail),
                 room,

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from blasprobe.bench import machine
 from blasprobe.bench.cases import Case, cases_of
+from blasprobe.errors import WrongUsage
 from fixtures.gates import imitation_openblas, netlib, openblas, said
 from fixtures.imitations import netlib_archives, reference_blas, spoil_position_independence
 from fixtures.real import debian, prefix
@@ -133,3 +135,9 @@ def test_cases_are_every_combination(monkeypatch):
 )
 def test_wrong_usage(options, cause):
     assert cause in blasprobe("bench", *netlib(), *options, status=2).stderr
+
+
+def test_a_size_beyond_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr(machine, "memory", lambda: 10**9)
+    with pytest.raises(WrongUsage, match=r"zgesdd at n = 8000 needs 9\.2 GB"):
+        cases_of(["zgesdd"], [8000])

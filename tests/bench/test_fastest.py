@@ -7,7 +7,7 @@ from blasprobe.bench.cases import Case
 from blasprobe.bench.fastest import Contest
 from blasprobe.bench.racing import Entrant, Race
 from blasprobe.model import Backend, Scope, Target, Wanted
-from fixtures.gates import checked, failures, openblas
+from fixtures.gates import checked, failures, openblas, said
 from fixtures.imitations import reference_blas
 from fixtures.real import debian
 from fixtures.shell import blasprobe
@@ -101,3 +101,11 @@ def test_a_disturbed_race_is_reported_and_not_remembered(tmp_path, rounds, free,
     assert [finding.code for finding in race.findings] == [code]
     assert contest.winner(race)[0] == "b"
     assert contest.known_winner() is None
+
+
+def test_bench_shows_the_same_race():
+    scope = [*openblas(), "--lib", debian("blis-pthread/libblis.so"), "--require", "blas"]
+    options = ["--backend", "fastest", "--time", "0.01", "--json"]
+    race = json.loads(blasprobe("bench", *scope, *options, env={"OMP_NUM_THREADS": "1"}).stdout)
+    assert [case["routine"] for case in race["cases"]] == ["dgemm", "dgemv"]
+    assert "is the fastest of 2" in said(race, "fastest")

@@ -4,7 +4,7 @@ import pytest
 
 from fixtures.gates import checked, failures, netlib, openblas, result, said
 from fixtures.programs import build, linked_to
-from fixtures.real import debian
+from fixtures.real import debian, prefix
 from fixtures.shell import blasprobe, run
 
 # With an argument it calls them; without, it says which file the real loader gave it for dgemm.
@@ -68,6 +68,22 @@ def test_another_face_of_the_backend_is_accepted_but_not_another_build(tmp_path)
     }
 
 
+@pytest.mark.x86_64
+def test_one_file_of_a_layered_backend_does_not_stand_for_all(tmp_path):
+    def layers(threading):
+        names = ("intel_lp64", threading, "core")
+        return [next((prefix("mkl") / "lib").glob(f"libmkl_{name}.so*")) for name in names]
+
+    solver = program(tmp_path, *linked_to(*layers("sequential")), "-lm")
+    own, threaded = ([f"--lib={f}" for f in layers(name)] for name in ("sequential", "gnu_thread"))
+    checked("--program", solver, *own, status=0)
+    report = checked("--program", solver, *threaded, status=1)
+    assert "would not load libmkl_gnu_thread" in said(report, "program-mismatch")
+    # The same files offer ILP64 too, but under names that this program does not call.
+    report = checked("--program", solver, *own, "--interface", "ilp64", status=1)
+    assert failures(report) == {"imports": "routine-missing"}
+
+
 def test_a_bundled_copy_of_the_backend_is_accepted(tmp_path):
     copy = tmp_path / "libblas.so.3"
     shutil.copy(debian("blas/libblas.so.3"), copy)
@@ -78,7 +94,7 @@ def test_the_backend_must_have_every_routine_that_is_imported(tmp_path, referenc
     blis = debian("blis-pthread/libblis.so")
     solver = program(tmp_path, *linked_to(blis, reference[0]))
     report = checked("--program", solver, "--lib", blis, status=1)
-    assert "solver calls dgesv, which blis-pthread lacks" in said(report, "routine-missing")
+    assert "solver calls dgesv_, which blis-pthread lacks" in said(report, "routine-missing")
     report = checked("--program", solver, "--vendor", "blis", status=1)
     assert "Netlib reference, not on BLIS" in said(report, "program-mismatch")
 
