@@ -103,8 +103,9 @@ def test_from_refuses_a_backend_that_changed_or_vanished(tmp_path, ending):
         ('{"schema": 1, "backends": []}', "names no library"),
         ('{"schema": 1, "backends": [{"id": "x"}]}', "backends[0].vendor"),
         ("[" * 100000, "saved-damaged"),
+        (FORMAT_1.read_text().replace('"mkl-rt"', r'"x\nLibs: -lx"'), "is not an ID"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_cannot_be_used(tmp_path, text, cause):
     (tmp_path / "saved.json").write_text(text)

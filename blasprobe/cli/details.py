@@ -9,6 +9,7 @@ from blasprobe import catalog
 from blasprobe.model import APIS, Backend
 
 Row = tuple[str, object, str]
+_EXAMPLES = {"blas": "dgemm", "cblas": "cblas_dgemm", "lapack": "cheev", "lapacke": "LAPACKE_cheev"}
 
 
 def _evidence(backend: Backend, fact: str) -> str:
@@ -24,7 +25,7 @@ def abi_rows(backend: Backend) -> Iterator[Row]:
     for api in APIS:
         required = catalog.required_of(api)
         if present := required & backend.routines:
-            usual = {"blas": "dgemm", "cblas": "cblas_dgemm", "lapack": "cheev"}.get(api)
+            usual = _EXAMPLES[api]
             example = catalog.spell(usual if usual in present else min(present), backend.spelling)
             part = "" if api in backend.apis else "only "
             yield api.upper(), f"{part}{len(present)} of {len(required)} routines", f"as {example}"

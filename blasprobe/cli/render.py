@@ -8,7 +8,7 @@ import re
 import shlex
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -96,7 +96,9 @@ def wrapped(label: str, text: str) -> None:
     )
 
 
-def show_written(backend: Backend, folder: Path, names: Iterable[str]) -> None:
+def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))
+    if any(name.endswith(".a") for name in names):
+        wrapped("Adapts   ", "its names and return conventions to the standard ones")
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")

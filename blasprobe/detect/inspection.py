@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 from blasprobe import catalog
-from blasprobe.binary import Binary
+from blasprobe.binary import Binary, read_binary
 from blasprobe.binary.closure import close_over
 from blasprobe.binary.files import reading
 from blasprobe.binary.loader import Loader
 from blasprobe.detect import assembly, scanning
 from blasprobe.detect.identify import identify, read_threading
+from blasprobe.detect.linking import best_sibling
 from blasprobe.detect.places import Place, Tier
 from blasprobe.detect.providers import Providers
 from blasprobe.detect.surveying import with_archive_threading
 from blasprobe.model import Backend, Evidence
 from blasprobe.toolchain import Toolchain
-
-UNKNOWN_PROVIDER = "no library found here"
 
 
 @dataclass(frozen=True)
@@ -104,8 +103,16 @@ def _by_provider(
     taken, left = providers.cover(symbols)
     for provider, supplied in taken.items():
         found[provider.path.name.partition(".")[0]] = supplied & symbols
-    for symbol in left:
-        routine = catalog.unspell(symbol)
-        owner = f"a {str(catalog.api_of(routine[0])).upper()} library" if routine else None
-        found.setdefault(owner or UNKNOWN_PROVIDER, set()).add(symbol)
+    for symbol in sorted(left):
+        if routine := catalog.unspell(symbol):
+            found.setdefault(f"a {str(catalog.api_of(routine[0])).upper()} library", set()).add(
+                symbol
+            )
+            left.remove(symbol)
+    vendor, used = identify(binary, catalog.STANDARD)[0].id, {binary}
+    while binary.members and left and (sibling := best_sibling([binary.path], vendor, left, used)):
+        used.add(read_binary(sibling))
+        found[sibling.name] = {name for name in left if name in read_binary(sibling).defined}
+        left -= found[sibling.name]
+    found["some library that was not found"] = left
     return {owner: tuple(sorted(names)) for owner, names in found.items() if names}

@@ -114,27 +114,31 @@ def _close(
     while True:
         closure = close_over([*own, *siblings.values()], roots)
         _, left = providers.cover(_not_in(present, set(closure.undefined)))
-        sibling = left and _best_sibling(backend, left, {*own, *siblings.values()})
+        sibling = left and best_sibling(
+            backend.libraries, backend.vendor, left, {*own, *siblings.values()}
+        )
         if not sibling:
             return closure, siblings
         siblings[sibling] = read_binary(sibling)
 
 
-def _best_sibling(backend: Backend, symbols: Set[str], used: Set[Binary]) -> Path | None:
-    near = [path.parent for path in backend.libraries]
+def best_sibling(
+    files: Sequence[Path], vendor: str, symbols: Set[str], used: Set[Binary]
+) -> Path | None:
+    """The archive near these files that defines most of `symbols`; the vendor's own if any does."""
+    near = [path.parent for path in files]
     folders = dict.fromkeys([*near, *(f.parent for f in near if not f.name.startswith("lib"))])
     paths = [f / name for f in folders for name in library_names(f) if name.endswith(".a")]
-    named = [path for path in paths if catalog.is_vendor_file(path.name, backend.vendor)]
-    for group in (named, paths):
+    machines = {binary.machine for binary in used}
+    for group in ([path for path in paths if catalog.is_vendor_file(path.name, vendor)], paths):
         scores = {
-            path: len(symbols & binary.defined)
+            path: count
             for path in group
-            if (binary := try_read(path))
-            and binary not in used
-            and binary.machine == backend.machine
-            and catalog.spell("dgemm", backend.spelling) not in binary.defined  # another BLAS
+            if (binary := try_read(path)) and binary not in used and binary.machine in machines
+            if (count := sum(name in binary.defined for name in symbols))
+            if not catalog.spellings_in(binary.defined)  # never another BLAS
         }
-        if any(scores.values()):
+        if scores:
             return max(scores, key=scores.__getitem__)
     return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.detect import assembly, scanning, wishes
@@ -56,6 +57,18 @@ def nothing_suitable(found: Survey, wanted: Wanted) -> Unsuitable:
             evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.places, scope)],
             fix=did_you_mean(wanted.id or "", ids, "list the IDs with blasprobe detect"),
         )
+    if wanted.vendor and not wanted.id:
+        others = dict.fromkeys(backend.vendor for backend in named)
+        if not (named := [backend for backend in named if backend.vendor == wanted.vendor]):
+            return Unsuitable(
+                "nothing-suitable",
+                f"no backend from {catalog.vendor(wanted.vendor).title} was found",
+                evidence=[
+                    f"found only {listed(others, _MOST_SHOWN)}",
+                    *_where(found.places, scope),
+                ],
+                fix=_install(wanted),
+            )
     nearest = sorted(named, key=lambda backend: distance(backend, wanted))
     if not any(wishes.unmet(nearest[0], wanted)):
         return disproved(nearest[0])
@@ -95,15 +108,17 @@ def _where(places: Sequence[Place], scope: Scope) -> Iterator[str]:
         yield f"looked only at {listed(map(str, scope.libraries))}"
     if scope.saved:
         yield f"looked only in {scope.saved}"
-    by_origin: dict[str, list[str]] = {}
+    by_origin: dict[str, list[Path]] = {}
     for place in places:
-        by_origin.setdefault(place.origin, []).append(str(place.folder))
+        by_origin.setdefault(place.origin, []).append(place.folder)
     for origin, folders in by_origin.items():
-        yield f"looked in {listed(folders, 2)} ({origin})"
+        tops = [str(folder) for folder in folders if set(folder.parents).isdisjoint(folders)]
+        below = ", with subfolders" if len(tops) < len(folders) else ""
+        yield f"looked in {listed(tops)}{below} ({origin})"
     if scope == Scope():
         variables = [v.variables[0] for v in catalog.vendors().values() if v.variables]
         if unset := [name for name in variables if name not in by_origin]:
-            yield f"found nothing through {listed(unset, 6)}"
+            yield f"found nothing through {listed(unset, _MOST_SHOWN)}"
 
 
 def distance(backend: Backend, wanted: Wanted) -> tuple[bool, int, bool]:
@@ -130,7 +145,7 @@ def _install(wanted: Wanted) -> str:
         pointer = (
             f"set {vendor.variables[0]} or use --prefix" if vendor.variables else "use --prefix"
         )
-        return f"install {vendor.title}{how}, or {pointer} to say where it is"
+        return f"install it{how}; if it is installed, {pointer}"
     return f"install one ({catalog.suggested().install}), or say where it is with --prefix"
 
 

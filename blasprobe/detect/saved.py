@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,11 @@ def load(path: Path) -> tuple[Backend, ...]:
     if not backends or not all(backend.libraries for backend in backends):
         message = f"cannot use {path}: it names no library"
         raise BadInput("saved-damaged", message, fix="save it again with blasprobe gen-cmake")
+    backends = tuple(replace(backend, id=backend.id.strip().lower()) for backend in backends)
+    for backend in backends:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+._-]*", backend.id):  # it goes into generated files
+            message = f"cannot use {path}: {backend.id!r} is not an ID"
+            raise BadInput("saved-damaged", message, fix="use only letters, digits and + . _ -")
     return backends
 
 

@@ -118,7 +118,19 @@ class _Trial:
         )
         output = f"{ran.stdout}\n{ran.stderr}".replace(program, "trial")
         root = str(self._toolchain.target.sysroot or "")
-        return judge(backend, self._calls, output, ran.status, root), ran.stderr
+        verdict = judge(backend, self._calls, output, ran.status, root)
+        if runner and not verdict.usable:
+            self._check_emulator(runner)
+        return verdict, ran.stderr
+
+    def _check_emulator(self, runner: tuple[str, ...]) -> None:
+        """So that a backend is not blamed for an emulator that can run nothing."""
+        (self._scratch / "empty.c").write_text("int main(void) { return 0; }\n")
+        self._cc("empty", str(self._scratch / "empty.c")).check("linking an empty C program")
+        process.run([*runner, self._scratch / "empty"], timeout=time_limit(emulated=True)).check(
+            "running an empty C program under the emulator",
+            "correct --emulator: it must suit --cc, and qemu needs -L with the target's root",
+        )
 
 
 def _executables_only(backend: Backend) -> Backend:

@@ -28,6 +28,8 @@ def test_what_each_symbol_needs_from_which_library():
     assert list(cgesdd["needs"]) == ["libgfortran", "libm"]
     (alone,) = symbols(debian("lapack/liblapack.a"), "dgesv_")
     assert "dgemm_" in alone["needs"]["a BLAS library"]
+    (wrapped,) = symbols(debian("atlas/libblas.a"), "dgemm_")
+    assert "ATL_dgemm" in wrapped["needs"]["libatlas.a"]
 
 
 def test_undefined_and_absent_symbols():

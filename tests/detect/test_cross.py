@@ -53,6 +53,12 @@ def test_without_an_emulator_an_unknown_width_must_be_given(tmp_path):
     run_consumer(tmp_path, backend)
 
 
+def test_a_wrong_emulator_is_not_blamed_on_the_backend():
+    options = ("--prefix", prefix("debian-arm64-netlib"), "--cc", tool(CROSS_CC))
+    refusal = blasprobe("detect", *options, "--emulator", "qemu-arm", status=3)
+    assert "correct --emulator" in refusal.stderr
+
+
 def test_a_sysroot_is_searched_and_stays_out_of_the_run_path(tmp_path):
     tool(CROSS_CC)
     root = shutil.copytree(prefix("debian-arm64-netlib"), tmp_path / "root", symlinks=True)
