@@ -75,6 +75,8 @@ def _packed(adapter: Adapter, widened: bool = False) -> Adapter:
         elif slot.kind in ("flag", "size"):
             c_type = _INT if slot.kind == "size" else "int" if adapter.cblas else "char"
             value = adapter.take(c_type, slot.name)
+            if slot.kind == "size" and not adapter.cblas:
+                value = f"blasprobe_enzyme_size({slot.name})"
             adapter.before.append(f"blasprobe_enzyme_put_number(call, {index}, {value})")
         else:
             _put_array(adapter, slot, index)

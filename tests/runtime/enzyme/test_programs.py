@@ -105,6 +105,13 @@ def test_lapack_with_wide_integers(tmp_path, tmp_path_factory):
     assert_passes(build_program(tmp_path, runtime(tmp_path_factory, "numpy126"), "wide.c"))
 
 
+def test_narrow_integers_on_a_wide_backend_do_not_compile(tmp_path, tmp_path_factory):
+    wide = runtime(tmp_path_factory, "numpy126")
+    words = [*enzyme.header(wide), PROGRAMS / "returns.c", *enzyme.library(wide)]
+    done = enzyme.differentiate(tmp_path / "program", *words, status=1)
+    assert "backend takes 64-bit integers" in done.stderr
+
+
 @pytest.mark.parametrize("flags", [[], ["-DBY_ARGUMENT"]])
 def test_either_complex_return_on_mkl(tmp_path, tmp_path_factory, flags):
     assert_passes(build_program(tmp_path, runtime(tmp_path_factory, "mkl"), "returns.c", *flags))

@@ -58,6 +58,23 @@ def test_the_cmake_function_explains_a_wrong_setup(
     assert "fix:" in done.stderr
 
 
+def test_the_plugin_may_come_from_enzymes_package(tmp_path, openblas):
+    # The imported target imitates the one that find_package(Enzyme) defines.
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(user C CXX)
+        find_package(BlasProbeAD REQUIRED)
+        add_library(LLVMEnzyme-15 MODULE IMPORTED)
+        set_target_properties(LLVMEnzyme-15 PROPERTIES IMPORTED_LOCATION "${{ENZYME_PLUGIN}}")
+        add_executable(program "{enzyme.PROGRAMS}/fidelity.c")
+        target_link_libraries(program m)
+        blasprobe_target_enzyme(program)
+    """)
+    configure(tmp_path, tmp_path / "build", openblas, enzyme.plugin())
+    run("cmake", "--build", tmp_path / "build")
+    enzyme.assert_passes(tmp_path / "build/program")
+
+
 def through_opt(source, output, installed):
     """The other usual way to run Enzyme: on each file."""
     compiling = ["-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-"]

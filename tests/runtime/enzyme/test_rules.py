@@ -40,4 +40,8 @@ def test_rule_agrees_with_finite_differences(verdicts, name):
 def test_the_same_check_fails_on_enzyme_alone(tmp_path, reference, name, mode):
     text = enzyme_rules.source([name], [mode])
     step, result = enzyme.check_rules(tmp_path, reference, text, *enzyme.netlib())
-    assert step != "checked" or any(p.startswith(mode) for p in result[name]["problems"])
+    if name == "cblas_dgemm":  # its rule calls a routine that no library has
+        assert step == "run"
+        assert "undefined symbol: cblas_dlascl" in result
+    else:
+        assert any(problem.startswith(mode) for problem in result[name]["problems"])

@@ -19,7 +19,7 @@ typedef __INT64_TYPE__ blasprobe_enzyme_int64;
  * its shadow until the reverse sweep. An array is constant if both hold the same address. */
 typedef struct blasprobe_enzyme_call {
   blasprobe_enzyme_int64 routine, layout;
-  blasprobe_enzyme_int64 failed; /* this and `tape` belong to the library */
+  blasprobe_enzyme_int64 state; /* this and `tape` belong to the library */
   void* tape;
   struct {
     double real, imaginary, active;

@@ -10,6 +10,9 @@ namespace {
 
 #include "routines.inc"
 
+// What the reverse sweep finds in a record.
+enum State { kConstant, kTaped, kFailed, kSpent };
+
 constexpr double kNaN = __builtin_nan("");
 
 // If not, nothing that the call writes has a derivative.
@@ -26,6 +29,8 @@ bool has_adjoint(Frame& f) {
   }
   return false;
 }
+
+bool uses_surplus(Frame& f) { return f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow); }
 
 Outcome run_routine(Frame& f, const Call& call) {
   return f.routine->is_lapack() ? run_lapack(f, call) : outcome_of(f.routine->rule->primal(f));
@@ -69,7 +74,7 @@ Outcome run_and_save(Frame& f, Call& call, Sweep sweep) {
 void sweep_forward(Call& call, Call* shadow, Sweep sweep) {
   Frame f;
   call.tape = nullptr;
-  call.failed = false;
+  call.state = kConstant;
   Outcome outcome = unpack(f, call, shadow, sweep);
   if (sweep == Sweep::primal || !has_active_output(f)) return run_plainly(f, call, outcome);
   if (outcome.failed()) {
@@ -78,12 +83,12 @@ void sweep_forward(Call& call, Call* shadow, Sweep sweep) {
     return report(f.routine->name, outcome);
   }
   outcome = run_and_save(f, call, sweep);
-  call.failed = outcome.failed();
+  call.state = outcome.failed() ? kFailed : kTaped;
   if (sweep == Sweep::forward) {
     free(call.tape);
     if (f.surplus.active()) fill(f.surplus, f.surplus.shadow, kNaN);
     for (Operand& operand : f) {
-      if (call.failed && !operand.is_input() && operand.active())
+      if (outcome.failed() && !operand.is_input() && operand.active())
         fill(operand, operand.shadow, kNaN);
     }
   }
@@ -100,7 +105,7 @@ void mark_shared_adjoints(Frame& f) {
 }
 
 Outcome pull_back(Frame& f, const Call& call) {
-  if (f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow)) {
+  if (uses_surplus(f)) {
     return {BLASPROBE_AD_UNSUPPORTED, "the loss uses singular vectors beyond the thin ones"};
   }
   if (anything_is_shared()) mark_shared_adjoints(f);
@@ -128,18 +133,22 @@ void spoil_adjoints(Call& call, Call& shadow) {
 }
 
 void sweep_reverse(Call& call, Call& shadow) {
-  if (!call.tape && !call.failed) return;
+  if (call.state == kConstant) return;
   Frame f;
   unpack(f, call, &shadow, Sweep::reverse);
   // An unused result passes nothing back, even from a factorization that failed.
-  bool used = has_adjoint(f) || (f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow));
+  bool used = has_adjoint(f) || uses_surplus(f);
   Outcome outcome;
-  if (used && !call.failed) {
+  if (used && call.state == kTaped) {
     outcome = pull_back(f, call);
     repack(f, call, &shadow, Sweep::reverse);
+  } else if (used && call.state == kSpent) {
+    outcome = {BLASPROBE_AD_UNSUPPORTED, "a second reverse sweep over one tape"};
   }
+  if (used && (call.state == kFailed || outcome.failed())) spoil_adjoints(call, shadow);
   free(call.tape);
-  if (used && (call.failed || outcome.failed())) spoil_adjoints(call, shadow);
+  call.tape = nullptr;
+  call.state = kSpent;
   report(f.routine->name, outcome);
 }
 

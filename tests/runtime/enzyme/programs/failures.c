@@ -13,6 +13,11 @@ void dgesdd_(char*, int*, int*, double*, int*, double*, double*, int*, double*, 
              int*, int*);
 void cblas_dtrsv(int, int, int, int, int, const double*, int, double*, int);
 
+void cblas_dscal(int, double, double*, int);
+void* __enzyme_augmentfwd(void*, ...);
+void __enzyme_reverse(void*, ...);
+extern int enzyme_nofree;
+
 static int status;
 static char routine[16], message[256];
 
@@ -67,6 +72,13 @@ static double projector(double* x) {
   return a[0] * a[2] + a[3] * a[5];
 }
 
+static double trace(double* a) {
+  int n = 2, size = 99, info;
+  double w[2], work[99];
+  dsyev_("V", "U", &n, a, &n, w, work, &size, &info);
+  return w[0] + w[1];
+}
+
 static double phase(double* a) {
   int n = 2, size = 49, info;
   double w[2], work[98], rwork[9];
@@ -79,6 +91,22 @@ static double full_svd(double* a, int column) {
   double s, u[4], vt, work[99];
   dgesdd_("A", &m, &n, a, &m, &s, u, &m, &vt, &n, work, &size, iwork, &info);
   return u[2 * column] * u[2 * column];
+}
+
+static void square(double* x) {
+  double y = x[0];
+  cblas_dscal(1, y, x, 1);
+}
+
+/* The sweeps of reverse mode, called apart. Its tape serves one reverse sweep. */
+static void split_sweeps(void) {
+  double x = 3, dx = 1;
+  void* tape = __enzyme_augmentfwd(square, &x, &dx);
+  x = 7;
+  __enzyme_reverse(square, enzyme_nofree, &x, &dx, tape);
+  expect("split sweeps", dx, 6, 0);
+  __enzyme_reverse(square, &x, &dx, tape);
+  expect_report("dscal", BLASPROBE_AD_UNSUPPORTED);
 }
 
 #define AT(...) memcpy(x, (double[9]){__VA_ARGS__}, sizeof x), unit(dx, 9, seeded)
@@ -99,6 +127,10 @@ int main(int argc, char** argv) {
   __enzyme_autodiff(factor_with_retry, (AT(1, 2, 2, 1), x), dx);
   expect_report("dpotrf", BLASPROBE_AD_NOT_POSITIVE_DEFINITE);
   expect("an unused failure spoils nothing", dx[3], 0.5 / sqrt(4.2), 1e-12);
+
+  __enzyme_autodiff(trace, (AT(1, 0, 0, 1), x), dx);
+  expect_report("a tie that does not matter", BLASPROBE_AD_OK);
+  expect("the gradient of a trace", dx[0] + dx[3], 2, 1e-12);
 
   __enzyme_autodiff(solve, (AT(1, 2, 2, 4), x), dx);
   expect_report("dgesv", BLASPROBE_AD_SINGULAR);
@@ -135,6 +167,7 @@ int main(int argc, char** argv) {
   tangent = __enzyme_fwddiff(full_svd, (AT(3, 4), x), dx, enzyme_const, 1);
   expect("no tangent of the completing basis", !!isnan(tangent), 1, 0);
 
+  split_sweeps();
   expect("the previous handler", blasprobe_enzyme_set_handler(0) == remember, 1, 0);
   return finish();
 }

@@ -14,6 +14,11 @@ static void spread(const double* data, double* arr) {
   arr[0] += data[1];
 }
 
+static void through_a_temporary(const double* data, double* arr) {
+  double squares[2] = {data[0] * data[0], data[1] * data[1]};
+  spread(squares, arr);
+}
+
 int main(void) {
   static double arr[LENGTH], darr[LENGTH];
   double data[2] = {2, 5}, ddata[2] = {0, 0};
@@ -23,5 +28,10 @@ int main(void) {
   blasprobe_enzyme_unshare(&ddata[0]);
   expect("the shared adjoint", ddata[0], LENGTH, 0);
   expect("the other", ddata[1], 1, 0);
+
+  for (int i = 0; i < LENGTH; ++i) darr[i] = 1;
+  blasprobe_enzyme_share(0, __SIZE_MAX__);
+  __enzyme_autodiff((void*)through_a_temporary, data, unit(ddata, 2, -1), arr, darr);
+  expect("with everything shared", ddata[0], 2 * data[0] * LENGTH, 0);
   return finish();
 }

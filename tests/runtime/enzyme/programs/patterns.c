@@ -136,6 +136,16 @@ static double complex_results(double* x) {
   return __real__ product * __imag__ cdotu_(&one, z, &one, z, &one) + __imag__ product;
 }
 
+/* As f2c writes it: constants are static variables. */
+static int c__1 = 1, c__3 = 3;
+static double c_b2 = 2, table[3] = {1, 2, 3};
+BLASPROBE_ENZYME_INACTIVE(table);
+
+static double static_constants(double* x) {
+  daxpy_(&c__3, &c_b2, table, &c__1, x, &c__1);
+  return ddot_(&c__3, x, &c__1, x, &c__1);
+}
+
 /* The norm only chooses a branch, and one product is never read. */
 static double constant_results(double* x) {
   int n = 3, one = 1;
@@ -202,6 +212,9 @@ int main(void) {
   CHECK_GRADIENT(unused_vectors, 6);
   CHECK_GRADIENT(pivots_beside_factors, 9);
   CHECK_GRADIENT(complex_results, 8);
+#ifdef __OPTIMIZE__ /* else Enzyme tries to give c_b2 a shadow, and crashes */
+  CHECK_GRADIENT(static_constants, 3);
+#endif
   CHECK_GRADIENT(constant_results, 3);
   activity_chosen_at_run_time();
   constant_output();
