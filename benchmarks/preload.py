@@ -68,7 +68,7 @@ def main(choice, folder):
     cases = {
         "Starting `true` under the wrapper for NumPy and SciPy": for_python,
         "Starting `true` under `--lazy`": wrapper("lazy", "--lazy"),
-        "Starting `true` under the default wrapper": wrapper("default"),
+        "Starting `true` without `--lazy` (a plain preload, if that is enough)": wrapper("default"),
     }
     preloads = [output(script, "printenv", "LD_PRELOAD").strip() for script in cases.values()]
     output("cc", "-O2", HERE / "preload_start.c", "-o", folder / "start")

@@ -141,12 +141,14 @@ def _rivalries(program: Program) -> Iterator[Finding]:
             )
         called = {symbol for use in uses if not use.internal for symbol in use.symbols}
         if symbols.significant({names[symbol] for symbol in called}):
-            preloaded = winner.entry.reason in PRELOAD_REASONS
+            # A preload is deliberate, and a LAPACK always names some BLAS of its own.
+            user = loser.entry.parent.binary if loser.entry.parent else None
+            usual = winner.entry.reason in PRELOAD_REASONS or (user and symbols.is_blas(user))
             yield Finding(
                 "two-providers",
-                "note" if preloaded else "warning",
+                "note" if usual else "warning",
                 f"{first} wins over {later}: both define {listed(sorted(called), 3)}",
-                "nothing, if that is intended" if preloaded else "link only one of them",
+                "nothing, if that is intended" if usual else "link only one of them",
                 evidence,
             )
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.binary.loader import answered
 from blasprobe.detect.linking import loader_for
-from blasprobe.emit.preload import loading, routes
+from blasprobe.emit.preload import loading, namesakes, routes
 from blasprobe.emit.preload.loading import Load
 from blasprobe.emit.preload.routes import Route
 from blasprobe.errors import ToolFailed, Unsuitable
@@ -85,15 +85,19 @@ def plan(
     elif unproven := sorted({routine.routine for name in left for routine in expected[name]}):
         findings.append(_returns_assumed(backends[0], unproven))
 
-    needs = list(_needs(backends, program, groups, table, left))
+    needs = list(_needs(backends, program, groups, table, left.keys()))
     if lazy:
         needs.append(_Need("the backend is to be loaded on its first call"))
+    forwarding = _feasible(needs, toolchain)
+    if program:
+        own = [file for group in groups for file in group.load.own]
+        findings += namesakes.check_layers(program, backends[0], own, plain=not forwarding)
     return Swap(
         tuple(backends),
         program,
         tuple(groups),
         table,
-        _feasible(needs, toolchain),
+        forwarding,
         tuple(name for name in called if name in table),
         staying,
         tuple(dict.fromkeys(findings)),
@@ -166,7 +170,7 @@ def _needs(
     program: Program | None,
     groups: Sequence[Group],
     table: Mapping[str, Route],
-    left: Mapping[str, str],
+    left: Set[str],
 ) -> Iterator[_Need]:
     """Each way in which preloading the backend's own files would do nothing, or do harm."""
     uses = _effective(program, table) if program else []
@@ -188,6 +192,10 @@ def _needs(
             f"and {backends[entry.backend].id} returns it {_RESULTS[entry.offered]}",
             vital=entry.symbol in reached,
         )
+    if program:  # a file that the backend displaces is never loaded, and calls nothing
+        gone = {file.path for file in namesakes.displaced(program, own)}
+        made = {name for use in program.uses if use.caller.path not in gone for name in use.symbols}
+        left = made.intersection(left)
     if taken := sorted(name for name in left if any(name in file.binary.defined for file in own)):
         why = f"{listed(taken, 2)} must stay with the old library"
         yield _Need(why, vital=not reached.isdisjoint(taken))
@@ -200,7 +208,11 @@ def _needs(
         if names:
             yield _Need(f"{use.caller.path.name} asks for symbol versions of its old library")
             break
-    for provider in program.serving if program else ():
+    if not program:
+        return
+    for old, lost in namesakes.losses(program, own):
+        yield _Need(f"a preload would displace {old.path.name}, and with it {listed(lost, 2)}")
+    for provider in program.serving:
         inner = loading.inner_calls([provider.file]) if provider.embedded else set()
         shared = (name for file in own for name in inner.intersection(file.binary.defined))
         if any(not catalog.unspell(name) for name in shared):

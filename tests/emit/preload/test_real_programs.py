@@ -86,6 +86,23 @@ def test_pytorchs_complex_products_are_right_on_openblas():
     assert all(name in report for name in ("called", "cdotc", "zdotc", "zdotu", "zheevd"))
 
 
+@pytest.mark.x86_64
+def test_pytorchs_own_mkl_is_kept_apart_from_another(tmp_path):
+    python = prefix("torch") / "bin/python"
+    options = ("--prefix", prefix("mkl"), "--for", python)
+    if (prefix("torch") / "conda-meta").exists():  # that build has no copy, but an installation
+        done = blasprobe("gen-preload", "-o", tmp_path / "with", *options, status=1)
+        assert "[versions-mixed]" in done.stderr
+        return
+    script = wrapper(tmp_path / "with", *options)
+    version = "import torch; print(torch.__config__.show())"
+    # The other MKL is loaded first, by a call through the forwarding library.
+    first = "import ctypes as c; c.CDLL(None).cblas_daxpy(0, c.c_double(), None, 1, None, 1); "
+    done = run(script, python, "-c", first + version, env={"MKL_VERBOSE": 1})
+    assert "MKL_VERBOSE DAXPY" in done.stdout
+    assert run(python, "-c", version).stdout in done.stdout
+
+
 @pytest.mark.parametrize("vendor", [MKL, "openblas", "blis"])
 @pytest.mark.parametrize("level", "123")
 def test_debians_blas_drivers_pass(vendor, level, tmp_path_factory, tmp_path):

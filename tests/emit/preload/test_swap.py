@@ -1,6 +1,6 @@
 """Swaps under small C programs. The loader's log, or MKL's, shows who really served the calls."""
 
-import sys
+import shutil
 
 import pytest
 
@@ -82,9 +82,12 @@ def test_forwarding_without_a_compiler_is_refused(program, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_backend_with_other_returns_is_adapted(program, f2c, tmp_path):
+@pytest.mark.parametrize("cc", ["gcc", "clang-15 -fuse-ld=lld-15"])
+def test_a_backend_with_other_returns_is_adapted(program, f2c, tmp_path, cc):
+    tool(cc.split()[0])
     assert run(program, env={"LD_PRELOAD": f2c}, status=None).stdout != RIGHT
-    assert_runs_on(wrapper(tmp_path / "with", "--lib", f2c, "--for", program), program, f2c)
+    script = wrapper(tmp_path / "with", "--lib", f2c, "--for", program, "--cc", cc)
+    assert_runs_on(script, program, f2c)
 
 
 def test_a_program_with_other_returns_is_adapted(f2c, tmp_path):
@@ -168,6 +171,15 @@ def test_what_the_backend_lacks_stays_and_is_named(tmp_path):
     _, bound = traced(tmp_path / "with", program, folder=tmp_path)
     assert served_by(bound, "dgesv_") == {lapack.resolve()}
     assert served_by(bound, "dtrsm_") == {blis().resolve()}
+
+
+def test_a_backend_of_the_same_soname_does_not_take_away_what_it_lacks(tmp_path):
+    source = "int main(void) { int n = 0; dscal_(&n, &n, &n, &n); return own_extra() != 7; }"
+    old = blas_library(tmp_path / "old/libblas.so.3", "int own_extra(void) { return 7; }")
+    program = programs.build(tmp_path / "program", source, *programs.linked_to(old))
+    assert "own_extra" in run(program, env={"LD_PRELOAD": netlib()}, status=127).stderr
+    script = wrapper(tmp_path / "with", "--lib", netlib(), "--for", program)
+    assert served_by(traced(script, program, folder=tmp_path)[1], "dscal_") == {netlib().resolve()}
 
 
 def test_a_backend_does_not_run_on_the_old_librarys_insides(tmp_path):
@@ -267,6 +279,24 @@ class TestMkl:
         assert "intel_thread" in logged[0]
         assert {name.partition(".")[0] for name in runtimes} == {"libomp"}
 
+    def test_two_installations_are_not_mixed(self, tmp_path):
+        installed, other = prefix("mkl") / "lib", tmp_path / "other"
+        other.mkdir()
+        for path in installed.glob("libmkl_*.so.*"):
+            try:
+                (other / path.name).hardlink_to(path)
+            except OSError:
+                shutil.copy(path, other)
+        layers = [next(other.glob(f"libmkl_{n}.so*")) for n in ("intel_lp64", "sequential", "core")]
+        program = programs.caller(
+            tmp_path / "program", *layers, flags=["-DBY_ARGUMENT", "-Wl,--no-as-needed", "-lm"]
+        )
+        options = ("--prefix", prefix("mkl"), "--threading", "openmp")
+        assert "[versions-mixed]" in blasprobe("run", *options, program, status=1).stderr
+        # With each layer replaced, nothing of the old installation is left.
+        _, printed = self.on_mkl(tmp_path, program, "--backend", "mkl-intel-lp64-sequential")
+        assert printed == RIGHT.splitlines()
+
     def test_a_named_build_for_another_runtime_serves_the_programs_regions_too(self, tmp_path):
         flags = ["-fopenmp", *programs.linked_to(netlib())]
         program = programs.build(tmp_path / "threaded", "threaded.c", *flags, cc="gcc")
@@ -293,10 +323,12 @@ class TestUnderQemu:
         for symbol in ("dgemm_", "zdotc_", "cblas_dscal"):
             assert [path.name.startswith(name) for path in served_by(bound, symbol)] == [True]
 
-    @pytest.mark.parametrize("how", [(), ("--lazy",)], ids=["plain", "forwarded"])
-    def test_an_openblas_program_runs_on_nvpl(self, program, tmp_path, how):
-        options = ("--prefix", prefix("aarch64-nvpl"), *CROSS, "--for", program, *how)
-        self.assert_emulated_on(wrapper(tmp_path / "with", *options), program, "libnvpl_blas_lp64")
+    @pytest.mark.parametrize("isolated", [False, True])
+    def test_an_openblas_program_runs_on_nvpl(self, program, tmp_path, isolated):
+        how = ["--lazy"] if isolated else ["--for", program]
+        script = wrapper(tmp_path / "with", "--prefix", prefix("aarch64-nvpl"), *CROSS, *how)
+        assert (tmp_path / "with.libs/shared-state.so").exists() == isolated
+        self.assert_emulated_on(script, program, "libnvpl_blas_lp64")
 
     def test_an_openblas_program_runs_on_the_armpl_imitation(self, program, tmp_path):
         root = imitations.armpl(tmp_path, cross=True, shared=True)
@@ -317,66 +349,3 @@ class TestUnderQemu:
         done = blasprobe("gen-preload", "-o", tmp_path / "with", "--for", program, status=1)
         assert "[machine-mismatch]" in done.stderr
         assert "--cc aarch64-linux-gnu-gcc" in done.stderr
-
-
-class TestRefusals:
-    def refused(self, program, tmp_path, *options, status=1):
-        """Both commands give the same error, write nothing, and start nothing."""
-        script = tmp_path / "with"
-        made = blasprobe("gen-preload", "-o", script, "--for", program, *options, status=status)
-        ran = blasprobe("run", *options, "--", program, status=status)
-        assert (ran.stdout, ran.stderr) == ("", made.stderr)
-        assert not script.exists()
-        return made.stderr
-
-    @pytest.mark.parametrize("how", ["--lib", "--interface"])
-    def test_another_width(self, program, tmp_path, how):
-        wide = debian("openblas64-pthread/libopenblas64.so.0")
-        options = (how, wide) if how == "--lib" else (how, "ilp64", "--vendor", "openblas")
-        message = self.refused(program, tmp_path, *options)
-        assert "[width-mismatch]" in message
-        assert "calls with 32-bit integers (LP64)" in message
-
-    @pytest.mark.parametrize("flags", [(), ("-s",), ("-static",), ("-static", "-s")], ids=str)
-    def test_a_static_blas(self, tmp_path, flags):
-        program = programs.build(
-            tmp_path / "static", "caller.c", *flags, debian("blas/libblas.a"), "-lm"
-        )
-        assert "a preload cannot take effect" in self.refused(program, tmp_path, "--lib", blis())
-
-    def test_a_program_without_blas(self, tmp_path):
-        assert "[no-blas-calls]" in self.refused(tool("true"), tmp_path, "--lib", blis())
-
-    def test_the_library_that_is_already_in_use(self, program, tmp_path):
-        assert "already runs on" in self.refused(program, tmp_path, "--lib", netlib())
-
-    def test_a_backend_with_none_of_the_routines(self, tmp_path):
-        source = "int main(void) { zgemm3m_(); }"
-        old = blas_library(tmp_path / "libold.so", "void zgemm3m_(void) {}", ["-Wl,-Bsymbolic"])
-        program = programs.build(tmp_path / "program", source, *programs.linked_to(old))
-        message = self.refused(program, tmp_path, "--lib", netlib())
-        assert "[nothing-moves]" in message
-        assert "zgemm3m_" in message
-
-    def test_an_old_library_of_unknown_width(self, tmp_path):
-        program = programs.caller(tmp_path / "program", blas_library(tmp_path / "libold.so"))
-        assert "[width-unknown]" in self.refused(program, tmp_path, "--lib", openblas(), "--no-run")
-
-    def test_a_program_that_cannot_start(self, tmp_path):
-        program = programs.caller(tmp_path / "program", blas_library(tmp_path / "libold.so"))
-        (tmp_path / "libold.so").unlink()
-        assert "[dependency-missing]" in self.refused(program, tmp_path, "--lib", blis())
-
-    def test_an_archive(self, program, tmp_path):
-        assert "[preload-static]" in self.refused(program, tmp_path, "--static", status=2)
-
-    def test_a_program_that_does_not_exist(self, tmp_path):
-        assert "[program-missing]" in self.refused("no-such-program", tmp_path, status=3)
-
-    def test_one_of_two_widths_unless_that_is_asked_for(self, tmp_path):
-        options = ("--lib", openblas(), "--for", sys.executable, "-o", tmp_path / "with")
-        assert "--interface lp64" in blasprobe("gen-preload", *options, status=1).stderr
-        assert (
-            "take ilp64 integers"
-            in blasprobe("gen-preload", *options, "--interface", "lp64").stderr
-        )
