@@ -41,9 +41,9 @@ int64_t call_lapack(const Routine& routine, const Call& call) {
 
 Outcome run_lapack(Frame& f, const Call& call) {
   const Routine& routine = *f.routine;
-  if (blasprobe::missing_kernels[routine.precision] >> routine.kernel & 1) {
+  if (auto obstacle = blasprobe::find_obstacle(uint64_t{1} << routine.kernel, routine.precision)) {
     *static_cast<FortranInt*>(f.find("info")->value.data) = -1;
-    return {BLASPROBE_AD_UNAVAILABLE, blasprobe::why_missing(routine.kernel, routine.precision)};
+    return {BLASPROBE_AD_UNAVAILABLE, obstacle};
   }
   int64_t info = call_lapack(routine, call);
   if (info == 0) return {};
