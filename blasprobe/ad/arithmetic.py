@@ -170,10 +170,6 @@ _SLOPES: dict[Any, tuple[Callable[..., Array], ...]] = {
     np.arcsinh: (lambda r, x: 1 / np.cosh(r),),
     np.arccosh: (lambda r, x: 1 / np.sinh(r),),
     np.arctanh: (lambda r, x: 1 / (1 - x * x),),
-    np.power: (
-        lambda r, x, y: y * np.power(x, y - 1 + (y == 0)),
-        lambda r, x, y: r * np.log(x + (x == 0), dtype=r.dtype),
-    ),
 }
 _REAL_SLOPES: dict[Any, tuple[Callable[..., Array], ...]] = {
     np.sign: (lambda r, x: 0,),
@@ -189,13 +185,27 @@ HANDLERS.update({f: _by_slopes(f, *slopes) for f, slopes in _SLOPES.items()})
 HANDLERS.update({f: _by_slopes(f, *slopes, real_only=True) for f, slopes in _REAL_SLOPES.items()})
 
 
+_power = _by_slopes(
+    np.power,
+    lambda r, x, y: y * np.power(x, y - 1 + (y == 0)),
+    lambda r, x, y: r * np.log(x + (x == 0), dtype=r.dtype),
+)
+
+
+@handles(np.power)
+def power(a: Any, b: Any) -> Any:
+    return HANDLERS[np.square](a) if type(b) is int and b == 2 else _power(a, b)
+
+
 @handles(np.absolute, np.fabs)
 def absolute(a: Tracer) -> Any:
     x, dx = a.value, a.slot
     size = abs(x)
 
     def direction() -> Array:
-        return _ratio(x, size) if size.shape else x / (size or 1)
+        if not size.shape:
+            return x / (size or 1)
+        return _ratio(x, size) if dx.dtype.kind == "c" else np.sign(x)
 
     return record(
         size,

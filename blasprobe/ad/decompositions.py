@@ -10,8 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blasprobe.ad.errors import bad_shape, unsupported
-from blasprobe.ad.layout import adjoint_as, in_one_precision, stored, stored_as, tangent_as
-from blasprobe.ad.native import rules
+from blasprobe.ad.layout import (
+    adjoint_as,
+    in_blas_type,
+    is_row_major,
+    spaced,
+    stored,
+    stored_as,
+    tangent_as,
+)
+from blasprobe.ad.native import copy_in, rules
 from blasprobe.ad.shapes import over_stacks
 from blasprobe.ad.solvers import square
 from blasprobe.ad.tape import Array, Slot
@@ -38,7 +46,7 @@ class SVDResult(NamedTuple):
 
 
 def _rectangular(what: str, a: Any) -> Any:
-    (a,) = in_one_precision(a)
+    a = in_blas_type(a)
     if a.ndim < 2:
         raise bad_shape(f"{what} needs a matrix, not an array of shape {a.shape}")
     return a
@@ -47,6 +55,11 @@ def _rectangular(what: str, a: Any) -> Any:
 def _seed(slot: Slot) -> Array:
     """A result's adjoint, or None if nothing used that result."""
     return None if slot.total is None else slot.buffer("F")
+
+
+def _like(a: Array, factor: Array) -> Array:
+    """A factor in the memory order of its matrix: NumPy is slow on arrays of mixed orders."""
+    return copy_in("C", factor) if is_row_major(a) else factor
 
 
 def _triangle(uplo: str, flipped: bool = False) -> str:
@@ -70,18 +83,18 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     if a.ndim > 2:
         return over_stacks(lambda matrix: qr(matrix, mode), a)
     dx, native, k = a.slot, rules[a.dtype], min(m, n)
-    q, r = np.empty((m, k), a.dtype, "F"), np.empty((k, n), a.dtype, "F")
+    q, r = spaced(m, k, a.dtype), spaced(k, n, a.dtype)
     native.qr(m=m, n=n, a=stored_as(a.value, False), q=q, r=r)
 
     def push() -> tuple[Array, Array]:
-        dq, dr = np.empty_like(q), np.empty_like(r)
+        dq, dr = np.empty_like(q, order="F"), np.empty_like(r, order="F")
         native.qr_jvp(m=m, n=n, da=tangent_as(dx, False), q=q, dq=dq, r=r, dr=dr)
         return dq, dr
 
     def pull(of_q: Slot, of_r: Slot) -> None:
         native.qr_vjp(m=m, n=n, da=dx.buffer("F"), q=q, dq=_seed(of_q), r=r, dr=_seed(of_r))
 
-    result = QRResult(*record_several((q, r), push, pull, dx))
+    result = QRResult(*record_several((_like(a.value, q), _like(a.value, r)), push, pull, dx))
     return result.R if mode == "r" else result
 
 
@@ -90,13 +103,13 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
     a = square("eigh", a)
     if a.ndim > 2:
         return over_stacks(lambda matrix: eigh(matrix, UPLO), a)
-    dx, native, v = a.slot, rules[a.dtype], a.value.copy("F")
+    dx, native, v = a.slot, rules[a.dtype], copy_in("F", a.value)
     w, flags = np.empty(len(v), v.real.dtype), {"jobz": "V", "uplo": _triangle(UPLO), "n": len(v)}
     native.heevd(**flags, a=v, w=w)
     _watch_phases(dx)
 
     def push() -> tuple[Array, Array]:
-        dw, dv = np.empty_like(w), dx.tangent.copy("F")
+        dw, dv = np.empty_like(w), copy_in("F", dx.tangent)
         native.heevd_jvp(**flags, a_out=v, da=dv, w=w, dw=dw)
         return dw, dv
 
@@ -105,7 +118,7 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
         native.heevd_vjp(**flags, a_out=v, da=adjoint, w=w, dw=_seed(of_w))
         dx.add(adjoint)
 
-    return EighResult(*record_several((w, v), push, pull, dx))
+    return EighResult(*record_several((w, _like(a.value, v)), push, pull, dx))
 
 
 @handles(np.linalg.eigvalsh)
@@ -122,15 +135,17 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     if a.ndim > 2:
         return over_stacks(lambda matrix: svd(matrix, full_matrices, compute_uv), a)
     dx, native, k = a.slot, rules[a.dtype], min(m, n)
-    u, vt = np.empty((m, k), a.dtype, "F"), np.empty((k, n), a.dtype, "F")
+    u, vt = spaced(m, k, a.dtype), spaced(k, n, a.dtype)
     s = np.empty(k, u.real.dtype)
     common = {"jobz": "S", "m": m, "n": n, "s": s, "u": u, "vt": vt}
-    native.gesdd(**common, a=a.value.copy("F"))
+    consumed = spaced(m, n, a.dtype)
+    consumed[...] = stored_as(a.value, False)
+    native.gesdd(**common, a=consumed)
     _watch_phases(dx)
 
     def push() -> tuple[Array, Array, Array]:
-        du, ds, dvt = map(np.empty_like, (u, s, vt))
-        native.gesdd_jvp(**common, da=dx.tangent.copy("F"), ds=ds, du=du, dvt=dvt)
+        du, ds, dvt = (np.empty_like(each, order="F") for each in (u, s, vt))
+        native.gesdd_jvp(**common, da=copy_in("F", dx.tangent), ds=ds, du=du, dvt=dvt)
         return du, ds, dvt
 
     def pull(of_u: Slot, of_s: Slot, of_vt: Slot) -> None:
@@ -138,7 +153,7 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
         native.gesdd_vjp(**common, da=adjoint, ds=_seed(of_s), du=_seed(of_u), dvt=_seed(of_vt))
         dx.add(adjoint)
 
-    result = SVDResult(*record_several((u, s, vt), push, pull, dx))
+    result = SVDResult(*record_several((_like(a.value, u), s, _like(a.value, vt)), push, pull, dx))
     return result if compute_uv else result.S
 
 

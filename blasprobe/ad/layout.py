@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.errors import unsupported
-from blasprobe.ad.native import rules
+from blasprobe.ad.native import copy_in, is_column_major, rules
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import Tracer
 
 
-def in_one_precision(*operands: Any) -> list[Any]:
-    """Arrays and tracers of the one BLAS type that NumPy would compute in."""
-    arrays = [x if type(x) in _ARRAYS else np.asarray(x) for x in operands]
-    dtypes = [x.value.dtype if type(x) is Tracer else x.dtype for x in arrays]
-    if dtypes[0] in rules and dtypes[0] == dtypes[-1]:
-        return arrays
-    dtype = np.result_type(*dtypes)
+def in_blas_type(a: Any) -> Any:
+    """An array or a tracer, in the BLAS type that NumPy would compute in."""
+    return a if type(a) in _ARRAYS and a.dtype in rules else in_one_precision(a, a)[0]
+
+
+def in_one_precision(a: Any, b: Any) -> tuple[Any, Any]:
+    """The same for two operands."""
+    if type(a) in _ARRAYS and type(b) in _ARRAYS and a.dtype is b.dtype and a.dtype in rules:
+        return a, b
+    a, b = (x if type(x) is Tracer else np.asarray(x) for x in (a, b))
+    dtype = np.result_type(a.dtype, b.dtype)
     dtype = np.dtype(float) if dtype.kind in "biu" else dtype.newbyteorder("=")
     if dtype not in rules:
         raise unsupported(f"linear algebra in {dtype}", "use single or double precision")
-    return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
+    return a if a.dtype == dtype else a.astype(dtype), b if b.dtype == dtype else b.astype(dtype)
 
 
 _ARRAYS = (Tracer, np.ndarray)
@@ -34,27 +38,29 @@ def stored(a: Array) -> tuple[Array, bool]:
     if flags.aligned:
         if flags.c_contiguous and not (flags.f_contiguous and a.shape[1] == 1):
             return a.T, True
-        if flags.f_contiguous or _has_unit_stride_columns(a):
+        if flags.f_contiguous or is_column_major(a):
             return a, False
-        if _has_unit_stride_columns(a.T):
+        if is_column_major(a.T):
             return a.T, True
     return np.array(a, order="F"), False
 
 
-def _has_unit_stride_columns(a: Array) -> bool:
-    (down, across), size = a.strides, a.itemsize
-    return bool(down == size and across >= len(a) * size and across % size == 0)
+def spaced(rows: int, columns: int, dtype: Any) -> Array:
+    """A new column-major matrix. With a power of two between its columns, all of a row would fall
+    in one set of the cache, which slows LAPACK's SVD by a third."""
+    gap = 8 if rows * dtype.itemsize % 2048 == 0 else 0
+    return np.empty((rows + gap, columns), dtype, "F")[:rows]
 
 
 def stored_as(a: Array, transposed: bool) -> Array:
     """A matrix that is only read, in the orientation that `stored` chose for its partner."""
     matrix, found = stored(a)
-    return matrix if found == transposed else np.asfortranarray(matrix.T)
+    return matrix if found == transposed else copy_in("F", matrix.T)
 
 
 def copy_as(a: Array, transposed: bool) -> Array:
     """The same, to be overwritten."""
-    return a.copy("C").T if transposed else a.copy("F")
+    return copy_in("F", a.T if transposed else a)
 
 
 def tangent_as(slot: Slot | None, transposed: bool) -> Array:
@@ -69,16 +75,18 @@ def adjoint_as(slot: Slot | None, transposed: bool) -> Array:
 
 
 def is_row_major(a: Array) -> bool:
-    return bool(a.strides[0] >= a.strides[1])
+    down, across = a.strides
+    return down >= across  # type: ignore[no-any-return]
 
 
 def flat(x: Array, order: Any = "C") -> Array:
-    """An array's elements as a vector with a positive stride."""
-    vector = x if x.ndim == 1 else x.reshape(-1, order=order)
-    stride = vector.strides[0]
-    if stride > 0 and stride % vector.itemsize == 0 and vector.flags.aligned:
-        return vector
-    return vector.copy()
+    """An array's elements as a vector whose first has the lowest address."""
+    if x.ndim == 1 and x.flags.carray:
+        return x
+    vector = x.reshape(-1, order=order)
+    stride = vector.strides[0] if len(vector) > 1 else 0
+    fits = stride >= 0 and stride % x.itemsize == 0 and vector.flags.aligned
+    return vector if fits else vector.copy()
 
 
 def order_of(x: Array) -> str:

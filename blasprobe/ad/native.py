@@ -17,12 +17,12 @@ import numpy as np
 
 from blasprobe.ad import errors, library
 from blasprobe.errors import BlasprobeError
-from blasprobe.runtime.signature import Mode, Parameter, Rule
+from blasprobe.runtime.signature import Mode, Operand, Rule
 from blasprobe.runtime.table import RULE_OF, STATUSES
 
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 
-_WORDS = 25  # that blasprobe_ad_apply reads
+_NUMBERS = {"flag": "ord({})", "size": "{}", "function": "{}"}
 _STATUS_NAMES = {value: name for name, (value, _) in STATUSES.items()}
 _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
     "TOO_LARGE": (errors.ShapeError, "build the runtime with --interface ilp64"),
@@ -30,7 +30,7 @@ _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
     "UNAVAILABLE": (
         errors.Unsupported,
         "for a routine, build the runtime with --require lapack; "
-        "for a variable, give it the value that it had then",
+        "for a variable, give it the value that it had in that build",
     ),
     "NOT_POSITIVE_DEFINITE": (errors.LinAlgError, "check the matrix, or add to its diagonal"),
     "SINGULAR": (errors.LinAlgError, "check the matrix; det alone is differentiable at any rank"),
@@ -65,51 +65,36 @@ def _report(routine: str, status: int) -> None:
     raise kind(f"ad-{name.lower().replace('_', '-')}", message, fix=fix)
 
 
-# An array's data pointer follows its object header, as NumPy's C ABI promises. Reading it there is
-# fifteen times faster than `.ctypes.data`, which would be most of the cost of a small call.
-_MEMORY = (ctypes.c_int64 * 2**59).from_address(object.__basicsize__)
-
-
-def _address_of(name: str) -> str:
-    return f"memory[id({name}) >> 3]"
-
-
-def _word(parameter: Parameter, precision: str) -> str:
-    """The Python expression for one of the C function's arguments."""
-    operand = parameter.operand
-    if operand is None:
-        return "0"  # no adjoint is shared
-    name, kind = operand.name, operand.argument.kind
-    if kind in ("flag", "size", "function"):
-        return f"ord({name})" if kind == "flag" else name
-    size = np.dtype(DTYPES[operand.argument.element(precision)]).itemsize
-    if not parameter.is_stride:
-        value = _address_of(name)
-    elif kind == "vector":
-        value = f"{name}.strides[0] // {size}"
-    else:  # NumPy's stride is arbitrary for a single column
-        value = f"(ld if (ld := {name}.strides[1] // {size}) > len({name}) else len({name}) or 1)"
-    return f"0 if {name} is None else {value}"
+def _code(operand: Operand, precision: str) -> bytes:
+    """How the runtime is to pass an operand: see native/numpy.cpp."""
+    argument = operand.argument
+    if argument.kind in _NUMBERS:
+        return b"n\0"
+    kind = argument.kind[0] if operand.stride else "p"
+    return bytes([ord(kind), np.dtype(DTYPES[argument.element(precision)]).itemsize])
 
 
 def _bind(rule: Rule, precision: str, mode: Mode) -> Callable[..., None]:
     """Compiles the call to straight-line code: a loop over the table would triple its cost."""
-    runtime = _runtime()
-    routine = rule.routines[precision]
+    runtime, routine, operands = _runtime(), rule.routines[precision], rule.operands(mode)
     try:
         address = ctypes.cast(runtime[rule.symbol(precision, mode)], ctypes.c_void_p).value
     except AttributeError:
         raise errors.unsupported(f"{routine} with this older runtime", "build it again") from None
-    words = [str(address), *(_word(p, precision) for p in rule.parameters(precision, mode))]
-    names = ", ".join(f"{operand.name}=None" for operand in rule.operands(mode))
+    codes = b"".join(_code(operand, precision) for operand in operands)
+    fields = struct.pack("3P48s", address, id(None), object.__basicsize__, codes)
+    plan = np.frombuffer(fields, np.uintp).copy()
     scope: dict[str, Any] = {
-        "apply": runtime.blasprobe_ad_apply,
-        "pack": struct.Struct(f"{len(words)}q{8 * (_WORDS - len(words))}x").pack,
-        "memory": _MEMORY,
+        "plan": plan,
+        "native": runtime.blasprobe_ad_call_numpy,
+        "pack": struct.Struct(f"P{len(operands)}n").pack,
         "report": _report,
     }
+    names = ", ".join(f"{operand.name}=None" for operand in operands)
+    words = ", ".join(_NUMBERS.get(o.argument.kind, "id({})").format(o.name) for o in operands)
     source = f"def call(*, {names}):\n"
-    source += f"  if status := apply(pack({', '.join(words)})): report({routine!r}, status)"
+    source += f"  if status := native(pack({plan.ctypes.data}, {words})):\n"
+    source += f"    report({routine!r}, status)"
     exec(source, scope)
     call: Callable[..., None] = scope["call"]
     return call
@@ -132,3 +117,21 @@ class Rules:
 
 
 rules = {np.dtype(dtype): Rules(precision) for precision, dtype in DTYPES.items()}
+
+
+def copy_in(order: Any, a: Any) -> Any:
+    """A copy in order C or F. To change a large matrix's order, the runtime is the faster."""
+    if a.size >= 4096 and a.ndim == 2 and a.dtype in rules:
+        source = a if order == "C" else a.T
+        if is_column_major(source):
+            result = np.empty(source.shape[::-1], a.dtype, "F")
+            rules[a.dtype].transpose(m=len(source), n=len(result), a=source, b=result)
+            return result.T if order == "C" else result
+    return np.array(a, order=order)
+
+
+def is_column_major(a: Any) -> bool:
+    """Whether the runtime can take this matrix as it is."""
+    (down, across), size = a.strides, a.itemsize
+    fits = down == size and across >= len(a) * size and across % size == 0
+    return bool(fits and a.flags.aligned)

@@ -115,16 +115,13 @@ def _gram(a: Tracer, b: Tracer, trans: str) -> Any:
     source = a if on_left else b
     dx, (x, flipped) = source.slot, stored(source.value)
     native, side = rules[x.dtype], "L" if on_left != flipped else "R"
-    (m, n), order = x.shape, len(a.value)
-
-    def square() -> Array:
-        return np.empty((order, order), x.dtype, "F")
-
-    result = square()
+    m, n = x.shape
+    shape = (m, m) if side == "L" else (n, n)
+    result = np.empty(shape, x.dtype, "F")
     native.gram(side=side, trans=trans, m=m, n=n, a=x, c=result)
 
     def push() -> Array:
-        tangent = square()
+        tangent = np.empty(shape, x.dtype, "F")
         da = stored_as(dx.tangent, flipped)
         native.gram_jvp(side=side, trans=trans, m=m, n=n, a=x, da=da, dc=tangent)
         return tangent.T if flipped else tangent
@@ -134,7 +131,7 @@ def _gram(a: Tracer, b: Tracer, trans: str) -> Any:
         dc = adjoint_as(out, is_row_major(out.total) if trans == "T" else flipped)
         native.gram_vjp(side=side, trans=trans, m=m, n=n, a=x, da=adjoint_as(dx, flipped), dc=dc)
 
-    return record(result.T if flipped else result, push, pull, dx, a.slot, b.slot)
+    return record(result.T if flipped else result, push, pull, a.slot, b.slot)
 
 
 @handles(np.matmul)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.errors import bad_shape, unsupported
-from blasprobe.ad.layout import flat, in_one_precision, order_of
+from blasprobe.ad.layout import flat, in_blas_type, order_of
 from blasprobe.ad.native import rules
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import HANDLERS, Function, Tracer, handles, record
 
-_REAL_TYPES = {dtype: np.finfo(dtype).dtype for dtype in rules}
+_REAL_TYPES = {dtype: np.empty(0, dtype).real.dtype for dtype in rules}
 
 
 def _axes(a: Tracer, axis: Any) -> tuple[int, ...]:
@@ -30,7 +30,7 @@ def total(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Any:
     dx = a.slot
 
     def reduce(x: Array) -> Array:
-        return np.add.reduce(x, axis, None, None, keepdims)
+        return np.add.reduce(x, axis, keepdims=keepdims)
 
     def pull(out: Slot) -> None:
         if out.shape:
@@ -123,8 +123,7 @@ HANDLERS[np.prod] = _by_gradient(np.prod, _product_of_others)
 
 
 def _euclidean(a: Tracer) -> Any:
-    if a.value.dtype not in rules:
-        (a,) = in_one_precision(a)
+    a = in_blas_type(a)
     order, dx = order_of(a.value), a.slot
     x = flat(a.value, order)
     native, result = rules[x.dtype], np.empty(1, _REAL_TYPES[x.dtype])
@@ -143,7 +142,7 @@ def _euclidean(a: Tracer) -> Any:
 
 
 @handles(np.linalg.norm)
-def norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     if ord is None and axis is None and not keepdims:
         return _euclidean(x)
     axes = _axes(x, axis)
@@ -171,7 +170,7 @@ def _vector_norm(sizes: Tracer, order: Any, axis: int) -> Any:
 
 def _matrix_norm(a: Any, order: Any) -> Any:
     if order in ("nuc", 2, -2):
-        sums = np.linalg.svd(a, compute_uv=False)
+        sums: Any = np.linalg.svd(a, compute_uv=False)
         return total(sums, -1) if order == "nuc" else sums[..., 0 if order > 0 else -1]
     if order not in (1, -1, np.inf, -np.inf):
         raise unsupported(f"the matrix norm of order {order}")

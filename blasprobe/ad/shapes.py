@@ -30,8 +30,8 @@ def _linear(a: Tracer, forward: Linear, backward: Linear) -> Tracer:
 
 
 def _note_if_view(result: Tracer, source: Tracer) -> Tracer:
-    value = result.value
-    if type(value) is np.ndarray and np.may_share_memory(value, source.value):
+    base, value = result.value.base, source.value
+    if base is not None and (base is value or np.may_share_memory(base, value)):
         result.is_view = True
         if source.views is None:
             source.views = []

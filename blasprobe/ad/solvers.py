@@ -10,12 +10,13 @@ from blasprobe.ad.errors import bad_shape
 from blasprobe.ad.layout import (
     adjoint_as,
     copy_as,
+    in_blas_type,
     in_one_precision,
     is_row_major,
     stored,
     tangent_as,
 )
-from blasprobe.ad.native import rules
+from blasprobe.ad.native import copy_in, rules
 from blasprobe.ad.shapes import over_stacks
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import Tracer, handles, record, record_several, split, split_factors
@@ -30,45 +31,57 @@ class SlogdetResult(NamedTuple):
 
 def square(what: str, a: Any) -> Any:
     """A square matrix or a stack of them, in a BLAS type."""
-    (a,) = in_one_precision(a)
+    a = in_blas_type(a)
     shape = a.shape
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise bad_shape(f"{what} needs a square matrix, not an array of shape {shape}")
     return a
 
 
-def _in_place(family: str, a: Tracer, uplo: str = "") -> Any:
-    """A rule that overwrites one matrix, and commutes with transposing it."""
-    dx, flipped = a.slot, is_row_major(a.value)
-    result = copy_as(a.value, flipped)
-    native = rules[result.dtype]
-    flags = {"uplo": "L" if (uplo == "L") != flipped else "U"} if uplo else {}
-    getattr(native, family)(**flags, n=len(result), a=result)
-
-    def derivative(mode: str, shadow: Array) -> Array:
-        getattr(native, f"{family}_{mode}")(**flags, n=len(result), a_out=result, da=shadow)
-        return shadow.T if flipped else shadow
-
-    return record(
-        result.T if flipped else result,
-        lambda: derivative("jvp", copy_as(dx.tangent, flipped)),
-        lambda out: dx.add(derivative("vjp", adjoint_as(out, flipped))),
-        dx,
-    )
-
-
 @handles(np.linalg.cholesky)
 def cholesky(a: Any, *, upper: bool = False) -> Any:
     a = square("cholesky", a)
-    if a.value.ndim > 2:
+    if a.ndim > 2:
         return over_stacks(lambda matrix: cholesky(matrix, upper=upper), a)
-    return _in_place("chol", a, "U" if upper else "L")
+    dx, flipped = a.slot, is_row_major(a.value)
+    factor, uplo = copy_as(a.value, flipped), "L" if upper == flipped else "U"
+    native, n = rules[factor.dtype], len(factor)
+    native.chol(uplo=uplo, n=n, a=factor)
+
+    def push() -> Array:
+        tangent = copy_as(dx.tangent, flipped)
+        native.chol_jvp(uplo=uplo, n=n, a_out=factor, da=tangent)
+        return tangent.T if flipped else tangent
+
+    def pull(out: Slot) -> None:
+        native.chol_vjp(uplo=uplo, n=n, a_out=factor, da=adjoint_as(out, flipped))
+        dx.add(out.total)
+
+    result = record(factor.T if flipped else factor, push, pull, dx)
+    result.factored = dx, not upper
+    return result
 
 
 @handles(np.linalg.inv)
 def inv(a: Any) -> Any:
     a = square("inv", a)
-    return over_stacks(inv, a) if a.ndim > 2 else _in_place("inv", a)
+    if a.ndim > 2:
+        return over_stacks(inv, a)
+    dx, flipped = a.slot, is_row_major(a.value)
+    inverse = copy_as(a.value, flipped)
+    native, n = rules[inverse.dtype], len(inverse)
+    native.inv(n=n, a=inverse)
+
+    def push() -> Array:
+        tangent = copy_as(dx.tangent, flipped)
+        native.inv_jvp(n=n, a_out=inverse, da=tangent)
+        return tangent.T if flipped else tangent
+
+    def pull(out: Slot) -> None:
+        native.inv_vjp(n=n, a_out=inverse, da=adjoint_as(out, flipped))
+        dx.add(out.total)
+
+    return record(inverse.T if flipped else inverse, push, pull, dx)
 
 
 @handles(np.linalg.matrix_power)
@@ -88,42 +101,53 @@ def _check_system(what: str, a: Any, b: Any) -> None:
         raise bad_shape(f"{what}: shapes {left} and {right} are not those of a square system")
 
 
-def _triangular(a: Any, b: Any, lower: bool, transpositions: str, diag: str) -> Any:
-    """Solves with each of these transpositions of one triangle in turn."""
-    if len(b.shape) == 1:
-        return _triangular(a, b.reshape(-1, 1), lower, transpositions, diag).reshape(-1)
-    factor, da = split_factors(a, b)[:2] if type(a) is not Tracer else (a.value, a.slot)
+def _triangular(
+    a: Any, b: Any, lower: bool, transpositions: str, diag: str, factored: Slot | None = None
+) -> Any:
+    """Solves with each of these transpositions of one triangle in turn.
+
+    If that is the Cholesky factor of `factored`, the derivative goes straight there.
+    """
+    if b.ndim == 1:
+        return _triangular(a, b.reshape(-1, 1), lower, transpositions, diag, factored).reshape(-1)
+    factor, da = (a.value, a.slot) if type(a) is Tracer else split_factors(a, b)[:2]
     (rhs, db), (t, t_flipped) = split(b), stored(factor)
     # A row-major system is solved as its transpose, from the right. BLAS cannot conjugate
     # without transposing, so then the solution takes the triangle's orientation.
-    conjugates = "C" in transpositions and t.dtype.kind == "c"
+    conjugates = t.dtype.kind == "c" and "C" in transpositions
     flipped = t_flipped if conjugates else rhs.shape[1] > 1 and is_row_major(rhs)
     native, side, uplo = rules[t.dtype], "LR"[flipped], "UL"[lower != t_flipped]
     steps = transpositions if flipped == t_flipped else transpositions.translate(_TRANSPOSED)
-    one, x, solutions = native.one, copy_as(rhs, flipped), []
+    one, x = native.one, copy_as(rhs, flipped)
     m, n = x.shape
+    solutions: list[tuple[str, Array]] = []
     for trans in steps:
-        x = x.copy("F") if da and solutions else x  # the triangle's derivative reads each
+        if solutions and da and not factored:  # the triangle's derivative reads each
+            x = x.copy("F")
         native.trsm(side=side, uplo=uplo, transa=trans, diag=diag, m=m, n=n, alpha=one, a=t, b=x)
         solutions.append((trans, x))
+    source = factored or da
 
-    def derivative(function: Any, order: Any, of_t: Array, shadow: Array) -> Array:
-        for trans, x in order:
-            function(
+    def derivative(reverse: bool, of_a: Array, of_b: Array) -> None:
+        if factored:
+            rule = native.posolve_vjp if reverse else native.posolve_jvp
+            rule(side=side, uplo=uplo, m=m, n=n, da=of_a, l=t, b_out=x, db=of_b)
+            return
+        for trans, solution in solutions[::-1] if reverse else solutions:
+            (native.trsm_vjp if reverse else native.trsm_jvp)(
                 side=side, uplo=uplo, transa=trans, diag=diag, m=m, n=n, alpha=one,
-                a=t, da=of_t, b_out=x, db=shadow,
+                a=t, da=of_a, b_out=solution, db=of_b,
             )  # fmt: skip
-        return shadow.T if flipped else shadow
 
     def push() -> Array:
         tangent = copy_as(db.tangent, flipped) if db else np.zeros_like(x)
-        return derivative(native.trsm_jvp, solutions, tangent_as(da, t_flipped), tangent)
+        derivative(False, tangent_as(source, t_flipped), tangent)
+        return tangent.T if flipped else tangent
 
     def pull(out: Slot) -> None:
-        of_t, seed = adjoint_as(da, t_flipped), adjoint_as(out, flipped)
-        adjoint = derivative(native.trsm_vjp, solutions[::-1], of_t, seed)
+        derivative(True, adjoint_as(source, t_flipped), adjoint_as(out, flipped))
         if db:
-            db.add(adjoint)
+            db.add(out.total)
 
     return record(x.T if flipped else x, push, pull, da, db)
 
@@ -155,7 +179,9 @@ def cho_solve(
     factor, lower = c_and_lower
     factor, b = in_one_precision(factor, b)
     _check_system("cho_solve", factor, b)
-    return _triangular(factor, b, bool(lower), "NC" if lower else "CN", "N")
+    known = factor.factored if type(factor) is Tracer else None
+    factored = known[0] if known and known[1] == lower else None
+    return _triangular(factor, b, bool(lower), "NC" if lower else "CN", "N", factored)
 
 
 @handles(np.linalg.solve)
@@ -167,7 +193,7 @@ def solve(a: Any, b: Any) -> Any:
         return over_stacks(solve, a, b)
     _check_system("solve", a, b)
     (matrix, da), (rhs, db) = split(a), split(b)
-    lu, x, pivots = matrix.copy("F"), rhs.copy("F"), np.empty(len(matrix), np.int64)
+    lu, x, pivots = copy_in("F", matrix), copy_in("F", rhs), np.empty(len(matrix), np.int64)
     native, (n, nrhs) = rules[x.dtype], x.shape
     native.gesv(n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=x)
 

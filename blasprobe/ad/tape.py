@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.errors import Unsupported
+from blasprobe.ad.native import copy_in
 
 # An ndarray, or a NumPy scalar in place of one with no dimensions.
 Array = Any
@@ -19,12 +20,11 @@ _COPIED_UP_TO = 4096  # bytes
 class Tape:
     """One call of grad, jvp or vjp."""
 
-    __slots__ = ("forward", "frozen", "open", "recording", "steps")
+    open = True
 
     def __init__(self, forward: bool) -> None:
         self.forward = forward
         self.recording = not forward
-        self.open = True
         self.steps: list[tuple[Any, Callable[[Any], None]]] = []
         self.frozen: list[Array] = []
 
@@ -62,16 +62,14 @@ class Slot:
     `total` is the adjoint so far. If `owned`, nothing else refers to it, and it may be overwritten.
     """
 
-    __slots__ = ("dtype", "owned", "shape", "tangent", "tape", "total")
+    total: Array = None
+    owned = False
+    tangent: Array  # in forward mode; never changed in place
 
     def __init__(self, tape: Tape, value: Array) -> None:
         self.tape = tape
         self.shape: tuple[int, ...] = value.shape
         self.dtype: np.dtype[Any] = value.dtype
-        self.total: Array = None
-        self.owned = False
-
-    tangent: Array  # in forward mode; never changed in place
 
     def add(self, term: Array, owned: bool = True) -> None:
         """Add to the adjoint, undoing broadcasting and promotion."""
@@ -93,13 +91,15 @@ class Slot:
         else:
             self.total, self.owned = self.total + term, True
 
-    def buffer(self, order: Any = None) -> Array:
+    def buffer(self, order: Any = "C") -> Array:
         """The adjoint as a contiguous array that a rule may add to or use up."""
         total = self.total
         if total is None:
-            total = np.zeros(self.shape, self.dtype, order or "C")
-        elif not (self.owned and self.shape and _is_in(order, total)):
-            total = np.array(total, order=order or "C")
+            total = np.zeros(self.shape, self.dtype, order)
+        elif self.owned and self.shape and total.flags[order]:
+            return total
+        else:
+            total = copy_in(order, total)
         self.total, self.owned = total, True
         return total
 
@@ -110,11 +110,6 @@ class Slot:
         if tangent.shape != self.shape:
             tangent = np.broadcast_to(tangent, self.shape)
         self.tangent = tangent
-
-
-def _is_in(order: str | None, array: Array) -> Any:
-    flags = array.flags
-    return flags.f_contiguous if order == "F" else flags.c_contiguous if order else flags.forc
 
 
 class Group:

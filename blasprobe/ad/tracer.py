@@ -61,13 +61,14 @@ def _refusal(what: str, fix: str) -> Function:
 class Tracer:
     """An active array. Its value never changes in place: an update gives it another."""
 
-    __slots__ = ("is_view", "origin", "slot", "value", "views")
+    is_view = False
+    views: list[Tracer] | None = None
+    origin: tuple[Slot, bool, bool] | None = None  # of what it is a transpose, and a conjugate
+    factored: tuple[Slot, bool] | None = None  # of what it is the Cholesky factor, and if lower
 
     def __init__(self, value: Array, slot: Slot) -> None:
-        self.value, self.slot = value, slot
-        self.is_view = False
-        self.views: list[Tracer] | None = None
-        self.origin: tuple[Slot, bool, bool] | None = None  # of what, transposed, conjugated
+        self.value = value
+        self.slot = slot
 
     def become(self, new: Tracer) -> Tracer:
         """An update in place. Views of the old value would not see it, so they become unusable."""
@@ -78,7 +79,7 @@ class Tracer:
             raise bad_shape(f"cannot update {shown}", "write x = x + y, not x += y")
         new = new.astype(self.dtype)
         self._invalidate_views()
-        self.value, self.slot, self.origin = new.value, new.slot, None
+        self.value, self.slot, self.origin, self.factored = new.value, new.slot, None, None
         return self
 
     def _invalidate_views(self) -> None:
@@ -102,10 +103,10 @@ class Tracer:
         "use NumPy's own functions, np.stack to gather values, or ad.stop_gradient",
     )
 
-    shape = property(lambda self: self.value.shape)
-    dtype = property(lambda self: self.value.dtype)
-    ndim = property(lambda self: self.value.ndim)
-    size = property(lambda self: self.value.size)
+    shape = property(operator.attrgetter("value.shape"))
+    dtype = property(operator.attrgetter("value.dtype"))
+    ndim = property(operator.attrgetter("value.ndim"))
+    size = property(operator.attrgetter("value.size"))
     T = property(lambda self: HANDLERS[np.transpose](self))
     mT = property(lambda self: HANDLERS[np.swapaxes](self, -1, -2))
     real = property(lambda self: HANDLERS[np.real](self))
@@ -145,6 +146,9 @@ class Tracer:
 
     def __setitem__(self, index: Any, new: Any) -> None:
         self.become(HANDLERS[operator.setitem](self, index, new))
+
+    def __deepcopy__(self, _: object) -> Any:
+        return self.copy()
 
     def __len__(self) -> int:
         return len(self.value)
@@ -223,13 +227,17 @@ def tape_of(slots: Sequence[Slot | None]) -> Tape | None:
 
 
 def record(
-    value: Array, push: Callable[[], Array], pull: Callable[[Slot], None], *inputs: Slot | None
+    value: Array,
+    push: Callable[[], Array],
+    pull: Callable[[Slot], None],
+    first: Slot | None,
+    *others: Slot | None,
 ) -> Any:
     """The result of one step, traced if any input is.
 
     `push` returns its tangent from those of the inputs. `pull` adds its adjoint to theirs.
     """
-    tape = tape_of(inputs)
+    tape = first.tape if first and not others and first.tape.open else tape_of((first, *others))
     if tape is None:
         return value
     slot = Slot(tape, value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import threading
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.errors import TieWarning, bad_shape, unsupported
+from blasprobe.ad.native import rules
 from blasprobe.ad.tape import Array, Slot, Tape, nested
 from blasprobe.ad.tracer import Function, Tracer, tape_of, value_of
 from blasprobe.ad.trees import map_leaves, paired_leaves
@@ -34,6 +36,15 @@ def _start(tape: Tape, leaf: Any) -> Tracer:
     return Tracer(value if value.shape else value[()], Slot(tape, value))
 
 
+def _start_all(tape: Tape, tree: Any) -> tuple[Any, Any]:
+    """Tracers for an argument, and their slots, which outlast an update in place."""
+    if type(tree) is np.ndarray and tree.dtype in rules and tree.ndim:
+        slot = Slot(tape, tree)
+        return Tracer(tree, slot), slot
+    traced = map_leaves(functools.partial(_start, tape), tree)
+    return traced, map_leaves(operator.attrgetter("slot"), traced)
+
+
 def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool) -> Any:
     """The function's result, and its auxiliary result as plain values."""
     if _thread.tracing:
@@ -41,11 +52,14 @@ def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool
     _thread.tracing = True
     try:
         result = function(*args, **kwargs)
-        if not has_aux:
-            return map_leaves(_checked(tape), result), None
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise bad_shape("with has_aux the function must return a pair", "return result, aux")
-        return map_leaves(_checked(tape), result[0]), stop_gradient(result[1])
+        aux = None
+        if has_aux:
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise bad_shape("with has_aux, the result must be a pair", "return value, aux")
+            result, aux = result[0], stop_gradient(result[1])
+        if type(result) is not Tracer or result.slot.tape is not tape:
+            map_leaves(functools.partial(_refuse_foreign, tape), result)
+        return result, aux
     except ValueError as error:
         if tape.frozen and "read-only" in str(error):
             error.add_note("blasprobe.ad still needs this array for the gradient: change a copy")
@@ -55,20 +69,19 @@ def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool
         tape.close()
 
 
-def _checked(tape: Tape) -> Function:
-    def check(leaf: Any) -> Any:
-        if type(leaf) is Tracer and tape_of((leaf.slot,)) is not tape:
-            raise nested()
-        return leaf
-
-    return check
+def _refuse_foreign(tape: Tape, leaf: Any) -> None:
+    if type(leaf) is Tracer and tape_of((leaf.slot,)) is not tape:
+        raise nested()
 
 
-def _gradient(slot: Slot) -> Array:
+def _gradients(slot: Any) -> Any:
+    """Takes the adjoint out of a slot, or out of each in a tree."""
+    if type(slot) is not Slot:
+        return map_leaves(_gradients, slot)
     total, slot.total = slot.total, None
     if total is None:
         total = np.zeros(slot.shape, slot.dtype)
-    elif not slot.owned and slot.shape:
+    elif not slot.owned:
         total = total.copy("K")
     return total if slot.shape else total[()]
 
@@ -82,10 +95,6 @@ def _fitted(direction: Any, leaf: Any, what: str) -> Array:
         found, wanted = f"{array.dtype}{array.shape}", f"{value.dtype}{value.shape}"
         raise bad_shape(f"a {what} of {found} does not suit a value of {wanted}")
     return array
-
-
-def _slot_of(tracer: Tracer) -> Slot:
-    return tracer.slot
 
 
 def _positions(argnums: Sequence[int], count: int) -> list[int]:
@@ -109,16 +118,18 @@ def value_and_grad(
 
     @functools.wraps(fun)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
-        tape, traced, slots = Tape(forward=False), list(args), []
+        tape, traced, slots = Tape(False), list(args), []
         for position in positions_among(len(args)):
-            traced[position] = map_leaves(functools.partial(_start, tape), args[position])
-            slots.append(map_leaves(_slot_of, traced[position]))
+            traced[position], slot = _start_all(tape, args[position])
+            slots.append(slot)
         result, aux = _trace(tape, fun, traced, kwargs, has_aux)
-        value = _real_scalar(value_of(result))
         if type(result) is Tracer:
-            result.slot.add(value.dtype.type(1))
-            tape.sweep(keep=False)
-        gradients = map_leaves(_gradient, tuple(slots) if several else slots[0])
+            value = _real_scalar(result.value)
+            result.slot.total = type(value)(1)
+            tape.sweep(False)
+        else:
+            value = _real_scalar(result)
+        gradients = tuple(map(_gradients, slots)) if several else _gradients(slots[0])
         return (value, aux) if has_aux else value, gradients
 
     return evaluate
@@ -152,8 +163,7 @@ def grad(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False)
 def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """The result of `fun`, and a function from its cotangent to a tuple of the arguments'."""
     tape = Tape(forward=False)
-    traced = map_leaves(functools.partial(_start, tape), primals)
-    slots = map_leaves(_slot_of, traced)
+    traced, slots = _start_all(tape, primals)
     result, aux = _trace(tape, fun, traced, {}, has_aux)
 
     def pullback(cotangent: Any) -> Any:
@@ -167,7 +177,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
             finally:  # a sweep that fails leaves nothing behind for the next
                 for slot, _ in tape.steps:
                     slot.total = None
-                gradients = map_leaves(_gradient, slots)
+                gradients = _gradients(slots)
         return gradients
 
     lock = threading.Lock()

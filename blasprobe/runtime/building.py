@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import itertools
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from pathlib import Path
 import platformdirs
 
 from blasprobe import __version__, process
+from blasprobe.binary import read_binary
 from blasprobe.emit import output
 from blasprobe.emit.cmake import cmake_files
 from blasprobe.errors import BadInput, ToolFailed
@@ -29,7 +31,6 @@ Progress = Callable[[float, float], None]  # steps done, of how many
 
 _NATIVE = Path(__file__).parent / "native"
 _RULES = "librules.a"
-_FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "LDFLAGS")  # CMake reads these
 _PACKAGE = {
     "lib/cmake/BlasProbeAD": ("BlasProbeADConfig.cmake", "BlasProbeADConfigVersion.cmake"),
     "lib/pkgconfig": ("blasprobe_ad.pc",),
@@ -55,11 +56,15 @@ def build(
     common_key = _fingerprint(common, _describe_compilers(toolchain))
     sources, installed = _files_for(backend, toolchain)
     installed["include/blasprobe_ad.h"] = common["blasprobe_ad.h"]
-    fingerprint = _fingerprint(sources | installed, [common_key, *_describe_libraries(backend)])
+    flags = [os.environ.get(name) for name in ("CFLAGS", "LDFLAGS")]  # CMake reads them
+    fingerprint = _fingerprint(
+        sources | installed, [common_key, flags, _describe_libraries(backend)]
+    )
 
     with _alone_in(folder):
         if existing := _reusable(folder, fingerprint, must_be_checked=toolchain.runner is not None):
             return Built(existing, reused=True)
+        output.refuse_foreign(folder, [*installed, manifest.LIBRARY, manifest.NAME])
         with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
             source = Path(scratch)
             for name, contents in (common | sources).items():
@@ -99,7 +104,7 @@ def _files_for(backend: Backend, toolchain: Toolchain) -> tuple[Files, Files]:
 def _describe_compilers(toolchain: Toolchain) -> list[object]:
     answer = process.run([*toolchain.cxx, "--version"], timeout=60)
     version = answer.check("asking the C++ compiler for its version", "correct --cc or CXX").stdout
-    return [toolchain.cc, toolchain.cxx, version, *map(os.environ.get, _FLAG_VARIABLES)]
+    return [toolchain.cc, toolchain.cxx, version, os.environ.get("CXXFLAGS")]
 
 
 def _describe_libraries(backend: Backend) -> list[object]:
@@ -118,8 +123,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
-        message = f"cannot write to {folder}: {error.strerror}"
-        raise BadInput("output-unwritable", message, fix="choose another folder") from error
+        raise output.unwritable(folder, error) from error
     try:
         with contextlib.suppress(OSError):  # without locks, each file is still replaced whole
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -154,6 +158,19 @@ def _cached_rules(source: Path, key: str) -> Iterator[None]:
             (kept / "sha256").write_text(manifest.digest(archive))
 
 
+def _companions(backend: Backend, toolchain: Toolchain) -> list[Path]:
+    """What the backend needs from its run paths. Unless the runtime names these too, a user's
+    linker does not find them, as with the libgfortran beside NumPy 1.26's OpenBLAS."""
+    folders = [f for f in backend.run_paths if f.resolve() not in toolchain.library_folders]
+    found = list(backend.libraries) if backend.linkage == "shared" else []
+    for library in found:
+        for name in read_binary(library).needed:
+            beside = (folder / name for folder in folders if (folder / name).is_file())
+            found += [path for path in itertools.islice(beside, 1) if path not in found]
+    own = {path.resolve() for path in backend.libraries}
+    return [path for path in found if path.resolve() not in own]
+
+
 def _compile(backend: Backend, toolchain: Toolchain, source: Path, progress: Progress) -> None:
     has_lapack = "lapack" in backend.apis
     settings = {
@@ -163,12 +180,13 @@ def _compile(backend: Backend, toolchain: Toolchain, source: Path, progress: Pro
         "CMAKE_CXX_COMPILER": ";".join(toolchain.cxx),
         "BLA_SIZEOF_INTEGER": 8 if backend.interface == "ilp64" else 4,
         "BLASPROBE_AD_API": "LAPACK" if has_lapack else "BLAS",
+        "BLASPROBE_AD_COMPANIONS": ";".join(map(str, _companions(backend, toolchain))),
     }
     if toolchain.cross:
         settings |= {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_SYSTEM_PROCESSOR": toolchain.machine}
     cmake, binary = bundled("cmake"), source / "build"
     definitions = [f"-D{name}={value}" for name, value in settings.items()]
-    configure = [cmake, "-GNinja", "-S", source, "-B", binary, *definitions]
+    configure: list[str | Path] = [cmake, "-GNinja", "-S", source, "-B", binary, *definitions]
     # The backend is chosen already, whatever the environment tells other projects.
     process.run(configure, env={"BLA_VENDOR": ""}).check("configuring the runtime")
 

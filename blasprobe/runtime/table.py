@@ -37,8 +37,8 @@ STATUSES = {
 }
 
 # The position of each name is its bit in `shared`, and part of the C ABI: append only.
-SHAREABLE = ("alpha", "beta", "x", "y", "a", "b", "c", "result", "w", "s", "u", "vt", "q", "r", "f")
-SHAREABLE += ("sign", "logabs")
+SHAREABLE = ("alpha", "beta", "x", "y", "a", "b", "c", "result", "w", "s", "u", "vt", "q", "r",
+             "f", "sign", "logabs")  # fmt: skip
 
 # The position of each name is its value in C.
 MATRIX_FUNCTIONS = ("exp", "log", "sqrt", "power", "custom")
@@ -249,6 +249,8 @@ RULES: tuple[Rule, ...] = (
           *_TRIANGLE_SIDED, _matrix("b", "inout", _MN, _before("alpha", "a"))),
     _blas("trsm", "B = alpha op(A)^-1 B, or alpha B op(A)^-1, for a triangular A", _TRIANGULAR,
           *_TRIANGLE_SIDED, _matrix("b", "inout", _MN, _before("alpha"), _after("a"))),
+    _own("transpose", "B = A^T", "",
+         M, N, _matrix("a", "in", _MN), _matrix("b", "out", ("n", "m"))),
     _own("gram", "C = A op(A) for side L, or op(A) A: a rank-k update into both triangles",
          _SYMMETRIC, SIDE, _flag("trans", "TC"), M, N, _matrix("a", "in", _MN, _before("a")),
          _matrix("c", "out", _SIDED)),
@@ -260,6 +262,11 @@ RULES: tuple[Rule, ...] = (
          UPLO, N, _matrix("a", "inout", _NN, _after(), part="hermitian")),
     _lapack("potrs", "B = (L L^H)^-1 B, or (U^H U)^-1 B, with the factor in A", _TRIANGULAR,
             UPLO, N, NRHS, _matrix("a", "in", _NN, _before(), part="triangle"), _SOLUTION, INFO),
+    _own("posolve", "B = A^-1 B, or B A^-1, with the Cholesky factor of A kept in l",
+         f"potrf {_TRIANGULAR} {_SYMMETRIC}",
+         SIDE, UPLO, M, N, _matrix("a", "in", _SIDED, part="hermitian"),
+         _matrix("l", "kept", _SIDED, _after(), part="triangle"),
+         _matrix("b", "inout", _MN, _after("a"))),
     _lapack("trtrs", "B = op(A)^-1 B, for a triangular A", _TRIANGULAR,
             *_TRIANGLE[:4], NRHS, _TRIANGLE[4], _SOLUTION, INFO),
     _lapack("getrf", "A = its LU factors", _TRIANGULAR,

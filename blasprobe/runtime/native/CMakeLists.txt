@@ -29,8 +29,8 @@ if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
   set_target_properties(rules PROPERTIES IMPORTED_LOCATION "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
 else()
   add_library(rules STATIC
-    exports.cpp entry.cpp elementwise.cpp products.cpp level1.cpp level2.cpp level3.cpp
-    cholesky.cpp lu.cpp determinant.cpp qr.cpp eigen.cpp svd.cpp functions.cpp)
+    exports.cpp entry.cpp numpy.cpp elementwise.cpp products.cpp
+    level1.cpp level2.cpp level3.cpp cholesky.cpp lu.cpp determinant.cpp qr.cpp eigen.cpp svd.cpp functions.cpp)
 endif()
 
 list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/backend")
@@ -44,7 +44,8 @@ target_link_options(blasprobe_ad PRIVATE
   "LINKER:--version-script=../exports.map" "LINKER:-z,now")
 target_link_libraries(blasprobe_ad PRIVATE
   -Wl,--whole-archive rules -Wl,--no-whole-archive
-  ${BLASPROBE_AD_API}::${BLASPROBE_AD_API} ${CMAKE_DL_LIBS} m)
+  ${BLASPROBE_AD_API}::${BLASPROBE_AD_API} ${CMAKE_DL_LIBS} pthread m
+  -Wl,--push-state,--no-as-needed ${BLASPROBE_AD_COMPANIONS} -Wl,--pop-state)
 
 add_executable(self_check self_check.c)
 target_link_libraries(self_check PRIVATE blasprobe_ad m)

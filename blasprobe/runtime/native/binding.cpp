@@ -2,6 +2,7 @@
 #include "binding.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "backend.h"
@@ -10,11 +11,14 @@
 namespace blasprobe {
 
 Binding bindings[kKernelCount][4] = BLASPROBE_BINDINGS;
-uint64_t missing_kernels[4];
+uint64_t usable_kernels[4];
 
 namespace {
 
-const char* changed_variable;
+using Routine = void (*)();
+
+Routine first_dcopy, first_zdotc;  // those that the loader chose
+const char* obstacle_to_all;
 
 // The loader gives a name to the first library in the process that defines it, and that may be
 // another BLAS with other integers. So ask the backend's own files. If they are no longer where
@@ -25,7 +29,7 @@ void bind_to_own_files() {
     for (auto& kernel : bindings) {
       for (Binding& binding : kernel) {
         void* address = library && binding.symbol ? dlsym(library, binding.symbol) : nullptr;
-        if (address) binding.address = reinterpret_cast<void (*)()>(address);
+        if (address) binding.address = reinterpret_cast<Routine>(address);
       }
     }
   }
@@ -42,21 +46,34 @@ const char* find_changed_variable() {
 }
 
 __attribute__((constructor)) void bind() {
+  first_dcopy = bindings[kCopy][1].address, first_zdotc = bindings[kDotc][3].address;
   bind_to_own_files();
-  changed_variable = find_changed_variable();
-  for (int kernel = 0; kernel < kKernelCount; ++kernel) {
-    for (int precision = 0; precision < 4; ++precision) {
-      if (changed_variable || !bindings[kernel][precision].address) {
-        missing_kernels[precision] |= uint64_t{1} << kernel;
-      }
+}
+
+// The backend's LAPACK calls BLAS by name, and so reaches whichever the loader chose. That does no
+// harm unless its ABI differs. Asking it must wait until every library has been initialised.
+void find_usable_kernels() {
+  const bool has_rival = first_dcopy != bindings[kCopy][1].address && first_zdotc;
+  obstacle_to_all = has_rival && !has_same_abi(first_dcopy, first_zdotc)
+                        ? "another BLAS with the same names and a different ABI is loaded"
+                        : find_changed_variable();
+  for (int precision = 0; precision < 4 && !obstacle_to_all; ++precision) {
+    uint64_t usable = 0;
+    for (int kernel = 0; kernel < kKernelCount; ++kernel) {
+      if (bindings[kernel][precision].address) usable |= uint64_t{1} << kernel;
     }
+    __atomic_store_n(&usable_kernels[precision], usable, __ATOMIC_RELEASE);
   }
 }
 
 }  // namespace
 
-const char* why_missing(int kernel, int precision) {
-  return changed_variable ? changed_variable : bindings[kernel][precision].routine;
+const char* find_obstacle(uint64_t kernels, int precision) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, find_usable_kernels);
+  const uint64_t missing = kernels & ~usable_kernels[precision];
+  if (obstacle_to_all || !missing) return obstacle_to_all;
+  return bindings[__builtin_ctzll(missing)][precision].routine;
 }
 
 }  // namespace blasprobe

@@ -95,6 +95,16 @@ TwoSolves<T> solves_of(const Potrs<T>& rule) {
   return {l, dl, adjoint(l), adjoint(dl), rule.b_out, rule.db};
 }
 
+// b = A^-1 b, or b A^-1, for A = L L^H.
+template <class T>
+Status solve_twice(char side, const Matrix<T>& factor, const Matrix<T>& b) {
+  if (first_bad_minor(factor)) return BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+  const Matrix<T> first = side == 'L' ? as_lower(factor) : adjoint(as_lower(factor));
+  solve(side, 1, first, b);
+  solve(side, 1, adjoint(first), b);
+  return kOk;
+}
+
 }  // namespace
 
 template <class T>
@@ -153,6 +163,31 @@ Status Potrs<T>::vjp() const {
 }
 
 template <class T>
+Status Posolve<T>::primal() const {
+  Int info = 0;
+  copy(a, l.triangle(uplo, Diagonal::kReal));
+  if (!l.empty()) Kernels<T>::potrf(l, info);
+  return info ? BLASPROBE_AD_NOT_POSITIVE_DEFINITE : solve_twice(side, l, b);
+}
+
+// dX = A^-1 (dB - dA X), which has no need of the factor's derivative.
+template <class T>
+Status Posolve<T>::jvp() const {
+  if (!db) return kOk;
+  if (da) RETURN_UNLESS_OK(multiply_symmetric(side, -1, da, b_out, 1, db));
+  return solve_twice(side, l, db);
+}
+
+template <class T>
+Status Posolve<T>::vjp() const {
+  if (!db) return kOk;
+  RETURN_UNLESS_OK(solve_twice(side, l, db));
+  if (!da) return kOk;
+  const Matrix<T> x = adjoint(b_out);
+  return side == 'L' ? fold_product(-1, db, x, da) : fold_product(-1, x, db, da);
+}
+
+template <class T>
 Status Trtrs<T>::primal() const {
   *info = first_zero_pivot(a);
   if (!*info && !b.empty()) Kernels<T>::trtrs(op(trans, a), b, *info);
@@ -174,6 +209,7 @@ Status Trtrs<T>::vjp() const {
 INSTANTIATE(Potrf);
 INSTANTIATE(Chol);
 INSTANTIATE(Potrs);
+INSTANTIATE(Posolve);
 INSTANTIATE(Trtrs);
 
 }  // namespace blasprobe

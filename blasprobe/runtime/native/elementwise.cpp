@@ -5,21 +5,33 @@
 namespace blasprobe {
 namespace {
 
-constexpr Int kTile = 32;  // rows of a transposition whose cache lines stay loaded
+// A transposition fills this many columns at a time, so it reads whole cache lines, and writes no
+// more of them than one set of the cache holds.
+constexpr Int kBand = 8;
 
-template <class T>
-void combine_run(Int n, T alpha, const T* from, Int step, bool conjugated, T beta, T* to) {
-  const Real<T> sign = conjugated ? -1 : 1;
-  auto term = [&](Int i) {
-    return from_parts<T>(real(from[i * step]), sign * imag(from[i * step]));
+// Calls update(entry of c, entry of a) over the part that c views.
+template <class T, class Update>
+void for_each_entry(const Matrix<T>& a, const Matrix<T>& c, Update update) {
+  const Int down = a.transposed ? a.ld : 1, across = a.transposed ? 1 : a.ld;
+  auto run = [&, a, c](Int j, Int begin, Int end) {
+    for (Int i = begin; i < end; ++i) update(c(i, j), a.data[i * down + j * across]);
   };
-  if (alpha != T(1) || beta != T(0)) {
-    for (Int i = 0; i < n; ++i) to[i] = alpha * term(i) + (beta == T(0) ? T(0) : beta * to[i]);
-  } else if (step == 1 && !conjugated) {
-    memmove(to, from, n * sizeof(T));
-  } else {
-    for (Int i = 0; i < n; ++i) to[i] = term(i);
+  Int left = 0;
+  for (; a.transposed && left + kBand <= c.cols; left += kBand) {
+    const Range first = c.rows_in(left), last = c.rows_in(left + kBand - 1);
+    const Int begin = last.begin, end = larger(first.end, begin);  // the rows that all share
+    T* const to = &c(0, left);
+    const T* const from = a.data + left;
+    for (Int i = begin, ld = c.ld; i < end; ++i) {
+#pragma GCC unroll 8
+      for (Int j = 0; j < kBand; ++j) update(to[i + j * ld], from[i * down + j]);
+    }
+    for (Int j = left; c.uplo && j < left + kBand; ++j) {
+      run(j, c.rows_in(j).begin, begin);
+      run(j, end, c.rows_in(j).end);
+    }
   }
+  for (Int j = left; j < c.cols; ++j) run(j, c.rows_in(j).begin, c.rows_in(j).end);
 }
 
 template <class T>
@@ -55,20 +67,22 @@ void combine(Factor<T> alpha, const Matrix<T>& a, Factor<T> beta, const Matrix<T
   if (c.empty()) return;
   if (c.transposed) return combine(alpha, transpose(a), beta, transpose(c));
   if (c.conjugated) return combine(conjugate(alpha), conjugate(a), conjugate(beta), conjugate(c));
-  const Int down = a.transposed ? a.ld : 1, across = a.transposed ? 1 : a.ld;
-  const Int tile = a.transposed ? kTile : c.rows;
-  for (Int top = 0; top < c.rows; top += tile) {
+  const Real<T> sign = a.conjugated ? -1 : 1;
+  auto term = [sign](T x) { return from_parts<T>(real(x), sign * imag(x)); };
+  if (beta != T(0)) {
+    for_each_entry(a, c, [=](T& to, T from) { to = alpha * term(from) + beta * to; });
+  } else if (alpha != T(1)) {
+    for_each_entry(a, c, [=](T& to, T from) { to = alpha * term(from); });
+  } else if (!a.plain()) {
+    for_each_entry(a, c, [=](T& to, T from) { to = term(from); });
+  } else {
     for (Int j = 0; j < c.cols; ++j) {
-      const Range range = c.rows_in(j);
-      const Int begin = larger(range.begin, top), n = smaller(range.end, top + tile) - begin;
-      if (n <= 0) continue;
-      const T* from = a.data + begin * down + j * across;
-      combine_run<T>(n, alpha, from, down, a.conjugated, beta, &c(begin, j));
+      const auto [begin, end] = c.rows_in(j);
+      memmove(c.column(j).data + begin, a.column(j).data + begin, (end - begin) * sizeof(T));
     }
   }
   for (Int i = 0; i < real_diagonal_length(c); ++i) {
-    const T term = real(alpha * (a.conjugated ? conjugate(a(i, i)) : a(i, i)));
-    c(i, i) = beta == T(0) ? term : term + beta * c(i, i);
+    c(i, i) = real(alpha * term(a(i, i))) + (beta == T(0) ? T(0) : beta * c(i, i));
   }
 }
 

@@ -89,15 +89,3 @@ Status SharedAdjoints::finish(Status outcome) {
 int blasprobe_ad_abi(void) { return BLASPROBE_AD_ABI; }
 
 const char* blasprobe_ad_culprit(void) { return blasprobe::culprit; }
-
-// Not public. Calls the function whose address is words[0] with the rest as its arguments, all of
-// which are integers or pointers. Python passes one buffer four times faster than twenty values.
-extern "C" __attribute__((visibility("default"))) int blasprobe_ad_apply(const void* words) {
-  using W = intptr_t;
-  using Function = int (*)(W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W);
-  W w[25];
-  memcpy(w, words, sizeof w);
-  return reinterpret_cast<Function>(w[0])(w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9],
-                                          w[10], w[11], w[12], w[13], w[14], w[15], w[16], w[17],
-                                          w[18], w[19], w[20], w[21], w[22], w[23], w[24]);
-}

@@ -28,8 +28,9 @@ class Check {
     if (data && ld > kLargestInt) fail(name, BLASPROBE_AD_TOO_LARGE);
   }
   void kernels(uint64_t needed, int precision) {
-    if (uint64_t missing = needed & missing_kernels[precision]) {
-      fail(why_missing(__builtin_ctzll(missing), precision), BLASPROBE_AD_UNAVAILABLE);
+    if (!(needed & ~__atomic_load_n(&usable_kernels[precision], __ATOMIC_ACQUIRE))) return;
+    if (const char* obstacle = find_obstacle(needed, precision)) {
+      fail(obstacle, BLASPROBE_AD_UNAVAILABLE);
     }
   }
   void pivots(const char* name, const Int* ipiv, Int count, Int rows);

@@ -74,10 +74,10 @@ Int length_from(T answer) {
 
 // Runs a routine twice: to ask how much workspace it wants, and with that much.
 template <class T, class Routine>
-Status with_workspace(Routine routine) {
+Status with_workspace(Routine routine, Int extra = 0) {
   T answer = 0;
   routine(&answer, Int{-1});
-  const Int length = length_from(answer);
+  const Int length = length_from(answer) + extra;
   if (length <= 0 || length > kLargestInt) return BLASPROBE_AD_TOO_LARGE;
   WORKSPACE(T, work, length, 1);
   routine(work.data, length);
@@ -90,6 +90,18 @@ void convert(Int n, const From* from, To* to) {
 }
 
 }  // namespace
+
+// Both calls are harmless under either convention.
+bool has_same_abi(void (*dcopy)(), void (*zdotc)()) {
+  using Routine = void (*)(const void*, const void*, const void*, void*, const void*, const void*);
+  const Int three_or_negative = 3 - (Int{1} << 32), one = 1, zero[2] = {};
+  double from[3] = {1, 1, 1}, to[3] = {};
+  reinterpret_cast<Routine>(dcopy)(&three_or_negative, from, &one, to, &one, nullptr);
+  if ((to[0] == 0) != (sizeof(FortranInt) == sizeof(Int))) return false;
+  Int result_or_negative[2] = {-1, -1};
+  reinterpret_cast<Routine>(zdotc)(result_or_negative, zero, zero, to, zero, zero);
+  return (result_or_negative[0] == 0) == kComplexReturnedByArgument;
+}
 
 template <class T>
 T Kernels<T>::dot(Kernel which, V x, V y) {
@@ -266,7 +278,7 @@ Status Kernels<T>::heev(Kernel which, char jobz, M a, Real<T>* w, Int& info) {
   if (reals > kLargestInt) return BLASPROBE_AD_TOO_LARGE;  // the query itself would overflow
   WORKSPACE(Real<T>, rwork, kComplex<T> ? reals : 0, 1);
   WORKSPACE(FortranInt, iwork, integers, 1);
-  return with_workspace<T>([&](T* work, Int length) {
+  auto routine = [&](T* work, Int length) {
     FortranInt code = 0;
     auto with = [&](auto... more) {
       call<T>(which, jobz, a.uplo, n, a.data, a.ld, w, work, length, more..., &code);
@@ -277,7 +289,9 @@ Status Kernels<T>::heev(Kernel which, char jobz, M a, Real<T>* w, Int& info) {
       divided ? with(iwork.data, integers) : with();
     }
     info = code;
-  });
+  };
+  // The complex heevd asks for too little to apply its reflectors in blocks of 64.
+  return with_workspace<T>(routine, kComplex<T> && squares ? 64 * (n + 65) : 0);
 }
 
 template <class T>

@@ -8,11 +8,14 @@ namespace blasprobe {
 
 extern const Int kLargestInt;
 
-// For each precision, a bit for each Kernel that cannot be called.
-extern uint64_t missing_kernels[4];
+// For each precision, a bit for each Kernel that is known to be safe to call. Read atomically.
+extern uint64_t usable_kernels[4];
 
-// What to blame for one of those bits.
-const char* why_missing(int kernel, int precision);
+// What keeps one of these kernels from being called, or null. The first call finds that out.
+const char* find_obstacle(uint64_t kernels, int precision);
+
+// Whether another library's dcopy and zdotc take and return their values as the backend's do.
+bool has_same_abi(void (*dcopy)(), void (*zdotc)());
 
 // Arguments are valid, and an operand that is conjugated is also transposed.
 // LAPACK's routines leave its INFO in `info`, and fail only for want of workspace.

@@ -145,6 +145,22 @@ Status RankUpdate<T>::vjp() const {
 }
 
 template <class T>
+Status Transpose<T>::primal() const {
+  return copy(transpose(a), b), kOk;
+}
+
+template <class T>
+Status Transpose<T>::jvp() const {
+  return da && db ? copy(transpose(da), db) : clear(db), kOk;
+}
+
+template <class T>
+Status Transpose<T>::vjp() const {
+  if (da && db) combine(1, transpose(db), 1, da);
+  return kOk;
+}
+
+template <class T>
 Status Gram<T>::primal() const {
   if (a.empty()) return clear(c), kOk;
   Kernels<T>::rank_k(1, left_factor(*this, a), 0, stored_half(*this, c));
@@ -222,6 +238,7 @@ Status Trsm<T>::vjp() const {
 INSTANTIATE(Gemm);
 INSTANTIATE(Symm);
 INSTANTIATE(RankUpdate);
+INSTANTIATE(Transpose);
 INSTANTIATE(Gram);
 INSTANTIATE(Trmm);
 INSTANTIATE(Trsm);

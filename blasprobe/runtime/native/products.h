@@ -17,11 +17,13 @@ Status multiply(char side, Factor<T> alpha, const Matrix<T>& a, const Matrix<T>&
   return side == 'L' ? multiply(alpha, a, b, beta, c) : multiply(alpha, b, a, beta, c);
 }
 
-// fold(alpha a b, c), without forming the product.
+// fold(alpha a b, c). One whole product is faster than its two triangles.
 template <class T>
 Status fold_product(Factor<T> alpha, const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c) {
-  RETURN_UNLESS_OK(multiply(alpha, a, b, 1, c));
-  return multiply(alpha, a, b, 1, mirror(c));
+  WORKSPACE(T, product, c.rows, c.cols);
+  RETURN_UNLESS_OK(multiply(alpha, a, b, 0, product));
+  fold(product, c);
+  return kOk;
 }
 
 // c = alpha s b + beta c, or with b s, where the triangle `s` stores a symmetric or Hermitian

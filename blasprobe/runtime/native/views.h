@@ -195,9 +195,11 @@ void* allocate(Int rows, Int cols, size_t element_size);
 // A matrix that owns its memory.
 template <class T>
 struct Workspace : Matrix<T> {
-  Workspace(Int rows, Int cols)
-      : Matrix<T>{static_cast<T*>(allocate(rows, cols, sizeof(T))), rows, cols,
-                  larger<Int>(rows, 1)} {}
+  Workspace(Int rows, Int cols) : Matrix<T>{nullptr, rows, cols, larger<Int>(rows, 1)} {
+    // With a power of two between columns, all of a row would fall in one set of the cache.
+    if (cols > 1 && this->ld * sizeof(T) % 2048 == 0) this->ld += 8;
+    this->data = static_cast<T*>(allocate(rows ? this->ld : 0, cols, sizeof(T)));
+  }
   Workspace(const Workspace&) = delete;
   ~Workspace() { free(this->data); }
 };

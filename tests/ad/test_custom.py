@@ -1,0 +1,102 @@
+"""Users' own rules, and the gradient checker."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.special
+from numpy.testing import assert_allclose, assert_equal
+
+from blasprobe import ad
+from blasprobe.ad import tracer
+from fixtures.ad_numpy import on_openblas  # noqa: F401
+
+X = np.array([1.0, 4.0, 9.0])
+
+
+def test_one_rule_serves_for_active_and_constant_results():
+    pulled = []
+    sqrt = ad.custom_rule(math.sqrt, vjp=lambda g, root, x: pulled.append(x) or g / (2 * root))
+    assert ad.grad(sqrt)(4.0) == 0.25
+    assert pulled == [4]
+    assert sqrt(9.0) == 3
+    assert ad.grad(lambda x: x * sqrt(9.0))(4.0) == 3  # a constant operand
+    assert ad.grad(lambda x: x if sqrt(x) > 1 else -x)(4.0) == 1  # a result that only decides
+    assert ad.grad(lambda x: x * ad.stop_gradient(sqrt(x)))(4.0) == 2
+    assert pulled == [4]
+
+
+def test_a_rule_that_updates_its_argument_runs_although_its_result_is_constant():
+    def root_in_place(x, factor):
+        x[:] = factor * np.sqrt(x)
+        return len(x)
+
+    root = ad.custom_rule(
+        root_in_place,
+        vjp=lambda g, new, x, factor: (g * new / (2 * x), (g * np.sqrt(x)).sum()),
+        jvp=lambda d, new, x, factor: d[0] * new / (2 * x) + d[1] * np.sqrt(x),
+        updates=0,
+    )
+
+    def f(x, factor):
+        before = (x * x).sum()
+        assert root(x, factor) == 3
+        return before + x.sum()
+
+    assert_equal(ad.grad(f, (0, 1))(X, 2.0), (2 * X + 1 / np.sqrt(X), 6))
+    assert_equal(X, [1, 4, 9])
+    ad.check_grads(f, (X, 2.0))
+    assert_equal(X, [1, 4, 9])
+    with pytest.raises(ad.Unsupported, match="into a constant"):
+        ad.grad(f, 1)(X.copy(), 2.0)
+
+
+def test_an_update_that_was_not_declared_fails():
+    sneaky = ad.custom_rule(lambda x: np.sqrt(x, out=x), vjp=lambda g, root, x: g / (2 * root))
+    with pytest.raises(ValueError, match="read-only"):
+        ad.grad(lambda x: sneaky(x).sum())(X)
+
+
+def test_a_registered_rule_serves_direct_calls(monkeypatch):
+    erf = scipy.special.erf
+    with pytest.raises(ad.Unsupported, match="erf"):
+        ad.grad(erf)(0.0)
+    monkeypatch.setitem(tracer.HANDLERS, erf, None)  # so that it is removed afterwards
+    ad.custom_rule(erf, vjp=lambda g, _, x: g * 2 * np.exp(-x * x) / np.pi**0.5, register=True)
+    assert_allclose(ad.grad(erf)(0.0), 2 / np.pi**0.5)
+    ad.check_grads(erf, (X / 9,), modes=["rev"])
+    with pytest.raises(ad.Unsupported, match="forward mode"):
+        ad.jvp(erf, (X,), (X,))
+
+
+@pytest.mark.parametrize("vjp", [lambda g, r, x: g[:2], lambda g, r, x: (g, g), lambda g, r, x: 1])
+def test_a_rule_that_answers_in_the_wrong_shape(vjp):
+    with pytest.raises(ad.ShapeError):
+        ad.grad(lambda x: ad.custom_rule(np.sin, vjp=vjp)(x).sum())(X)
+
+
+@pytest.mark.parametrize("dtype", "fdFD")
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_the_checker_tells_right_rules_from_wrong(dtype, scale):
+    x = (X * scale * (1 + 1j if dtype in "FD" else 1)).astype(dtype)
+
+    def cube(forward=3.0, reverse=3.0, conjugate=np.conj):
+        return ad.custom_rule(
+            lambda x: x**3,
+            jvp=lambda d, _, x: forward * x * x * d[0],
+            vjp=lambda g, _, x: reverse * conjugate(x * x) * g,
+        )
+
+    ad.check_grads(cube(), (x,))
+    wrong = [(cube(forward=3.3), "fwd"), (cube(reverse=3.3), "rev"), (cube(reverse=np.nan), "rev")]
+    wrong += [(cube(conjugate=np.positive), "rev")] if dtype in "FD" else []
+    for function, mode in wrong:
+        with pytest.raises(ad.GradientMismatch, match=f"{mode} derivative by argument 0"):
+            ad.check_grads(function, (x,))
+
+
+def test_an_exception_in_a_matrix_functions_callback_reaches_the_caller():
+    with pytest.raises(ValueError, match="math domain error|expected a positive"):
+        ad.hermitian_function(-np.eye(2), (math.log, lambda x: 1 / x))
+    with pytest.raises(ad.Unsupported, match="matrix function"):
+        ad.hermitian_function(np.eye(2), np.sin)

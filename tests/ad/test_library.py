@@ -1,0 +1,55 @@
+"""Which runtime the front end loads."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from blasprobe.ad import library
+from blasprobe.errors import BadInput
+from fixtures import runtimes
+from fixtures.shell import run
+
+
+@pytest.fixture
+def copied(tmp_path_factory, tmp_path):
+    return shutil.copytree(runtimes.runtime(tmp_path_factory, "openblas"), tmp_path / "ad")
+
+
+def refusal(folder):
+    with pytest.raises(BadInput) as caught:
+        library.load(folder)
+    assert "blasprobe build -o" in caught.value.finding.fix
+    return caught.value.finding.code
+
+
+def test_without_a_named_runtime_one_is_built_into_the_cache(tmp_path_factory, request):
+    env = runtimes.shared_cache(tmp_path_factory) | {"BLASPROBE_AD": None}
+    done = run(sys.executable, request.config.rootpath / "examples/ad_numpy/fidelity.py", env=env)
+    assert done.stdout == "fidelity 0.6, gradient (1.28, -0.96)\n"
+    assert list(env["XDG_CACHE_HOME"].glob("blasprobe/ad/runtime-*/runtime.json"))
+
+
+def test_a_folder_without_a_runtime(tmp_path):
+    assert refusal(tmp_path) == refusal(tmp_path / "missing") == "runtime-missing"
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": "one"}', "\x00\xff"])
+def test_a_damaged_manifest(copied, text):
+    (copied / "runtime.json").write_text(text)
+    assert refusal(copied) == "runtime-damaged"
+
+
+def test_a_truncated_library_is_not_loaded(copied):
+    with open(copied / "lib/libblasprobe_ad.so", "r+b") as file:
+        file.truncate(20000)
+    assert refusal(copied) == "runtime-damaged"
+
+
+def test_unknown_keys_are_ignored_but_a_later_format_is_refused(copied):
+    saved = json.loads((copied / "runtime.json").read_text())
+    (copied / "runtime.json").write_text(json.dumps(saved | {"added later": 1}))
+    assert library.load(copied).blasprobe_ad_abi() == 1
+    (copied / "runtime.json").write_text(json.dumps(saved | {"format": 2}))
+    assert refusal(copied) == "runtime-too-new"
