@@ -123,12 +123,22 @@ def _cannot_run(name: str, error: OSError) -> ToolFailed:
     return ToolFailed("tool-missing", message, fix="install it, or correct its name or path")
 
 
+def _inherited() -> dict[str, str]:
+    """The environment without the LC_CTYPE that Python sets for itself in the C locale."""
+    env = dict(os.environ)
+    with contextlib.suppress(OSError):
+        given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+        env.pop("LC_CTYPE", None)
+        env.update(item.split("=", 1) for item in given if item.startswith("LC_CTYPE="))
+    return env
+
+
 def replace_with(command: Sequence[str]) -> NoReturn:
     """Become this program, so that its signals and its exit status are its caller's affair."""
     for number in _IGNORED_BY_PYTHON:
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execv(command[0], list(command))
+        os.execve(command[0], list(command), _inherited())
     except OSError as error:
         raise _cannot_run(command[0], error) from error
 
@@ -142,7 +152,7 @@ def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
         child = os.posix_spawn(
             command[0],
             list(command),
-            {**os.environ, **env},
+            {**_inherited(), **env},
             setsigmask=mask,
             setsigdef=_IGNORED_BY_PYTHON,
         )

@@ -43,11 +43,13 @@ def table(
 def facts(rows: Iterable[tuple[str, object, str]], indent: str = "  ") -> None:
     """Lines of a label, a value and its evidence."""
     for label, value, evidence in rows:
-        start, shown = f"{indent}{label:<15} ", printable(value)
-        fits = len(start + shown + evidence) + 4 <= WIDTH
-        gap = "  " if fits else "\n" + " " * len(start)
-        why = gap + click.style(f"({printable(evidence)})", dim=True) if evidence else ""
-        click.echo(start + shown + why)
+        start, why = f"{indent}{label:<15} ", f"({printable(evidence)})" if evidence else ""
+        if len(f"{start}{printable(value)}  {why}") <= WIDTH:
+            click.echo(start + printable(value) + (why and click.style(f"  {why}", dim=True)))
+            continue
+        wrapped(start, str(value))
+        if why:
+            wrapped(" " * len(start), why, dim=True)
 
 
 def show_finding(finding: Finding, err: bool = True) -> None:
@@ -82,18 +84,11 @@ def progress(title: str) -> Iterator[Callable[[float, float], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def wrapped(label: str, text: str) -> None:
+def wrapped(label: str, text: str, dim: bool = False) -> None:
     """A label with text beside it, broken only at spaces."""
-    click.echo(
-        textwrap.fill(
-            printable(text),
-            WIDTH,
-            initial_indent=label,
-            subsequent_indent=" " * len(label),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    )
+    width = WIDTH - len(label)
+    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+    click.echo(label + click.style(("\n" + " " * len(label)).join(lines), dim=dim or None))
 
 
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:

@@ -50,8 +50,9 @@ def sketch(
     """A backend with all that reading its files tells."""
     ordered = sorted(parts, key=lambda part: -min(map(_LINK_ORDER.index, part.apis), default=1))
     libraries = (*(part.path for part in ordered), core.path, *others)
-    routines = core.routines.union(*(part.routines for part in parts))
     binaries = [binary for path in libraries if (binary := try_read(path))]
+    beside = (binary for binary in binaries if binary is not core.binary)
+    routines = core.routines.union(*(catalog.routines_in(b.defined, core.spelling) for b in beside))
     static = any(binary.kind == "archive" for binary in binaries)
     static &= all(binary.kind != "import-library" for binary in binaries)
     backend = Backend(

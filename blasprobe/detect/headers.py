@@ -30,9 +30,9 @@ def with_headers(backend: Backend, toolchain: Toolchain | None = None) -> Backen
         mark = next((name for name in vendor.main_headers if os.path.isfile(folder / name)), None)
         if not mark:
             continue
-        if folder.parts[-2:] == ("usr", "include") or "-linux-" in folder.name:
-            continue  # on every include path, and shared with other vendors
-        found = replace(backend, include_dirs=(folder,))
+        # A system folder is searched anyway, and naming it again would upset the compiler's order.
+        system = folder.parts[-2:] == ("usr", "include") or "-linux-" in folder.name
+        found = replace(backend, include_dirs=() if system else (folder,))
         options = [
             (name, folder / file)
             for name, files in vendor.headers.items()
@@ -45,7 +45,7 @@ def with_headers(backend: Backend, toolchain: Toolchain | None = None) -> Backen
             fix = "install this build's own headers, or use the generated cblas.h"
             return backend.noting(Finding("headers-mismatch", "note", message, fix))
         headers = dict(option for option, verdict in zip(options, verdicts, strict=True) if verdict)
-        return found.knowing("read", f"{mark} is there", include_dirs=(folder,), headers=headers)
+        return found.knowing("read", f"{mark} is there", headers=headers)
     return backend
 
 
@@ -58,7 +58,7 @@ def _include_folders(backend: Backend, vendor: catalog.Vendor) -> Iterator[Path]
         below = folder.relative_to(lib)
         width = "_ilp64" if backend.interface == "ilp64" else ""
         threads = "_mp" if backend.threading == "openmp" else ""
-        for ending in dict.fromkeys([lib.name[3:], width + threads, ""]):
+        for ending in dict.fromkeys([lib.name[3:] or width + threads, width + threads, ""]):
             include = lib.parent / f"include{ending}"
             yield include / below
             yield from (include / name for name in (backend.id.partition("-")[0], vendor.id, ""))

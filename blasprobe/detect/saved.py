@@ -43,7 +43,9 @@ def load(path: Path) -> tuple[Backend, ...]:
     if not backends or not all(backend.libraries for backend in backends):
         message = f"cannot use {path}: it names no library"
         raise BadInput("saved-damaged", message, fix="save it again with blasprobe gen-cmake")
-    backends = tuple(replace(backend, id=backend.id.strip().lower()) for backend in backends)
+    backends = tuple(
+        replace(b, id=b.id.strip().lower(), vendor=b.vendor.strip().lower()) for b in backends
+    )
     for backend in backends:
         if not re.fullmatch(r"[a-z0-9][a-z0-9+._-]*", backend.id):  # it goes into generated files
             message = f"cannot use {path}: {backend.id!r} is not an ID"

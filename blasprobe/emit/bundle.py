@@ -36,7 +36,9 @@ def bundle(
     backend: Backend, toolchain: Toolchain, native_names: bool, adapt_returns: bool = True
 ) -> Bundle:
     refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
-    files = headers.header_files(backend, toolchain, native_names)
+    files = headers.header_files(
+        backend, toolchain, native_names, native_names or not adapt_returns
+    )
     files["backend.json"] = document.dumps([backend], backend.findings).encode()
     archive, flags = None, tuple[str, ...]()
     if not native_names:

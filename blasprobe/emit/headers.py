@@ -13,11 +13,13 @@ FOLDER = "include"
 FILES = tuple(f"{FOLDER}/{name}" for name in ("blasprobe_blas.h", "cblas.h", "lapacke.h"))
 
 
-def header_files(backend: Backend, toolchain: Toolchain, native_names: bool) -> dict[str, bytes]:
+def header_files(
+    backend: Backend, toolchain: Toolchain, native_names: bool, native_returns: bool
+) -> dict[str, bytes]:
     spelling = backend.spelling if native_names else catalog.STANDARD
     texts = {
         "blasprobe_blas.h": render(
-            "blasprobe_blas.h.j2", backend=backend, spelling=spelling, native=native_names
+            "blasprobe_blas.h.j2", backend=backend, spelling=spelling, native=native_returns
         )
     }
     for name, prefix in (("cblas.h", "cblas_"), ("lapacke.h", "LAPACKE_")):

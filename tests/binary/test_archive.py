@@ -66,7 +66,7 @@ def test_the_closure_is_what_the_linker_pulls_in(tmp_path):
 
 
 def test_linker_scripts(tmp_path):
-    assert link_inputs(debian("libm.so"))[0].name == "libm.so.6"
+    assert link_inputs(debian("libc.so"))[0].name == "libc.so.6"
     (tmp_path / "libreal.so").symlink_to(debian("blas/libblas.so"))
     (tmp_path / "a b.a").symlink_to(debian("blas/libblas.a"))
     script = tmp_path / "libblas.so"

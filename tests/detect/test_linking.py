@@ -51,7 +51,7 @@ def test_an_archive_without_pic_serves_executables(tmp_path):
     imitations.spoil_position_independence(archive)
     backend = generate(tmp_path / "modules", "--lib", archive)
     assert build_and_run(tmp_path, backend)
-    if backend["machine"] == "x86_64":  # on aarch64 such code also suits a PIE
+    if backend["machine"] == "x86_64":  # aarch64's linker lets such code into a PIE
         assert backend["position_independent"] is False
         assert "not-position-independent" in codes(backend)
 

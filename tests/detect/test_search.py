@@ -176,6 +176,12 @@ def test_a_missing_api_names_its_supplier_and_the_fix_works(file, api, supplier)
     assert found["status"] == "proven"
 
 
+def test_a_single_routine_from_another_file_counts(tmp_path):
+    extra = imitations.shared_library(tmp_path / "libextra.so", "void dgels_(void) {}")
+    files = with_libraries(extra, debian("blas/libblas.so"))
+    assert detected(*files, "--require", "dgels")["backends"][0]["status"] == "proven"
+
+
 def test_blis_with_no_lapack_in_reach_is_a_clear_error():
     refusal = blasprobe("detect", "--lib", debian("libblis.so"), "--require", "cheev", status=1)
     assert "has no cheev" in refusal.stderr

@@ -1,6 +1,7 @@
 """An unchanged CMake project on each kind of real backend."""
 
 import shutil
+import sysconfig
 
 import pytest
 
@@ -93,6 +94,15 @@ def test_packaged_backend(tmp_path, home, name, facts, extras):
     backend = generate(tmp_path / "modules", "--prefix", prefix(home), "--backend", name)
     assert [backend["interface"], backend["complex_return"]] == facts.split()
     assert_served_by(backend, build_and_run(tmp_path, backend, *extras.split()))
+
+
+@pytest.mark.parametrize("wheel", ["numpy", "scipy"])
+def test_the_openblas_inside_this_environments_wheels(tmp_path, wheel):
+    backend = generate(
+        tmp_path / "modules", "--prefix", f"{sysconfig.get_path('platlib')}/{wheel}.libs"
+    )
+    assert (backend["vendor"], backend["spelling"]["prefix"]) == ("openblas", "scipy_")
+    assert_served_by(backend, build_and_run(tmp_path, backend, "cblas", "cxx", "checks"))
 
 
 @x86_64
