@@ -73,6 +73,8 @@ class Slot:
 
     def add(self, term: Array, owned: bool = True) -> None:
         """Add to the adjoint, undoing broadcasting and promotion."""
+        if type(term) is complex:  # as Python's complex times NumPy's double is
+            term = np.complex128(term)
         if term.shape != self.shape:
             extra = term.ndim - len(self.shape)
             axes = (*range(extra), *(extra + i for i, n in enumerate(self.shape) if n == 1))

@@ -240,6 +240,8 @@ def record(
     tape = first.tape if first and not others and first.tape.open else tape_of((first, *others))
     if tape is None:
         return value
+    if type(value) is complex:  # as Python's complex times NumPy's double is
+        value = np.complex128(value)
     slot = Slot(tape, value)
     if tape.recording:
         tape.steps.append((slot, pull))

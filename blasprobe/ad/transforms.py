@@ -174,11 +174,11 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
                     leaf.slot.add(seed, owned=False)
             try:
                 tape.sweep(keep=True)
-            finally:  # a sweep that fails leaves nothing behind for the next
-                for slot, _ in tape.steps:
+            except BaseException:  # leave nothing behind for the next call
+                for slot, _ in [*tape.steps, *paired_leaves(slots, slots)]:
                     slot.total = None
-                gradients = _gradients(slots)
-        return gradients
+                raise
+            return _gradients(slots)
 
     lock = threading.Lock()
     values = stop_gradient(result)

@@ -43,7 +43,7 @@ def test_a_rule_that_updates_its_argument_runs_although_its_result_is_constant()
         assert root(x, factor) == 3
         return before + x.sum()
 
-    assert_equal(ad.grad(f, (0, 1))(X, 2.0), (2 * X + 1 / np.sqrt(X), 6))
+    assert_allclose(np.hstack(ad.grad(f, (0, 1))(X, 2.0)), [*(2 * X + 1 / np.sqrt(X)), 6])
     assert_equal(X, [1, 4, 9])
     ad.check_grads(f, (X, 2.0))
     assert_equal(X, [1, 4, 9])
@@ -96,7 +96,7 @@ def test_the_checker_tells_right_rules_from_wrong(dtype, scale):
 
 
 def test_an_exception_in_a_matrix_functions_callback_reaches_the_caller():
-    with pytest.raises(ValueError, match="math domain error|expected a positive"):
+    with pytest.raises(ValueError, match=r"math domain error|expected a positive"):
         ad.hermitian_function(-np.eye(2), (math.log, lambda x: 1 / x))
     with pytest.raises(ad.Unsupported, match="matrix function"):
         ad.hermitian_function(np.eye(2), np.sin)

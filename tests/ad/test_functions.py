@@ -82,6 +82,7 @@ FUNCTIONS = {
     "scale by a real": (lambda a, b: a.real * b / abs(a), S, M),
     "square by itself": (lambda a: a * a, V),
     "scalars": (lambda a, b: -a * b / (b + 4) - (+a), S, S),
+    "scalars and Python's": (lambda a: np.exp(1j * a) + (2j - a) / 3j + 1j / (a + 4) + 2j**a, S),
     "divide": (lambda a, b: 1 / (a + 5) + a / (b + 5) + a / 3, M, V),
     "power": (lambda a, b: (a + 5) ** (b / 4) + a**2 + a**3 + 2**b + a**0, V, V),
     "abs": (lambda a: abs(a) + np.angle(a), M),
@@ -264,4 +265,4 @@ def test_constants_may_be_integers_lists_or_of_another_byte_order():
 def test_the_docs_list_every_function(request):
     docs = (request.config.rootpath / "docs/ad-python.md").read_text()
     names = {function.__name__ for function in HANDLERS}
-    assert {name for name in names if f"`{name}`" not in docs} <= {"getitem", "setitem", "erf"}
+    assert {name for name in names if f"`{name}`" not in docs} <= {"getitem", "setitem"}

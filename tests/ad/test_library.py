@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_without_a_named_runtime_one_is_built_into_the_cache(tmp_path_factory, r
     env = runtimes.shared_cache(tmp_path_factory) | {"BLASPROBE_AD": None}
     done = run(sys.executable, request.config.rootpath / "examples/ad_numpy/fidelity.py", env=env)
     assert done.stdout == "fidelity 0.6, gradient (1.28, -0.96)\n"
-    assert list(env["XDG_CACHE_HOME"].glob("blasprobe/ad/runtime-*/runtime.json"))
+    assert list(Path(env["XDG_CACHE_HOME"]).glob("blasprobe/ad/runtime-*/runtime.json"))
 
 
 def test_a_folder_without_a_runtime(tmp_path):

@@ -4,6 +4,7 @@ import collections
 import copy
 import gc
 import math
+import re
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -245,3 +246,11 @@ def test_neither_memory_order_is_copied_and_nothing_waits_for_the_collector(orde
         gc.enable()
     assert peak < 4.2 * a.nbytes  # the product, its adjoint and the two gradients
     assert left < 0.1 * a.nbytes
+
+
+def test_the_examples_in_the_docs_run(request):
+    page = (request.config.rootpath / "docs/ad-python.md").read_text()
+    scope = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), scope)
+    assert scope["da"].shape == (4, 4)
+    assert ad.grad(scope["sqrt"])(4.0) == 0.25
