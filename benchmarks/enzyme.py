@@ -43,7 +43,7 @@ def compile_cases(plugin, output, *flags):
     return ctypes.CDLL(str(output))
 
 
-def best_times(*contestants):
+def best_times(*contestants, clock=time.thread_time):
     """The least time of one repeat of each. They take turns, so that noise hits all alike."""
     repeats = []
     for contestant in contestants:
@@ -55,9 +55,9 @@ def best_times(*contestants):
     deadline = time.perf_counter() + SECONDS_A_ROW
     while time.perf_counter() < deadline:
         for index, contestant in enumerate(contestants):
-            start = time.perf_counter()
+            start = clock()
             contestant(repeats[index])
-            best[index] = min(best[index], (time.perf_counter() - start) / repeats[index])
+            best[index] = min(best[index], (clock() - start) / repeats[index])
     return best
 
 
@@ -98,7 +98,7 @@ def fidelity_case(library):
         for _ in range(repeats):
             jitted(*inputs)[1].block_until_ready()
 
-    times = best_times(ours, theirs)
+    times = best_times(ours, theirs, clock=time.perf_counter)  # JAX may use another thread
     np.testing.assert_allclose([*value, *dp], np.hstack(jitted(*inputs)))
     return times
 
