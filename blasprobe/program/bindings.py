@@ -11,7 +11,7 @@ from typing import NamedTuple
 from blasprobe import catalog
 from blasprobe.program.symbols import ERROR_HANDLERS
 
-_BINDING = re.compile(r"binding file (.*) \[\d+\] to (.*) \[\d+\]: \w+ symbol `(\w+)'")
+_BINDING = re.compile(r"binding file (.*?) \[\d+\] to (.*?) \[\d+\]: \w+ symbol `([^']*)'")
 _LOG = "bindings"
 
 
@@ -32,11 +32,9 @@ def recorded_in(folder: Path, unusual: Mapping[str, str]) -> Iterator[Binding]:
     for log in sorted(folder.glob(f"{_LOG}.*")):
         with open(log, "rb") as lines:
             for line in lines:
-                # Most of a log is C++ names, which are passed over without a closer look.
-                if b"`_Z" in line or not (found := _BINDING.search(os.fsdecode(line))):
-                    continue
-                caller, provider, symbol = found.groups()
-                known = catalog.unspell(symbol)
-                routine = known[0] if known else unusual.get(symbol)
-                if routine and routine not in ERROR_HANDLERS:
-                    yield Binding(caller, provider, symbol, routine)
+                # The loader ends a line with a second write, so threads may share one.
+                for caller, provider, symbol in _BINDING.findall(os.fsdecode(line)):
+                    known = catalog.unspell(symbol)
+                    routine = known[0] if known else unusual.get(symbol)
+                    if routine and routine not in ERROR_HANDLERS:
+                        yield Binding(caller, provider, symbol, routine)

@@ -50,6 +50,11 @@ def test_arguments_input_and_status_pass_through(program, report):
     assert "Broken pipe" not in done.stderr  # Python ignores SIGPIPE, and must not pass that on
 
 
+def test_pythons_own_locale_does_not_reach_the_command(program):
+    env = {"LANG": None, "LC_ALL": None, "LC_CTYPE": None}
+    assert "LC_CTYPE" not in blasprobe(*on_blis("--for", program, "env"), env=env).stdout
+
+
 @REPORTING
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_command_and_ends_both(program, report, number):

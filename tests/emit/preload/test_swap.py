@@ -1,5 +1,6 @@
 """Swaps under small C programs. The loader's log, or MKL's, shows who really served the calls."""
 
+import re
 import shutil
 
 import pytest
@@ -192,9 +193,9 @@ def test_a_backend_does_not_run_on_the_old_librarys_insides(tmp_path):
     done = run(script, program, env={"LD_DEBUG": "bindings"})
     assert done.stdout == RIGHT
     backend = next(root.rglob("libopenblas64_p*.so"))
-    lines = [line for line in done.stderr.splitlines() if f"binding file {backend}" in line]
-    assert lines
-    assert not [line for line in lines if "libopenblas64.so.0" in line]
+    reached = re.findall(rf"binding file {re.escape(str(backend))} \[0\] to (\S+)", done.stderr)
+    assert str(backend) in reached
+    assert not [name for name in reached if "libopenblas64.so.0" in name]
 
 
 def test_an_isolated_backend_shares_the_programs_heap_and_error_handler(tmp_path):
