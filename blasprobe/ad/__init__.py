@@ -9,7 +9,8 @@ if importlib.util.find_spec("numpy") is None:
     raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install 'blasprobe[ad]'", name="numpy")
 
 from blasprobe.ad import arithmetic, products, reductions  # noqa: F401 (they register their rules)
-from blasprobe.ad.custom import check_grads, custom_rule
+from blasprobe.ad.checking import check_grads
+from blasprobe.ad.custom import custom_rule
 from blasprobe.ad.decompositions import hermitian_function
 from blasprobe.ad.errors import (
     GradientMismatch,

@@ -1,18 +1,15 @@
-"""A user's own rules, and the check that they are right."""
+"""A user's own rules."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from blasprobe.ad import transforms
-from blasprobe.ad.errors import GradientMismatch, bad_shape, unsupported
+from blasprobe.ad.errors import bad_shape, unsupported
 from blasprobe.ad.tape import Array, Slot
-from blasprobe.ad.tracer import HANDLERS, Function, Tracer, record, tape_of, value_of
-from blasprobe.ad.trees import map_leaves, paired_leaves
+from blasprobe.ad.tracer import HANDLERS, Function, Tracer, record, tape_of
 
 
 def custom_rule(
@@ -101,70 +98,3 @@ def _shaped(name: str, derivative: Any, shape: tuple[int, ...]) -> Array:
     if array.ndim < len(shape) or any(wanted not in (1, found) for wanted, found in sizes):
         raise bad_shape(f"a rule of {name} gave shape {array.shape} for a value of shape {shape}")
     return array
-
-
-def check_grads(
-    fun: Function,
-    args: Sequence[Any],
-    modes: Sequence[str] = ("fwd", "rev"),
-    rtol: float | None = None,
-) -> None:
-    """Raise GradientMismatch unless derivatives at `args` agree with finite differences.
-
-    Each argument is checked by itself along a random direction. `rtol` suits the precision.
-    """
-    if not modes or not set(modes) <= {"fwd", "rev"}:
-        raise bad_shape(f"check_grads: modes is {modes!r}", "use ('fwd',), ('rev',) or both")
-    for position, arg in enumerate(args):
-
-        def partial(x: Any, at: int = position) -> Any:
-            return fun(*map_leaves(np.array, args[:at]), x, *map_leaves(np.array, args[at + 1 :]))
-
-        _check_one(partial, arg, modes, rtol, f"argument {position}")
-
-
-def _check_one(fun: Function, x: Any, modes: Sequence[str], rtol: float | None, name: str) -> None:
-    generator = np.random.default_rng(0)
-
-    def random_like(leaf: Any) -> Array:
-        value = np.asarray(leaf)
-        noise = generator.standard_normal((2, *value.shape))
-        return (noise[0] + 1j * noise[1] if value.dtype.kind == "c" else noise[0])[()]
-
-    def moved(step: float) -> Any:
-        leaves = iter(np.asarray(leaf + step * d, np.result_type(leaf)) for leaf, d in pairs)
-        return map_leaves(value_of, fun(map_leaves(lambda _: next(leaves), x)))
-
-    direction = map_leaves(lambda leaf: random_like(leaf) * (_mean_size(leaf) or 1), x)
-    pairs = paired_leaves(x, direction)
-    result, pullback = transforms.vjp(fun, x)
-    seed = map_leaves(random_like, result)
-    leaves = [leaf for leaf, _ in pairs + paired_leaves(result, result)]
-    epsilon = max(float(np.finfo(np.result_type(leaf, 1.0)).eps) for leaf in leaves)
-    step = epsilon ** (1 / 3)
-    ahead, behind = _terms(seed, moved(step)), _terms(seed, moved(-step))
-    slopes = (ahead - behind) / (2 * step)
-    rounding = 10 * epsilon * np.sqrt(np.square(ahead).sum()) / step
-    allowed = (rtol or 30 * epsilon**0.5) * np.sqrt(np.square(slopes).sum()) + rounding
-    for mode in modes:
-        if mode == "fwd":
-            found = _terms(seed, transforms.jvp(fun, (x,), (direction,))[1]).sum()
-        else:
-            found = _terms(direction, pullback(seed)[0]).sum()
-        if not abs(found - slopes.sum()) <= allowed:
-            raise GradientMismatch(
-                "ad-gradient-mismatch",
-                f"the {mode} derivative by {name} is {found:.8g} along a random direction, "
-                f"and finite differences give {slopes.sum():.8g}",
-                fix="correct the rule; for complex values, vjp multiplies by the conjugate slope",
-            )
-
-
-def _mean_size(leaf: Any) -> float:
-    return float(np.abs(leaf).sum() / max(np.size(leaf), 1))
-
-
-def _terms(first: Any, second: Any) -> Array:
-    """Those of the real inner product of two trees."""
-    products = (np.conjugate(a) * b for a, b in paired_leaves(first, second))
-    return np.concatenate([np.zeros(0), *(np.ravel(product).real for product in products)])

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -53,12 +55,22 @@ def _runtime() -> ctypes.CDLL:
     return _loaded[0]
 
 
+def _depth_of_caller() -> int:
+    """The stack level of the user's own code, as `warnings.warn` counts from `_report`."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), start=1)
+    return next((depth for depth, (frame, _) in frames if not _is_ours(frame.f_globals)), 1)
+
+
+def _is_ours(scope: dict[str, Any]) -> bool:
+    return str(scope.get("__name__")).startswith(f"{__package__}.")
+
+
 def _report(routine: str, status: int) -> None:
     name = _STATUS_NAMES.get(status, "UNSUPPORTED")
     message = f"{routine}: {STATUSES[name][1]}"
     if name == "TIE":
         advice = "for a function of a Hermitian matrix, ad.hermitian_function is exact"
-        return warnings.warn(f"{message}; {advice}", errors.TieWarning, stacklevel=2)
+        return warnings.warn(f"{message}; {advice}", errors.TieWarning, _depth_of_caller())
     if name in ("BAD_ARGUMENT", "UNAVAILABLE"):
         message += f" ({_runtime().blasprobe_ad_culprit().decode()})"
     kind, fix = _FAILURES.get(name, (errors.ShapeError, "correct the arguments"))
@@ -85,6 +97,7 @@ def _bind(rule: Rule, precision: str, mode: Mode) -> Callable[..., None]:
     fields = struct.pack("3P48s", address, id(None), object.__basicsize__, codes)
     plan = np.frombuffer(fields, np.uintp).copy()
     scope: dict[str, Any] = {
+        "__name__": __name__,
         "plan": plan,
         "native": runtime.blasprobe_ad_call_numpy,
         "pack": struct.Struct(f"P{len(operands)}n").pack,

@@ -26,7 +26,7 @@ def _restored(reduced: Array, axis: Any, keepdims: bool) -> Array:
 
 
 @handles(np.sum)
-def total(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Any:
+def total(a: Tracer, axis: Any = None, *, keepdims: Any = False) -> Any:
     dx = a.slot
 
     def reduce(x: Array) -> Array:

@@ -198,9 +198,13 @@ def solve(a: Any, b: Any) -> Any:
     native.gesv(n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=x)
 
     def push() -> Array:
-        of_a = da.tangent.copy("F") if da else None
-        tangent = db.tangent.copy("F") if db else np.zeros_like(x)
-        native.gesv_jvp(n=n, nrhs=nrhs, a_out=lu, da=of_a, ipiv=pivots, b_out=x, db=tangent)
+        # A^-1 (dB - dA X). The rule for gesv would also work out the tangent of the factors.
+        tangent = copy_in("F", db.tangent) if db else np.zeros_like(x)
+        if da:
+            of_a, flipped = stored(da.tangent)
+            product = {"transa": "NT"[flipped], "transb": "N", "m": n, "n": nrhs, "k": n}
+            native.gemm(**product, alpha=-native.one, a=of_a, b=x, beta=native.one, c=tangent)
+        native.getrs(trans="N", n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=tangent)
         return tangent
 
     def pull(out: Slot) -> None:

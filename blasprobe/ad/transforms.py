@@ -15,7 +15,7 @@ from blasprobe.ad.errors import TieWarning, bad_shape, unsupported
 from blasprobe.ad.native import rules
 from blasprobe.ad.tape import Array, Slot, Tape, nested
 from blasprobe.ad.tracer import Function, Tracer, tape_of, value_of
-from blasprobe.ad.trees import map_leaves, paired_leaves
+from blasprobe.ad.trees import leaves, map_leaves, paired_leaves
 
 
 class _Thread(threading.local):
@@ -175,7 +175,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
             try:
                 tape.sweep(keep=True)
             except BaseException:  # leave nothing behind for the next call
-                for slot, _ in [*tape.steps, *paired_leaves(slots, slots)]:
+                for slot in [*(slot for slot, _ in tape.steps), *leaves(slots)]:
                     slot.total = None
                 raise
             return _gradients(slots)
@@ -209,7 +209,7 @@ def _tangent_of(leaf: Any) -> Array:
 def _refuse_phase_dependence(tape: Tape, result: Any) -> None:
     """Pulls a random cotangent back to the complex decompositions, whose rules check it."""
     noise = np.random.default_rng(0).standard_normal
-    for leaf, _ in paired_leaves(result, result):
+    for leaf in leaves(result):
         if type(leaf) is Tracer:
             leaf.slot.add(np.asarray(noise(leaf.shape) + 1j * noise(leaf.shape)))
     with warnings.catch_warnings(action="ignore", category=TieWarning):  # given already

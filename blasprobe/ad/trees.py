@@ -31,3 +31,7 @@ def paired_leaves(tree: Any, other: Any) -> list[tuple[Any, Any]]:
         message = "tangents or cotangents are not nested as their values are"
         raise bad_shape(message, "give one for each value, in the same structure")
     return [pair for key in keys for pair in paired_leaves(tree[key], other[key])]
+
+
+def leaves(tree: Any) -> list[Any]:
+    return [leaf for leaf, _ in paired_leaves(tree, tree)]

@@ -197,7 +197,7 @@ def _compile(backend: Backend, toolchain: Toolchain, source: Path, progress: Pro
     outcome = process.run(
         [cmake, "--build", binary], env={"NINJA_STATUS": "[%f/%t] "}, on_line=on_line, timeout=1800
     )
-    outcome.check("compiling the runtime", "use a C++17 compiler: GCC 9, Clang 10 or later")
+    outcome.check("compiling the runtime", "use a C++17 compiler, and check CXXFLAGS and LDFLAGS")
 
 
 def _self_check(backend: Backend, toolchain: Toolchain, binary: Path) -> dict[str, str]:

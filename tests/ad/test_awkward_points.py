@@ -58,8 +58,9 @@ def test_the_projector_on_a_tied_pair():
         pair = la.eigh(symmetrised(a))[1][:, :2]
         return (pair @ pair.T)[0, 2]
 
-    with pytest.warns(ad.TieWarning):
+    with pytest.warns(ad.TieWarning) as caught:
         gradient = ad.grad(entry)(np.diag([1.0, 1, 2]))
+    assert caught[0].filename == __file__
     assert_allclose(gradient, [[0, 0, -0.5], [0, 0, 0], [-0.5, 0, 0]], atol=1e-14)
 
 
@@ -113,7 +114,7 @@ def test_the_nuclear_norm_of_a_matrix_that_lacks_full_rank():
 @pytest.mark.parametrize("gap", [0, 1e-15, 1e-12])
 def test_the_square_root_at_the_identity(root, gap):
     gradient = ad.grad(lambda a: ad.hermitian_function(symmetrised(a), root)[0, 1])
-    assert_allclose(gradient(np.diag([1, 1 + gap])), [[0, 0.25], [0.25, 0]], atol=1e-12)
+    assert_allclose(gradient(np.diag([1.0, 1 + gap])), [[0, 0.25], [0.25, 0]], atol=1e-12)
 
 
 @pytest.mark.parametrize(("function", "slope"), [("exp", np.exp(2)), ("log", 0.5), (3, 12)])
@@ -125,8 +126,9 @@ def test_divided_differences_lose_nothing_near_a_tie(function, slope):
 def test_a_square_root_of_a_singular_matrix_has_a_value_and_no_derivative():
     a = np.ones((3, 3))
     assert_allclose(ad.hermitian_function(a, "sqrt"), a / np.sqrt(3), atol=1e-7)
-    with pytest.raises(ad.UndefinedDerivative):
-        ad.grad(lambda a: ad.hermitian_function(a, "sqrt").sum())(a)
+    for singular in (a, np.diag([1e-17, 1]), np.diag([-1e-17, 1])):
+        with pytest.raises(ad.UndefinedDerivative):
+            ad.grad(lambda a: ad.hermitian_function(a, "sqrt").sum())(singular)
 
 
 def test_the_determinant_of_a_singular_matrix():

@@ -95,6 +95,15 @@ def test_the_checker_tells_right_rules_from_wrong(dtype, scale):
             ad.check_grads(function, (x,))
 
 
+def test_the_checker_names_the_argument_and_leaves_the_rest_constant():
+    times = ad.custom_rule(np.multiply, vjp=lambda g, _, a, b: (g * b, g * b))
+    ad.check_grads(lambda n, tree, mode: tree["x"] ** n, (3, {"x": X}, "text"))
+    with pytest.raises(ad.GradientMismatch, match="argument 2"):
+        ad.check_grads(lambda n, a, b: times(a, b) * n, (3, X, 2 * X), ["rev"])
+    with pytest.raises(ad.Unsupported, match="no argument"):
+        ad.check_grads(np.sin, (1,))
+
+
 def test_an_exception_in_a_matrix_functions_callback_reaches_the_caller():
     with pytest.raises(ValueError, match=r"math domain error|expected a positive"):
         ad.hermitian_function(-np.eye(2), (math.log, lambda x: 1 / x))

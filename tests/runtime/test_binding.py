@@ -87,7 +87,7 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
     env = {"CALL_LOG": str(log), "LD_PRELOAD": str(real.debian("blas/libblas.so"))}
     with Server(tmp_path_factory, "counting", env) as server:
         for rule in RULES:
-            for case in list(ad_checker.cases(rule))[::5]:
+            for case in list(ad_checker.cases(rule))[::4]:
                 ad_checker.check(case, server)
             called = set(take_calls(log))
             assert called <= {r for kernel in rule.kernels for r in KERNELS[kernel].values()}

@@ -192,3 +192,12 @@ def test_a_solve_with_an_active_factor(call):
     assert x.sum() == pytest.approx(0.56032, abs=1e-5)
     np.testing.assert_allclose(du, [[-0.619902, -0.262141], [0, -0.102888]], atol=1e-5)
     np.testing.assert_allclose(dx, [[0.467862] * 2, [0.250849] * 2], atol=1e-5)
+
+
+def test_the_determinant_of_a_singular_matrix_has_its_cofactors(call):
+    a, da, result = matrix([[0, 1], [0, 1]]), matrix(np.zeros((2, 2))), np.ones(1)
+    common = {"n": 2, "a": a, "lu": 0 * a, "ipiv": np.zeros(2, np.int64)}
+    assert call("det", **common, result=result) == "OK"
+    assert call("det_vjp", **common, da=da, dresult=np.ones(1)) == "OK"
+    assert result == 0
+    np.testing.assert_allclose(da, [[1, 0], [-1, 0]], atol=1e-15)

@@ -58,8 +58,9 @@ Status evaluate_all(const Hefun<T>& rule, bool with_slope, Point* points) {
       function.kind == BLASPROBE_AD_SQRT ||
       (function.kind == BLASPROBE_AD_POWER && function.power != __builtin_floor(function.power));
   for (Int i = 0; i < rule.n; ++i) {
-    const bool rounded_below_zero = is_root && w[i] < 0 && w[i] >= -w.tolerance();
-    points[i] = evaluate(function, rounded_below_zero ? 0 : w[i], with_slope);
+    // Rounding must neither make a root undefined, nor turn its infinite slope into a number.
+    const bool is_zero = is_root && magnitude(w[i]) <= w.tolerance() && (with_slope || w[i] < 0);
+    points[i] = evaluate(function, is_zero ? 0 : w[i], with_slope);
     const Real<T> value = points[i].value, slope = with_slope ? points[i].slope : 0;
     if (!is_finite(value) || !is_finite(slope)) return BLASPROBE_AD_UNDEFINED;
   }
