@@ -129,7 +129,7 @@ def _inherited() -> dict[str, str]:
     with contextlib.suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         env.pop("LC_CTYPE", None)
-        env.update(item.split("=", 1) for item in given if item.startswith("LC_CTYPE="))
+        env.update(item.partition("=")[::2] for item in given if item.startswith("LC_CTYPE="))
     return env
 
 
