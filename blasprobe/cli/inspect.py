@@ -87,16 +87,11 @@ def _is_program(file: Path) -> bool:
     if binary.kind == "executable":
         return True
     description = inspection.describe(file, binary)
-    offers = any(family.apis for family in description.families)
-    return (
-        not offers
-        and description.vendor is catalog.vendor()
-        and (
-            not description.families
-            or any(map(catalog.unspell, binary.undefined))
-            or "blas" not in file.name
-        )
-    )
+    if any(family.apis for family in description.families):
+        return False
+    # Part of a BLAS, or a layer of one, goes by its vendor's name. Its users do not.
+    is_part = description.families or not any(map(catalog.unspell, binary.undefined))
+    return not (is_part and catalog.is_vendor_file(binary.path.name, description.vendor.id))
 
 
 def _calls(binary: Binary) -> dict[str, bool]:

@@ -57,12 +57,12 @@ def search(scope: Scope, target: Target, wanted: Wanted, quick: bool = False) ->
         in_play = [
             b for b in in_play if b.linkage == wanted.linkage or b.id + naming.STATIC in unsure
         ]
-    proven = {backend.id: backend for backend in _proven(in_play, toolchain)}
+    proven = {backend.id: backend for backend in prove_shared(in_play, toolchain)}
     backends = [_from_twin(proven.get(backend.id, backend), proven) for backend in backends]
     if pairing:
         pairs = list(_pairs(backends, cores, components, wanted, toolchain.machine))
         cores |= {pair.id: cores[pair.id.partition("+")[0]] for pair in pairs}
-        backends += _proven(pairs, toolchain)
+        backends += prove_shared(pairs, toolchain)
     backends = ranking.ranked([with_build_facts(with_headers(b)) for b in backends], cores)
     return Survey(
         tuple(backends), tuple(findings), tuple(places), tuple(components), cores, scope, toolchain
@@ -101,7 +101,7 @@ def _blas_id(wanted: Wanted) -> str | None:
     return wanted.id and wanted.id.partition("+")[0]
 
 
-def _proven(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
+def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
     """Shared backends get their link line and are run. Archives wait until they are chosen."""
     result = {backend.id: backend for backend in backends}
     shared = [_linked(b, toolchain) for b in backends if b.usable and b.linkage == "shared"]

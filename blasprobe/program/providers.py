@@ -56,7 +56,7 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
         if own and not backends:  # a C interface with its own kernels, such as GSL's
             toolchain = Toolchain(target)
             sketch = assembly.sketch(own[0], (), (), toolchain.machine)
-            backends = tuple(surveying._proven([sketch], toolchain))
+            backends = tuple(surveying.prove_shared([sketch], toolchain))
     except BadInput:
         return unknown
     backends = tuple(_with_guessed_width(backend, core) for backend in backends)
