@@ -95,16 +95,15 @@ def cold_build(scratch):
 
 
 def print_table(title, times):
-    print(
-        f"\n| {title} | SciPy's value | {' | '.join(TITLES.values())} | Lead over the faster peer |"
-    )
-    print("| --- |" + " ---: |" * 5)
+    peers = " | ".join(TITLES.values())
+    print(f"\n| {title} | SciPy's value | {peers} | Lead over PyTorch | Lead over JAX |")
+    print("| --- |" + " ---: |" * 6)
     for name, best in times.items():
         base = best["scipy"]
         shown = f"{base * 1e6:.1f} µs" if base < 1e-3 else f"{base * 1e3:.1f} ms"
         ratios = " | ".join(f"{best[contender] / base:.2f}" for contender in TITLES)
-        lead = min(best["torch"], best["jax"]) / best["blasprobe"]
-        print(f"| {name} | {shown} | {ratios} | {lead:.2f}× |")
+        leads = " | ".join(f"{best[peer] / best['blasprobe']:.2f}×" for peer in ("torch", "jax"))
+        print(f"| {name} | {shown} | {ratios} | {leads} |")
 
 
 def chart(times):

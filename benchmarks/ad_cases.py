@@ -22,7 +22,7 @@ def fidelity(f, constants, p):
 
 
 def g2(f, constants, a, x):
-    return f.cho_solve(f.cholesky(a @ a.T + constants[0]), x).sum()
+    return f.cho_solve(f.cholesky(f.gram(a) + constants[0]), x).sum()
 
 
 def eigh_loss(f, constants, a):
@@ -78,6 +78,10 @@ CASES = {
 MEMORY_CASE = Case("g2, n = 2048", g2, _system(2048))
 
 
+def _gram(a):
+    return a @ a.T
+
+
 def scipy_value(case, constants, arguments):
     """The value alone, on SciPy's own BLAS and LAPACK, without its checks."""
     from scipy import linalg
@@ -85,6 +89,7 @@ def scipy_value(case, constants, arguments):
     f = SimpleNamespace(
         norm=linalg.blas.dznrm2,
         vdot=linalg.blas.zdotc,
+        gram=lambda a: linalg.blas.dsyrk(1, a.T, trans=1, lower=True).T,  # one triangle is enough
         cholesky=lambda a: linalg.cho_factor(a.T, lower=True, overwrite_a=True, check_finite=False),
         cho_solve=lambda factor, b: linalg.cho_solve(factor, b, check_finite=False),
         eigh=lambda a: linalg.eigh(a, driver="evd", check_finite=False),
@@ -99,6 +104,7 @@ def blasprobe_gradient(case, constants, arguments):
     f = SimpleNamespace(
         norm=np.linalg.norm,
         vdot=np.vdot,
+        gram=_gram,
         cholesky=np.linalg.cholesky,
         cho_solve=lambda factor, b: ad.cho_solve((factor, True), b),
         eigh=np.linalg.eigh,
@@ -114,6 +120,7 @@ def torch_gradient(case, constants, arguments):
     f = SimpleNamespace(
         norm=torch.linalg.norm,
         vdot=torch.vdot,
+        gram=_gram,
         cholesky=torch.linalg.cholesky,
         cho_solve=lambda factor, b: torch.cholesky_solve(b, factor),
         eigh=torch.linalg.eigh,
@@ -137,6 +144,7 @@ def jax_gradient(case, constants, arguments):
     f = SimpleNamespace(
         norm=jnp.linalg.norm,
         vdot=jnp.vdot,
+        gram=_gram,
         cholesky=lambda a: jnp.linalg.cholesky(a, symmetrize_input=False),
         cho_solve=lambda factor, b: jax.scipy.linalg.cho_solve((factor, True), b),
         eigh=lambda a: jnp.linalg.eigh(a, symmetrize_input=False),

@@ -22,9 +22,11 @@ from blasprobe.ad.tracer import (
     value_of,
 )
 
+_CONJUGABLE = (np.generic, np.ndarray, complex)
+
 
 def _conj(x: Array) -> Array:
-    return x.conjugate() if isinstance(x, complex | np.generic | np.ndarray) else x
+    return x.conjugate() if isinstance(x, _CONJUGABLE) else x
 
 
 def _tangent(slot: Slot | None) -> Array:
@@ -60,8 +62,8 @@ def subtract(a: Any, b: Any) -> Any:
 
 def _weighted_sum(slot: Slot, weights: Array, adjoint: Array) -> Array:
     """conj(weights) adjoint, which `slot.add` will sum. For a scalar that is a dot product."""
-    is_dot = not slot.shape and type(weights) is np.ndarray and weights.shape == adjoint.shape != ()
-    if is_dot and weights.dtype == adjoint.dtype and weights.dtype in rules:
+    is_dot = not slot.shape and type(weights) is np.ndarray and weights.shape == adjoint.shape
+    if is_dot and weights.dtype is adjoint.dtype and weights.dtype in rules and weights.shape:
         return dotc(weights, adjoint)
     return _conj(weights) * adjoint
 

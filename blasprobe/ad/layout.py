@@ -96,7 +96,9 @@ def order_of(x: Array) -> str:
 
 def dotc(x: Array, y: Array) -> Array:
     """The sum of conj(x) y, for arrays of one shape and BLAS type."""
-    order = order_of(x)
+    if not (x.ndim == 1 and x.flags.carray and y.flags.carray):
+        order = order_of(x)
+        x, y = flat(x, order), flat(y, order)
     result = np.empty(1, x.dtype)
-    rules[x.dtype].dotc(n=x.size, x=flat(x, order), y=flat(y, order), result=result)
+    rules[x.dtype].dotc(n=len(x), x=x, y=y, result=result)
     return result[0]

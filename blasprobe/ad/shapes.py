@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -64,7 +65,10 @@ def getitem(a: Tracer, index: Any) -> Any:
         else:
             dx.buffer()[index] += out.total
 
-    return _note_if_view(record(a.value[index], lambda: dx.tangent[index], pull, dx), a)
+    result = record(a.value[index], lambda: dx.tangent[index], pull, dx)
+    if type(result.value) is np.ndarray and _note_if_view(result, a).is_view:
+        result.part_of = weakref.ref(a), index
+    return result
 
 
 @handles(operator.setitem)

@@ -84,7 +84,8 @@ class Slot:
             if term.shape or term.dtype != self.dtype:
                 term, owned = term.astype(self.dtype), True
         if self.total is None:
-            self.total, self.owned = term, owned
+            self.total = term
+            self.owned = owned
         elif self.owned:
             self.total += term
         elif owned:
@@ -98,7 +99,7 @@ class Slot:
         total = self.total
         if total is None:
             total = np.zeros(self.shape, self.dtype, order)
-        elif self.owned and self.shape and total.flags[order]:
+        elif self.owned and type(total) is np.ndarray and total.flags[order]:
             return total
         else:
             total = copy_in(order, total)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -29,6 +30,10 @@ def handles(*functions: Any) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+def _unary(function: Any) -> Function:
+    return lambda self: HANDLERS[function](self)
 
 
 def _operator(function: Any) -> Function:
@@ -63,6 +68,7 @@ class Tracer:
 
     is_view = False
     views: list[Tracer] | None = None
+    part_of: tuple[weakref.ref[Tracer], Any] | None = None  # a view's source, and its index there
     origin: tuple[Slot, bool, bool] | None = None  # of what it is a transpose, and a conjugate
     factored: tuple[Slot, bool] | None = None  # of what it is the Cholesky factor, and if lower
 
@@ -72,15 +78,23 @@ class Tracer:
 
     def become(self, new: Tracer) -> Tracer:
         """An update in place. Views of the old value would not see it, so they become unusable."""
-        if self.is_view:
-            raise unsupported("an update through a view", "write x[i] = x[i] + y, not x[i] += y")
         if new.shape != self.shape or not np.can_cast(new.dtype, self.dtype, "same_kind"):
             shown = f"{self.dtype}{self.shape} in place to {new.dtype}{new.shape}"
             raise bad_shape(f"cannot update {shown}", "write x = x + y, not x += y")
-        new = new.astype(self.dtype)
+        new = self._write_through(new) if self.is_view else new.astype(self.dtype)
         self._invalidate_views()
         self.value, self.slot, self.origin, self.factored = new.value, new.slot, None, None
         return self
+
+    def _write_through(self, new: Tracer) -> Any:
+        """Updates the array that this is a slice of, and returns the same slice of the result."""
+        source = self.part_of[0]() if self.part_of else None
+        if source is None or self.part_of is None:
+            raise unsupported("an update through this view", "update the array or a slice of it")
+        source[self.part_of[1]] = new
+        part = source[self.part_of[1]]
+        source.views = [self]
+        return part
 
     def _invalidate_views(self) -> None:
         for view in self.views or ():
@@ -100,7 +114,7 @@ class Tracer:
 
     __array__ = __float__ = __complex__ = __int__ = item = tolist = _refusal(
         "a conversion to a plain array or number, which would lose the derivative",
-        "use NumPy's own functions, np.stack to gather values, or ad.stop_gradient",
+        "use NumPy's or ad's functions, not SciPy's or math's; gather values with np.stack",
     )
 
     shape = property(operator.attrgetter("value.shape"))
@@ -124,7 +138,7 @@ class Tracer:
     )
     __lt__, __le__, __gt__ = map(_operator, (np.less, np.less_equal, np.greater))
     __ge__, __eq__, __ne__ = map(_operator, (np.greater_equal, np.equal, np.not_equal))
-    __neg__, __pos__, __abs__ = map(_method, (np.negative, np.positive, np.absolute))
+    __neg__, __pos__, __abs__ = map(_unary, (np.negative, np.positive, np.absolute))
     __getitem__ = _operator(operator.getitem)
 
     conj = conjugate = _method(np.conjugate)
@@ -231,15 +245,19 @@ def record(
     push: Callable[[], Array],
     pull: Callable[[Slot], None],
     first: Slot | None,
+    second: Slot | None = None,
     *others: Slot | None,
 ) -> Any:
     """The result of one step, traced if any input is.
 
     `push` returns its tangent from those of the inputs. `pull` adds its adjoint to theirs.
     """
-    tape = first.tape if first and not others and first.tape.open else tape_of((first, *others))
-    if tape is None:
-        return value
+    source = first or second
+    tape = source.tape if source else None
+    if not (tape and tape.open) or others or (second and second.tape is not tape):
+        tape = tape_of((first, second, *others))
+        if tape is None:
+            return value
     if type(value) is complex:  # as Python's complex times NumPy's double is
         value = np.complex128(value)
     slot = Slot(tape, value)

@@ -44,7 +44,7 @@ def command(request: options.Request, output: Path) -> None:
     _show_kernels(record)
     click.echo()
     for file in sorted(set(record.served_by.values())):
-        render.wrapped("Served   ", f"from {'inside ' if file == LIBRARY else ''}{file}")
+        click.echo(f"Served   from {'inside ' if file == LIBRARY else ''}{render.printable(file)}")
     checked = "known derivatives come out right" if record.checked else "no: nothing may be run"
     click.echo(f"Checked  {checked}")
     label = "Reused   " if built.reused else "Wrote    "
@@ -72,8 +72,6 @@ def _warn_of_missing_rules(backend: Backend) -> None:
         if any(KERNELS[k][p] not in backend.routines for k in rule.kernels for p in rule.routines)
     ]
     if unavailable:
-        message = (
-            f"{backend.id} lacks the kernels of {listed(unavailable)}; these report so if used"
-        )
-        fix = "to have every rule, build with --require lapack"
+        message = f"{backend.id} lacks the kernels of {listed(unavailable)}"
+        fix = "those rules report this when called; to have them, build with --require lapack"
         render.show_finding(Finding("rules-unavailable", "note", message, fix))

@@ -210,7 +210,7 @@ RULES: tuple[Rule, ...] = (
     _blas("scal", "x = alpha x", "axpy dotc", N, ALPHA, _SCALED),
     _complex_blas("rscal", "x = alpha x, for a real alpha", "axpy dotc",
                   N, _factor("alpha", real=True), _SCALED),
-    _blas("copy", "y = x", "axpy",
+    _blas("copy", "y = x", "axpy dotc",
           N, _vector("x", "in", "n", "any"), _vector("y", "out", "n", "any")),
 
     _blas("gemv", "y = alpha op(A) x + beta y", _PRODUCTS,
@@ -273,7 +273,7 @@ RULES: tuple[Rule, ...] = (
             M, N, _matrix("a", "inout", _MN, _after()), _pivots("kept", _THIN), INFO),
     _lapack("getrs", "B = op(P L U)^-1 B, with the factors in A", _TRIANGULAR,
             TRANS, N, NRHS, _matrix("a", "in", _NN, _before()), _pivots("in"), _SOLUTION, INFO),
-    _lapack("gesv", "B = A^-1 B, and A = its LU factors", f"getrs {_TRIANGULAR}",
+    _lapack("gesv", "B = A^-1 B, and A = its LU factors", f"getrf getrs {_TRIANGULAR}",
             N, NRHS, _matrix("a", "inout", _NN, _after()), _pivots("kept"), _SOLUTION, INFO),
     _lapack("getri", "A = (P L U)^-1, with the factors in A", _TRIANGULAR,
             N, _matrix("a", "inout", _NN, _before(), _after()), _pivots("in"), INFO),

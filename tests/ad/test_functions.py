@@ -63,6 +63,12 @@ def updated(a, b):
     c[0] = b[1] ** 2
     c[1:, ::2] = b[0, 0]
     c[np.array([2, 1]), 1] = 3
+    c[1] *= a[0]
+    c[2][1:] -= b[0, :3]
+    c[[0, 2], [0, 3]] += a[1, :2]
+    for row in (c[0],):
+        row += b[2]
+        row *= row
     return alias
 
 

@@ -102,8 +102,8 @@ def stale_view(x):
 
 
 def through_view(x):
-    head = x[:2]
-    head += 1
+    column = x.reshape(3, 1)
+    column += 1
     return x.sum()
 
 
@@ -132,7 +132,7 @@ def repeated_index(x):
         (lambda x: np.array([x[0], x[1]]).sum(), "np.stack"),
         (lambda x: math.sin(x[0]), "lose the derivative"),
         (stale_view, "has changed"),
-        (through_view, "through a view"),
+        (through_view, "through this view"),
         (into_constant, "into an existing array"),
         (repeated_index, "repeats an index"),
     ],

@@ -52,7 +52,7 @@ def ilp64_rival():
 
 def gradients(tmp_path_factory, log, runtime, *rivals):
     env = {"BLASPROBE_AD": runtimes.runtime(tmp_path_factory, runtime), "CALL_LOG": log}
-    run(sys.executable, "-c", GRADIENTS, *rivals, env=env)
+    run(sys.executable, "-c", GRADIENTS, *rivals, env=env | {"OPENBLAS_NUM_THREADS": "1"})
     sections = (part.partition("\n") for part in log.read_text().split("#")[1:])
     return {title: " ".join(sorted(calls.replace("_", "").split())) for title, _, calls in sections}
 
@@ -87,7 +87,7 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
     env = {"CALL_LOG": str(log), "LD_PRELOAD": str(real.debian("blas/libblas.so"))}
     with Server(tmp_path_factory, "counting", env) as server:
         for rule in RULES:
-            for case in list(ad_checker.cases(rule))[::4]:
+            for case in ad_checker.cases(rule):
                 ad_checker.check(case, server)
             called = set(take_calls(log))
             assert called <= {r for kernel in rule.kernels for r in KERNELS[kernel].values()}

@@ -138,7 +138,8 @@ def test_a_runtime_that_fails_its_self_check_is_not_installed(
     tmp_path_factory, tmp_path, monkeypatch
 ):
     (backend,), _ = document.load(runtimes.runtime(tmp_path_factory, "netlib") / "backend.json")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(*runtimes.shared_cache(tmp_path_factory).values()))
+    for name, value in runtimes.shared_cache(tmp_path_factory).items():
+        monkeypatch.setenv(name, str(value))
     with pytest.raises(ToolFailed, match="cdotc and scnrm2"):
         building.build(replace(backend, float_return="double"), Toolchain(Target()), tmp_path)
     assert not list(tmp_path.iterdir())

@@ -90,9 +90,11 @@ Potrf<T> as_potrf(const Chol<T>& rule, Int* info) {
 }
 
 template <class T>
-TwoSolves<T> solves_of(const Potrs<T>& rule) {
+Status differentiate(const Potrs<T>& rule, bool reverse) {
+  if (first_zero_pivot(rule.a)) return BLASPROBE_AD_SINGULAR;
+  if (!rule.db) return kOk;
   const Matrix<T> l = as_lower(rule.a), dl = as_lower(rule.da);
-  return {l, dl, adjoint(l), adjoint(dl), rule.b_out, rule.db};
+  return TwoSolves<T>{l, dl, adjoint(l), adjoint(dl), rule.b_out, rule.db}.differentiate(reverse);
 }
 
 // b = A^-1 b, or b A^-1, for A = L L^H.
@@ -154,12 +156,12 @@ Status Potrs<T>::primal() const {
 
 template <class T>
 Status Potrs<T>::jvp() const {
-  return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : db ? solves_of(*this).jvp() : kOk;
+  return differentiate(*this, false);
 }
 
 template <class T>
 Status Potrs<T>::vjp() const {
-  return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : db ? solves_of(*this).vjp() : kOk;
+  return differentiate(*this, true);
 }
 
 template <class T>

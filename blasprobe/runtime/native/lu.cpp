@@ -85,7 +85,7 @@ Status differentiate(const Getrs<T>& rule, bool reverse) {
   const auto solves = transposed ? TwoSolves<T>{u, du, l, dl, swapped, rule.db}
                                  : TwoSolves<T>{l, dl, u, du, rule.b_out, rule.db};
   if (transposed == reverse) swap_rows(rule.ipiv, n, false, rule.db);
-  RETURN_UNLESS_OK(reverse ? solves.vjp() : solves.jvp());
+  RETURN_UNLESS_OK(solves.differentiate(reverse));
   if (transposed != reverse) swap_rows(rule.ipiv, n, true, rule.db);
   return kOk;
 }

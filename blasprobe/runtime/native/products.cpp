@@ -179,21 +179,16 @@ Status add_triangular_product(char side, Factor<T> alpha, const Matrix<T>& dt, c
 }
 
 template <class T>
-Status TwoSolves<T>::jvp() const {
+Status TwoSolves<T>::differentiate(bool reverse) const {
   WORKSPACE(T, halfway, dfirst ? x.rows : 0, x.cols);
   copy(x, halfway);
   multiply_triangular('L', 1, second, halfway);
+  if (reverse) {
+    RETURN_UNLESS_OK(solve_vjp('L', second, dsecond, x, dx));
+    return solve_vjp('L', first, dfirst, halfway, dx);
+  }
   RETURN_UNLESS_OK(solve_jvp('L', first, dfirst, halfway, dx));
   return solve_jvp('L', second, dsecond, x, dx);
-}
-
-template <class T>
-Status TwoSolves<T>::vjp() const {
-  WORKSPACE(T, halfway, dfirst ? x.rows : 0, x.cols);
-  copy(x, halfway);
-  multiply_triangular('L', 1, second, halfway);
-  RETURN_UNLESS_OK(solve_vjp('L', second, dsecond, x, dx));
-  return solve_vjp('L', first, dfirst, halfway, dx);
 }
 
 #define INSTANTIATE_FOR(T)                                                                 \

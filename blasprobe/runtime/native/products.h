@@ -77,8 +77,7 @@ template <class T>
 struct TwoSolves {
   Matrix<T> first, dfirst, second, dsecond, x, dx;
 
-  Status jvp() const;
-  Status vjp() const;
+  Status differentiate(bool reverse) const;
 };
 
 // Where to cut n rows in two, so that the blocks suit the backend's kernels.
