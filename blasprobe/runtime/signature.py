@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -127,7 +128,7 @@ class Argument:
         return REAL_OF[precision] if self.real else precision
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operand:
     """An argument in one role. In C: a value or a pointer, then perhaps a stride."""
 
@@ -162,7 +163,7 @@ class Parameter:
     is_stride: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
     """One operation in up to four precisions."""
 
@@ -181,20 +182,30 @@ class Rule:
         return f"blasprobe_ad_{self.routines[precision]}{suffix}"
 
     def operands(self, mode: Mode) -> tuple[Operand, ...]:
-        if mode == "primal":
-            return tuple(Operand(a.name, a, "value", a.intent != "in") for a in self.arguments)
-        return tuple(o for a in self.arguments for o in _derivative_operands(a, mode))
+        return _operands(self, mode)
 
     def parameters(self, precision: str, mode: Mode) -> tuple[Parameter, ...]:
         """The C function's parameters, in order."""
-        found = []
-        for operand in self.operands(mode):
-            found.append(Parameter(operand.name, operand.c_type(precision), operand))
-            if operand.stride:
-                found.append(Parameter(operand.stride, "int64_t", operand, is_stride=True))
-        if mode == "vjp":
-            found.append(Parameter("shared", "uint32_t", None))
-        return tuple(found)
+        return _parameters(self, precision, mode)
+
+
+@functools.cache
+def _operands(rule: Rule, mode: Mode) -> tuple[Operand, ...]:
+    if mode == "primal":
+        return tuple(Operand(a.name, a, "value", a.intent != "in") for a in rule.arguments)
+    return tuple(o for a in rule.arguments for o in _derivative_operands(a, mode))
+
+
+@functools.cache
+def _parameters(rule: Rule, precision: str, mode: Mode) -> tuple[Parameter, ...]:
+    found = []
+    for operand in rule.operands(mode):
+        found.append(Parameter(operand.name, operand.c_type(precision), operand))
+        if operand.stride:
+            found.append(Parameter(operand.stride, "int64_t", operand, is_stride=True))
+    if mode == "vjp":
+        found.append(Parameter("shared", "uint32_t", None))
+    return tuple(found)
 
 
 def _derivative_operands(argument: Argument, mode: Mode) -> Iterator[Operand]:

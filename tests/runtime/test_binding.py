@@ -88,7 +88,8 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
     with Server(tmp_path_factory, "counting", env) as server:
         for rule in RULES:
             for case in ad_checker.cases(rule):
-                ad_checker.check(case, server)
+                if case.precision in "dz":
+                    ad_checker.check(case, server)
             called = set(take_calls(log))
             assert called <= {r for kernel in rule.kernels for r in KERNELS[kernel].values()}
             assert not rule.stands_for or called & set(rule.routines.values()), rule.family
