@@ -26,7 +26,9 @@ from_wheels() {
   done
   find "$prefix" -type f \( -path '*/bin/*' -o -name '*.so*' \) -exec chmod +x {} +
   for data in "$prefix/$site"/*.data/data; do
-    if [[ -d $data ]]; then cp -rl "$data/." "$prefix" && rm -r "${data%/data}"; fi
+    [[ -d $data ]] || continue
+    cp -rlf "$data/." "$prefix"
+    rm -r "${data%/data}"
   done
   rm -r "$prefix/wheels"
 }

@@ -7,7 +7,7 @@ takes a hundred times longer over them. The tests hold this reader to pyelftools
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
