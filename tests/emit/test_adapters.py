@@ -31,7 +31,8 @@ def test_an_archive_that_calls_its_own_adapted_function_is_refused(tmp_path):
     run("ar", "d", archive, "sdot.o", "snrm2.o")
     run("ar", "r", archive, replacement)
     refusal = blasprobe("gen-cmake", "--lib", archive, "-o", tmp_path / "out", status=1)
-    assert re.search("calls its own .*sdot_", refusal.stderr)
+    assert "calls its own sasum_" in refusal.stderr  # from sasumsub_, for CBLAS
+    generate(tmp_path / "out", "--lib", archive, "--native-names")
 
 
 def test_a_builds_own_prefix_and_suffix_are_discovered(tmp_path):
