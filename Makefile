@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
+export VIRTUAL_ENV := $(abspath $(VENV))
 
 .PHONY: demo test lint setup
 
