@@ -15,7 +15,7 @@ from fixtures.shell import run
 
 @pytest.fixture
 def copied(tmp_path_factory, tmp_path):
-    return shutil.copytree(runtimes.runtime(tmp_path_factory, "openblas"), tmp_path / "ad")
+    return shutil.copytree(runtimes.runtime(tmp_path_factory, "any"), tmp_path / "ad")
 
 
 def refusal(folder):

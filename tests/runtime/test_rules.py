@@ -6,7 +6,7 @@ from blasprobe.runtime.table import KERNELS, RULES
 from fixtures import ad_checker
 from fixtures.ad_calls import Server
 
-BACKENDS = ["netlib", "openblas", "numpy126", pytest.param("mkl", marks=pytest.mark.x86_64), "asan"]
+BACKENDS = ["netlib", "any", "numpy126", pytest.param("mkl", marks=pytest.mark.x86_64), "asan"]
 BLAS_RULES = [
     rule for rule in RULES if rule.stands_for == "blas" or rule.family in ("gram", "transpose")
 ]

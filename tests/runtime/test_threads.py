@@ -12,7 +12,7 @@ def program(tmp_path_factory, request):
     return lambda runtime: compile_program(tmp_path_factory, runtime, source, "-pthread")
 
 
-@pytest.mark.parametrize("runtime", ["tsan", "openblas"])
+@pytest.mark.parametrize("runtime", ["tsan", "any"])
 def test_a_shared_adjoint_gets_every_threads_terms_every_time(program, runtime):
     done = run(*program(runtime))
     assert done.stdout.splitlines() == ["8 100 1"] * 200
