@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from blasprobe.detect import refusal, saved, wishes
 from blasprobe.detect.completion import complete
+from blasprobe.detect.identify import TWIN
 from blasprobe.detect.ranking import ranked
-from blasprobe.detect.surveying import Survey, search
+from blasprobe.detect.surveying import Survey, search, with_archive_threading
 from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Finding, Scope, Target, Wanted
 from blasprobe.toolchain import Toolchain
@@ -65,6 +67,8 @@ def choose(
     found = survey(scope, target, wanted, quick=True)
     for finding in found.findings:
         report(finding)
+    if not shortlist(found, wanted):
+        found = replace(found, backends=tuple(map(_without_twins_guesses, found.backends)))
     completed: set[str] = set()
     while (candidate := matching(found, wanted)[0]).id not in completed:
         backend = complete(candidate, wanted, found.toolchain)
@@ -80,6 +84,15 @@ def choose(
         others = [backend if other is candidate else other for other in found.backends]
         found = replace(found, backends=tuple(ranked(others, found.cores)))
     return _certain(candidate, wanted)
+
+
+def _without_twins_guesses(backend: Backend) -> Backend:
+    """A guess may order the candidates, but only a proof may rule out the last of them."""
+    guessed = [fact for fact, known in backend.evidence.items() if known.detail.startswith(TWIN)]
+    evidence = {fact: known for fact, known in backend.evidence.items() if fact not in guessed}
+    unknown: dict[str, Any] = dict.fromkeys(guessed)
+    doubted = replace(backend, evidence=evidence, **unknown)
+    return with_archive_threading(doubted) if "threading" in guessed else doubted
 
 
 def _certain(backend: Backend, wanted: Wanted) -> Backend:

@@ -33,6 +33,15 @@ def test_an_archive_of_the_other_width_is_passed_over_once_that_is_known(tmp_pat
     assert "is ilp64, not lp64" in blasprobe("gen-cmake", *only, status=1).stderr
 
 
+def test_an_archive_is_not_ruled_out_by_the_shared_library_beside_it(tmp_path):
+    shutil.copy(debian("blas/libblas.so"), tmp_path / "libblas.so.3")
+    shutil.copy(debian("blas64/libblas64.a"), tmp_path / "libblas.a")
+    (guess,) = detected("--prefix", tmp_path, "--static")["backends"]
+    assert (guess["interface"], guess["evidence"]["interface"]["basis"]) == ("lp64", "guessed")
+    chosen = generate(tmp_path / "out", "--prefix", tmp_path, "--interface", "ilp64")
+    assert (chosen["id"], chosen["status"]) == ("netlib-static", "proven")
+
+
 def test_every_kind_of_damage_is_one_finding_and_the_scan_goes_on(tmp_path):
     good = shutil.copy(debian("blas/libblas.so.3"), tmp_path / "libblas.so.3")
     (tmp_path / "libblas_dangling.so").symlink_to("nowhere")
