@@ -10,7 +10,9 @@ import pytest
 from blasprobe import catalog
 from blasprobe.catalog.vendor import load_vendor
 from fixtures import imitations
+from fixtures.projects import CONSUMER
 from fixtures.real import debian, prefix, tool
+from fixtures.runtimes import shared_cache
 from fixtures.shell import run
 
 ROOT = Path(__file__).parent.parent
@@ -28,18 +30,65 @@ def checkout(tmp_path):
     return tmp_path
 
 
+def run_block(block, folder, env=None):
+    script = block.replace(" && ", "\n")  # -e does not stop at the left of an &&
+    return run("sh", "-ec", script, cwd=folder, env=env).stdout
+
+
+@pytest.mark.x86_64
+def test_the_readmes_session_gives_the_output_shown(checkout):
+    debian("blis-pthread"), debian("lapack")
+    lines = blocks("README.md", "console")[0].splitlines()
+    output = run_block("\n".join(line[2:] for line in lines if line.startswith("$ ")), checkout)
+
+    def words(text):  # versions and column widths follow the packages installed
+        return " ".join(re.sub(r"\d+(\.\d+)+", "", text).split())
+
+    shown = (line for line in lines if not line.startswith(("$ ", "...")))
+    assert [line for line in shown if words(line) not in words(output)] == []
+
+
 @pytest.mark.x86_64
 def test_recipes(checkout):
     tool("pkg-config"), tool("qemu-aarch64")
     env = {"ARM_PREFIX": prefix("debian-arm64-netlib")}
-    armpl = {"ARMPL_DIR": imitations.armpl(checkout)}
-    output = ""
-    for block in blocks("docs/recipes.md", "sh"):
-        extra = armpl if "ARMPL_DIR" in block else {}
-        script = block.replace(" && ", "\n")  # -e does not stop at the left of an &&
-        output += run("sh", "-ec", script, cwd=checkout, env=env | extra).stdout
+    armpl = env | {"ARMPL_DIR": imitations.armpl(checkout)}
+    output = "".join(
+        run_block(block, checkout, armpl if "ARMPL_DIR" in block else env)
+        for block in blocks("docs/recipes.md", "sh")
+    )
     assert output.count("x = (1, 2), on ") == 5
     assert "BLAS=APL" in output
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("ci", "openblas"),
+        ("bench", "cheev, n = 64"),
+        ("ad", "fidelity 0.6"),
+        ("ad-c", "Built target"),
+    ],
+)
+def test_a_pages_commands(checkout, tmp_path_factory, page, expected):
+    commands = "".join(blocks(f"docs/{page}.md", "sh"))
+    assert expected in run_block(commands, checkout, shared_cache(tmp_path_factory))
+
+
+@pytest.mark.x86_64
+def test_the_commands_for_swapping(checkout):
+    native, cross = blocks("docs/preload.md", "sh")
+    (checkout / "simulate.py").write_text("import numpy; print(numpy.linalg.det(numpy.eye(3)))")
+    sources = (CONSUMER / "main.c", CONSUMER / "sums.c", "-o", checkout / "solver")
+    run("cc", *sources, "-lopenblas")
+    assert run_block(native, checkout, {"MKLROOT": prefix("mkl")}).count("1.0\n") == 2
+
+    (checkout / "nvpl").symlink_to(prefix("aarch64-nvpl"))
+    folder = prefix("debian-arm64-netlib") / "usr/lib/aarch64-linux-gnu/blas"
+    run(tool(imitations.CROSS_CC), *sources, folder / "libblas.so", f"-Wl,-rpath,{folder}")
+    output = run_block(cross, checkout)
+    assert "libnvpl_blas" in output.partition("mapped")[2]
+    assert "all right" in output
 
 
 @pytest.mark.x86_64

@@ -6,7 +6,7 @@ The runtime is the one in the folder that BLASPROBE_AD names, else one built on 
 import importlib.util
 
 if importlib.util.find_spec("numpy") is None:
-    raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install 'blasprobe[ad]'", name="numpy")
+    raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install numpy", name="numpy")
 
 from blasprobe.ad import arithmetic, products, reductions  # noqa: F401 (they register their rules)
 from blasprobe.ad.checking import check_grads

@@ -88,8 +88,7 @@ def _symbols(spelling: Spelling, apis: tuple[Api, ...] = APIS) -> dict[str, str]
 
 
 def routines_in(symbols: Set[str], spelling: Spelling) -> frozenset[str]:
-    table = _symbols(spelling)
-    return frozenset(map(table.__getitem__, table.keys() & symbols))
+    return frozenset([name for symbol, name in _symbols(spelling).items() if symbol in symbols])
 
 
 def unspell(symbol: str) -> tuple[str, Spelling] | None:

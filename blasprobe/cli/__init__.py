@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import io
@@ -109,6 +110,7 @@ def _terminate(number: int, _: FrameType | None) -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # symbol tables are many objects with no cycles among them
+    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -58,7 +58,8 @@ def search(scope: Scope, target: Target, wanted: Wanted, quick: bool = False) ->
             b for b in in_play if b.linkage == wanted.linkage or b.id + naming.STATIC in unsure
         ]
     proven = {backend.id: backend for backend in prove_shared(in_play, toolchain)}
-    backends = [_from_twin(proven.get(backend.id, backend), proven) for backend in backends]
+    known = {backend.id: proven.get(backend.id, backend) for backend in backends}
+    backends = [_from_twin(b, known) if b.id in proven else b for b in known.values()]
     if pairing:
         pairs = list(_pairs(backends, cores, components, wanted, toolchain.machine))
         cores |= {pair.id: cores[pair.id.partition("+")[0]] for pair in pairs}
@@ -127,15 +128,17 @@ def _linked(backend: Backend, toolchain: Toolchain) -> Backend:
     return linked.knowing("read", "it is a shared library", position_independent=True)
 
 
-def _from_twin(backend: Backend, proven: dict[str, Backend]) -> Backend:
+def _from_twin(backend: Backend, backends: dict[str, Backend]) -> Backend:
     if backend.linkage != "static" or backend.status == "foreign":
         return backend
-    twin = proven.get(backend.id.removesuffix(naming.STATIC))
+    twin = backends.get(backend.id.removesuffix(naming.STATIC))
     if twin and twin.usable and twin.libraries[-1].parent == backend.libraries[-1].parent:
+        if not twin.link_flags:  # it was not asked for, and so not looked into
+            twin = read_threading(twin, read_binary(twin.libraries[-1]).undefined, "it imports")
         known = (f for f in _TWIN_FACTS if getattr(twin, f) and not getattr(backend, f))
         facts = {fact: getattr(twin, fact) for fact in known}
         backend = backend.knowing("guessed", f"{TWIN}, {twin.id}", **facts)
-    return with_archive_threading(backend) if backend.id in proven else backend
+    return with_archive_threading(backend)
 
 
 def with_archive_threading(backend: Backend) -> Backend:
@@ -179,7 +182,7 @@ def _pairs(
             pair = replace(
                 pair, id=f"{blas.id}+{name}", evidence={**pair.evidence, **evidence}, **facts
             )
-            message = f"{blas.id} has no LAPACK, so it is paired with {lapack.path}"
+            message = f"its BLAS has no LAPACK, and is paired with {lapack.path}"
             fix = "to pair it with another, name both files with --lib"
             yield pair.noting(Finding("paired", "note", message, fix))
             break

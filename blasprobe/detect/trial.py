@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,10 +31,12 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
     With `for_library`, archives must also go into a shared library.
     """
     bare = replace(backend, findings=tuple(f for f in backend.findings if f.code != UNRESOLVED))
-    backend = backend if backend.link_flags else with_link_line(backend, toolchain)
     hidden: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-        trial = _Trial(backend, toolchain, Path(scratch))
+        with ThreadPoolExecutor(1) as pool:  # the driver compiles while the archives are read
+            compiling = pool.submit(_Trial, backend, toolchain, Path(scratch))
+            backend = backend if backend.link_flags else with_link_line(backend, toolchain)
+        trial = compiling.result()
         if not for_library and _is_slow_to_link(backend, toolchain):
             # gold holds a link line to the same order as GNU ld, in under half the time. Only its
             # clean pass is believed; anything else is left to the compiler's own linker.
