@@ -7,6 +7,7 @@ import os
 import sys
 from pathlib import Path
 
+from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
 from blasprobe.model import Scope, Target, Wanted
 from blasprobe.runtime import manifest, table
@@ -22,8 +23,7 @@ def runtime_folder() -> Path:
     from blasprobe.toolchain import Toolchain
 
     backend = detect.choose(Scope(), Wanted(position_independent=True), Target())
-    key = manifest.digest(ascii((backend.libraries, backend.spelling, sys.prefix)).encode())
-    folder = building.cache_folder() / f"runtime-{key[:24]}"
+    folder = cache_path("ad", (backend.libraries, backend.spelling, sys.prefix), "runtime-")
     building.build(backend, Toolchain(Target()), folder)
     return folder
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import platform
@@ -16,6 +15,7 @@ from blasprobe import __version__, catalog, detect
 from blasprobe.bench import machine, racing
 from blasprobe.bench.cases import Case, cases_of
 from blasprobe.bench.standings import leaders
+from blasprobe.caching import cache_path
 from blasprobe.detect.wishes import wants_lapack
 from blasprobe.emit.output import MARK, write_files
 from blasprobe.errors import BadInput, Unsuitable
@@ -93,8 +93,6 @@ class Contest:
 
     def _record(self) -> Path:
         """Named after all that could change the outcome."""
-        import platformdirs
-
         files = [(str(p), p.stat()) for backend in self.backends for p in backend.libraries]
         variables = (name for v in catalog.vendors().values() for name in v.thread_variables)
         families = ("LD_LIBRARY_PATH", *(name.partition("_")[0] for name in variables))
@@ -107,8 +105,7 @@ class Contest:
             [(name, status.st_size, status.st_mtime_ns) for name, status in files],
             sorted(item for item in os.environ.items() if item[0].startswith(families)),
         )
-        name = hashlib.sha256(ascii(conditions).encode()).hexdigest()[:24]
-        return platformdirs.user_cache_path("blasprobe") / "fastest" / f"{name}.json"
+        return cache_path("fastest", conditions).with_suffix(".json")
 
 
 def nothing_timed() -> Unsuitable:

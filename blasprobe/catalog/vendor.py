@@ -66,6 +66,7 @@ class Vendor(NamedTuple):
     id_omits: Sequence[str] = ()  # words of its file names that would only lengthen an ID
     # Its facts.
     name_rules: Sequence[Rule] = ()
+    soname_rules: Sequence[Rule] = ()  # the generic vendor's, for what serves a program
     string_rules: Sequence[Rule] = ()
     queries: Sequence[Query] = ()
     settings: Sequence[Setting] = ()

@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe import catalog, process
+from blasprobe import catalog
 from blasprobe.binary import try_read
-from blasprobe.errors import BadInput, ToolFailed
+from blasprobe.errors import BadInput
 from blasprobe.model import Finding, Scope
-from blasprobe.toolchain import Toolchain
+from blasprobe.toolchain import Toolchain, python_behind
 
 
 class Tier(enum.IntEnum):
@@ -186,21 +186,11 @@ def _python_prefixes(toolchain: Toolchain) -> list[Path]:
     """The user's environment first: under pipx, blasprobe's own is another one."""
     names = [*_listed("VIRTUAL_ENV"), *_listed("CONDA_PREFIX")]
     if not names and (python := shutil.which("python3") or shutil.which("python")):
-        prefix = Path(python).parent.parent
-        if not (prefix / "pyvenv.cfg").exists() and toolchain.target.run:
-            prefix = _ask_shim(python) or prefix
+        program = Path(python)
+        if toolchain.target.run and not try_read(program):
+            program = python_behind(program) or program
+        prefix = program.parent.parent
         names.append(str(prefix))
         if not (prefix / "pyvenv.cfg").exists():
             names += [str(prefix / "local"), os.environ.get("PYTHONUSERBASE") or "~/.local"]
     return list(dict.fromkeys(map(absolute, (*names, sys.prefix))))
-
-
-def _ask_shim(python: str) -> Path | None:
-    """pyenv and its like put a script on PATH, and only that knows where Python is."""
-    if try_read(Path(python)):
-        return None
-    try:
-        answer = process.run([python, "-I", "-c", "import sys; print(sys.prefix)"], timeout=10)
-    except ToolFailed:
-        return None
-    return Path(answer.stdout.strip()) if answer.status == 0 and answer.stdout.strip() else None

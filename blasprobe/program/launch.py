@@ -9,10 +9,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from blasprobe import process
 from blasprobe.binary import Binary, read_binary
 from blasprobe.binary.files import map_file, reading
 from blasprobe.errors import BadInput, WrongUsage
+from blasprobe.toolchain import python_behind
 
 _DEEPEST_SCRIPT = 5  # the kernel's own limit
 _HEAD = 4096
@@ -62,7 +62,7 @@ def interpreter_of(path: Path, may_ask: bool) -> Path:
             head = map_file(path)[:_HEAD]
         if not head.startswith(b"#!"):
             return path
-        behind = _behind_shim(path) if may_ask and is_named_python(path) else None
+        behind = python_behind(path) if may_ask and is_named_python(path) else None
         path = behind or _interpreter(path, os.fsdecode(head.partition(b"\0")[0]))
     raise BadInput(
         "program-unsupported",
@@ -73,12 +73,6 @@ def interpreter_of(path: Path, may_ask: bool) -> Path:
 
 def is_named_python(path: Path) -> bool:
     return bool(re.fullmatch(r"python(3(\.\d+t?)?)?", path.name))
-
-
-def _behind_shim(shim: Path) -> Path | None:
-    answer = process.run([shim, "-c", "import sys; print(sys.executable)"], timeout=30)
-    named = answer.stdout.rstrip("\n").rpartition("\n")[2]
-    return Path(named) if answer.status == 0 and os.path.isfile(named) else None
 
 
 def _interpreter(script: Path, head: str) -> Path:

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe import catalog, detect
 from blasprobe.detect import assembly, scanning, surveying
+from blasprobe.detect.identify import apply_text_rules
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Scope, Target
 from blasprobe.program import symbols
 from blasprobe.program.records import File, Provider, Use
 from blasprobe.toolchain import Toolchain
-
-_INTERCHANGEABLE = re.compile(r"lib(?:c?blas|lapacke?|blis|openblas)(64)?\.so\.\d")
 
 
 def identify(uses: Sequence[Use], target: Target) -> tuple[Provider, ...]:
@@ -65,11 +63,9 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
 
 def _with_guessed_width(backend: Backend, core: File) -> Backend:
     """Distributions keep one soname for each width, whichever vendor stands behind it."""
-    named = _INTERCHANGEABLE.fullmatch(core.binary.soname or "")
-    if backend.interface or not named:
-        return backend
-    interface = "ilp64" if named[1] else "lp64"
-    return backend.knowing("guessed", f"its soname is {named[0]}", interface=interface)
+    soname = core.binary.soname or ""
+    rules = catalog.vendor().soname_rules
+    return apply_text_rules(backend, rules, soname, "guessed", f"its soname is {soname}")
 
 
 def _beneath(file: File, scope: Sequence[File]) -> list[File]:

@@ -13,10 +13,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from blasprobe import __version__, process
 from blasprobe.binary import read_binary
+from blasprobe.caching import cache_path, digest
 from blasprobe.emit import output
 from blasprobe.emit.cmake import cmake_files
 from blasprobe.errors import BadInput, ToolFailed
@@ -41,10 +40,6 @@ _PACKAGE = {
 class Built:
     manifest: Manifest
     reused: bool
-
-
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("blasprobe") / "ad"
 
 
 def build(
@@ -74,7 +69,7 @@ def build(
                 _compile(backend, toolchain, source, progress)
             served_by = _self_check(backend, toolchain, source / "build")
             installed[manifest.LIBRARY] = (source / "build/libblasprobe_ad.so").read_bytes()
-        digests = {name: manifest.digest(contents) for name, contents in installed.items()}
+        digests = {name: digest(contents) for name, contents in installed.items()}
         symbols = generate.kernel_symbols(backend)
         record = Manifest(backend.id, backend.machine, fingerprint, symbols, served_by, digests)
         installed[manifest.NAME] = record.dumps()  # last, so that it vouches for the rest
@@ -112,8 +107,8 @@ def _describe_libraries(backend: Backend) -> list[object]:
 
 
 def _fingerprint(files: Files, facts: list[object]) -> str:
-    digests = sorted((name, manifest.digest(contents)) for name, contents in files.items())
-    return manifest.digest(ascii((digests, facts)).encode())
+    digests = sorted((name, digest(contents)) for name, contents in files.items())
+    return digest(ascii((digests, facts)).encode())
 
 
 @contextlib.contextmanager
@@ -144,18 +139,18 @@ def _reusable(folder: Path, fingerprint: str, must_be_checked: bool) -> Manifest
 @contextlib.contextmanager
 def _cached_rules(source: Path, key: str) -> Iterator[None]:
     """Most of a build is the same for every backend, so it is kept. The cache is never required."""
-    kept = cache_folder() / f"rules-{key[:24]}"
+    kept = cache_path("ad", key, "rules-")
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(BadInput, OSError):
             stack.enter_context(_alone_in(kept))
             archive = (kept / _RULES).read_bytes()
-            if manifest.digest(archive) == (kept / "sha256").read_text():
+            if digest(archive) == (kept / "sha256").read_text():
                 (source / _RULES).write_bytes(archive)
                 stack.close()
         yield
         with contextlib.suppress(OSError):
             archive = Path(shutil.copy(source / "build" / _RULES, kept)).read_bytes()
-            (kept / "sha256").write_text(manifest.digest(archive))
+            (kept / "sha256").write_text(digest(archive))
 
 
 def _companions(backend: Backend, toolchain: Toolchain) -> list[Path]:

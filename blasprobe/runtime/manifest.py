@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from blasprobe import __version__
+from blasprobe.caching import digest
 from blasprobe.document import MARK
 from blasprobe.errors import BadInput
 
@@ -41,10 +41,6 @@ class Manifest:
             return all(digest((folder / n).read_bytes()) == self.digests.get(n) for n in files)
         except OSError:
             return False
-
-
-def digest(contents: bytes) -> str:
-    return hashlib.sha256(contents).hexdigest()
 
 
 def load(folder: Path) -> Manifest:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blasprobe import __version__, catalog, document
+from blasprobe.caching import cache_path
 from blasprobe.emit.output import MARK, is_generated, write_files
 from blasprobe.emit.preload.plan import Swap
 from blasprobe.emit.preload.wrapper import write_wrapper
@@ -39,19 +39,12 @@ class Prepared(NamedTuple):
 
 def folder_for(request: Sequence[object]) -> Path:
     """One folder for each request and environment. `request` is told apart by its repr."""
-    import platformdirs
-
     vendors = catalog.vendors().values()
     named = {name for v in vendors for name in (*v.variables, *(s.name for s in v.settings))}
     steering = sorted(
         item for item in os.environ.items() if item[0] in named or _STEERING.fullmatch(item[0])
     )
-    key = ascii((__version__, os.uname().machine, request, steering))
-    return (
-        platformdirs.user_cache_path("blasprobe").absolute()
-        / "run"
-        / hashlib.sha256(key.encode()).hexdigest()[:20]
-    )
+    return cache_path("run", (__version__, os.uname().machine, request, steering))
 
 
 def recall(folder: Path) -> Prepared | None:

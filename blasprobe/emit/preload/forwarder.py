@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from blasprobe import catalog, process
 from blasprobe.binary.writer import anchor_library
+from blasprobe.caching import digest
 from blasprobe.emit.output import MARK
 from blasprobe.emit.preload import routes
 from blasprobe.emit.preload.plan import Group, Swap
@@ -40,7 +40,7 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
     for group in swap.groups:
         contents = _anchor(swap, group, shared_state)
         # Named by content: a process that outlives this swap never opens the next one's backend.
-        name = f"{ANCHOR_PREFIX}{hashlib.sha256(contents).hexdigest()[:12]}.so"
+        name = f"{ANCHOR_PREFIX}{digest(contents)[:12]}.so"
         files[name] = contents
         anchors.append(
             {"path": folder / name, "isolated": group.isolated, "public": group.load.public}
