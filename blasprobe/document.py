@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import stat
 import types
 import typing
@@ -53,6 +54,7 @@ def dumps(backends: Iterable[Backend], findings: Iterable[Finding] = ()) -> str:
 def load(path: Path) -> tuple[tuple[Backend, ...], tuple[Finding, ...]]:
     """A saved document. Keys that this release does not know are ignored."""
     fix = "save it again with blasprobe gen-cmake, or blasprobe detect --json"
+    path = path / "backend.json" if os.path.isdir(path) else path
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST:

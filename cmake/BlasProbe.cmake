@@ -8,7 +8,7 @@
 # It follows the project's C compiler, sysroot, emulator and CMAKE_PREFIX_PATH, and also
 # BLA_VENDOR, BLA_STATIC and BLA_SIZEOF_INTEGER. Whoever builds may set:
 #
-#   BLASPROBE_ARGS        more options, as a list; they win over the project's
+#   BLASPROBE_ARGS        more options, as a list, which follow the project's
 #   BLASPROBE_EXECUTABLE  the blasprobe to run
 
 include_guard(GLOBAL)

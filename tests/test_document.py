@@ -83,7 +83,7 @@ def test_from_refuses_a_backend_that_changed_or_vanished(tmp_path, ending):
     library = shutil.copy(debian(f"blas/libblas{ending}"), tmp_path / f"libblas{ending}")
     (tmp_path / "libblas.so.3").symlink_to(library.name)
     generate(tmp_path / "out", "--lib", library)
-    again = ("gen-cmake", "--from", tmp_path / "out/backend.json", "-o", tmp_path / "again")
+    again = ("gen-cmake", "--from", tmp_path / "out", "-o", tmp_path / "again")
     shutil.copy(debian(f"blas64/libblas64{ending}"), library)
     assert "interface was lp64, and is now ilp64" in blasprobe(*again, status=1).stderr
     library.unlink()

@@ -15,7 +15,7 @@ from blasprobe.binary.records import Binary, Damaged, Data, Member
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_SLIM_LTO = "__gnu_lto_slim"
+SLIM_LTO = "__gnu_lto_slim"
 _LONG_NAME = re.compile(rb"/(\d+)")
 _IMPORT = "__imp_"
 
@@ -102,7 +102,7 @@ class Archive:
             entry = self._entry(offset)
             if view := self._elf(entry):
                 defined, undefined, _, _ = view.link_symbols()
-                member = Member(self._name(entry), defined, undefined, _SLIM_LTO in defined)
+                member = Member(self._name(entry), defined, undefined, SLIM_LTO in defined)
             else:
                 member = Member(self._name(entry), opaque=True)
             self._decoded[offset] = member

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from blasprobe.cli import options, render
-from blasprobe.emit import cmake
+from blasprobe.emit import bundle, cmake, pkgconfig
 from blasprobe.emit.output import is_generated, write_files
 from blasprobe.errors import BadInput, WrongUsage
 from blasprobe.model import Backend
@@ -53,6 +53,7 @@ def command(
     else:
         backend = request.choose()
         files = cmake.cmake_files(backend, toolchain, native_names)
+    bundle.refuse_mixing(folder, files, pkgconfig.BACKEND_FILE)
     write_files(folder, files, obsolete=cmake.all_names())
     render.show_written(backend, output, files)
     module_path = f"CMAKE_MODULE_PATH={shlex.quote(str(folder))}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from blasprobe.cli import options, render
-from blasprobe.emit import pkgconfig
+from blasprobe.emit import bundle, cmake, pkgconfig
 from blasprobe.emit.output import write_files
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
@@ -37,6 +37,7 @@ def command(request: options.Request, output: Path, native_names: bool) -> None:
     backend = request.choose()
     width_asked = request.asked.interface is not None
     files = pkgconfig.pkgconfig_files(backend, toolchain, folder, native_names, width_asked)
+    bundle.refuse_mixing(folder, files, cmake.BACKEND_MODULE)
     write_files(folder, files, obsolete=pkgconfig.all_names())
     render.show_written(backend, output, files)
     packages = ", ".join(pkgconfig.package_names(backend)) or "blasprobe"

@@ -94,6 +94,6 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))
-    if any(name.endswith(".a") for name in names):
+    if any(name.endswith("adapters.a") for name in names):
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")

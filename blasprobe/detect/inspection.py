@@ -9,6 +9,7 @@ from typing import Literal
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, read_binary
+from blasprobe.binary.archive import SLIM_LTO
 from blasprobe.binary.closure import close_over
 from blasprobe.binary.files import reading
 from blasprobe.binary.loader import Loader
@@ -18,6 +19,7 @@ from blasprobe.detect.linking import best_sibling
 from blasprobe.detect.places import Place, Tier
 from blasprobe.detect.providers import Providers
 from blasprobe.detect.surveying import with_archive_threading
+from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Evidence
 from blasprobe.toolchain import Toolchain
 
@@ -42,6 +44,12 @@ class SymbolReport:
 
 
 def describe(path: Path, binary: Binary) -> Description:
+    if binary.kind == "object" and SLIM_LTO in binary.defined:
+        raise BadInput(
+            "file-unreadable",
+            f"cannot read the symbols of {path}: it holds only compiler bytecode",
+            fix="compile it without -flto, or with -ffat-lto-objects",
+        )
     place = Place(path.parent, "inspect", Tier.NAMED)
     families = []
     for component in scanning.components_of(binary, [path], place):
@@ -84,7 +92,11 @@ def explain(
         return SymbolReport(name, "undefined", None, users, provider=provider, note=note)
     routine = catalog.canonical(name)
     spelled = (catalog.spell(routine, family.spelling) for family in families if routine)
-    return SymbolReport(name, "absent", similar=tuple(s for s in spelled if s in binary.defined))
+    similar = tuple(symbol for symbol in spelled if symbol in binary.defined)
+    with reading(binary.path):
+        first = binary.members and binary.members.defining(min(binary.defined))
+    note = "it is not defined; references to it cannot be read" if first and first.opaque else None
+    return SymbolReport(name, "absent", note=note, similar=similar)
 
 
 def _by_provider(

@@ -153,7 +153,7 @@ def _remedy(backend: Backend, found: Survey, wanted: Wanted) -> str:
     if found.scope.saved:
         return "choose afresh, without --from"
     if wanted.vendor not in (None, backend.vendor):
-        return _install(wanted)
+        return "leave out --vendor or --backend, which disagree"
     missing = wishes.lacking(backend, wanted)
     if not missing:
         return "install such a build, or relax the options; blasprobe detect lists what there is"

@@ -40,7 +40,14 @@ def _from_cmake_name(wanted: Wanted) -> Wanted:
     for vendor in () if word in catalog.vendors() else reversed(list(catalog.vendors().values())):
         for name, facts in vendor.cmake.items():
             if name.lower() == word:
-                implied: dict[str, Any] = {f: getattr(wanted, f) or v for f, v in facts.items()}
+                implied: dict[str, Any] = dict(facts)
+                for fact, value in facts.items():
+                    if (asked := getattr(wanted, fact)) and asked.lower() != value:
+                        raise WrongUsage(
+                            "conflicting-options",
+                            f"{name} is {value}, but {asked} was asked for",
+                            fix="make them agree; in CMake, BLA_SIZEOF_INTEGER sets the width",
+                        )
                 return replace(wanted, vendor=vendor.id, **implied)
     return wanted
 

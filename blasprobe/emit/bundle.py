@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import document
+from blasprobe.caching import digest
 from blasprobe.emit import adapters, headers
+from blasprobe.emit.output import is_generated
+from blasprobe.errors import BadInput
 from blasprobe.model import Backend
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
@@ -17,6 +21,7 @@ FILES = ("backend.json", adapters.FILE, *headers.FILES)
 class Bundle(NamedTuple):
     files: dict[str, bytes]
     adapter_flags: tuple[str, ...]
+    identity: str  # equal for bundles that may stand in for each other
 
     @property
     def adapters(self) -> str | None:
@@ -36,11 +41,26 @@ def bundle(
     backend: Backend, toolchain: Toolchain, native_names: bool, adapt_returns: bool = True
 ) -> Bundle:
     refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
-    files = headers.header_files(
-        backend, toolchain, native_names, native_names or not adapt_returns
-    )
+    native_returns = native_names or not adapt_returns
+    linked = ascii((backend.libraries, backend.spelling, native_names, native_returns))
+    identity = f"{backend.id} ({digest(linked.encode())[:12]})"
+    files = headers.header_files(backend, toolchain, native_names, native_returns)
+    files[headers.MAIN] += f"/* {identity} */\n".encode()
     files["backend.json"] = document.dumps([backend], backend.findings).encode()
     archive, flags = None, tuple[str, ...]()
     if not native_names:
         archive, flags = adapters.adapters_for(backend, toolchain, adapt_returns)
-    return Bundle(files | ({adapters.FILE: archive} if archive else {}), flags)
+    return Bundle(files | ({adapters.FILE: archive} if archive else {}), flags, identity)
+
+
+def refuse_mixing(folder: Path, files: Mapping[str, bytes], neighbour: str) -> None:
+    """Two generators may share a folder, and so its headers and adapters, only for one backend."""
+    header = folder / headers.MAIN
+    if is_generated(folder / neighbour) and is_generated(header):
+        old, new = (text.splitlines()[-1] for text in (header.read_bytes(), files[headers.MAIN]))
+        if old != new:
+            raise BadInput(
+                "output-exists",
+                f"{folder / neighbour} was generated for another backend, and shares these files",
+                fix="choose another folder with -o, or empty this one first",
+            )

@@ -13,14 +13,14 @@ from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
 STOCK_MODULES = ("FindBLAS.cmake", "FindLAPACK.cmake")
-_BACKEND_MODULE = "BlasProbeBackend.cmake"
+BACKEND_MODULE = "BlasProbeBackend.cmake"
 _RUN_PATH = re.compile(r"-Wl,(-rpath(?:-link)?),(.*)")
 
 
 def all_names() -> list[str]:
     """Every file that some run of gen-cmake may write."""
     pytorch = [f"Find{name}.cmake" for name in _pytorch_names()]
-    return [*STOCK_MODULES, _BACKEND_MODULE, *pytorch, *shared.FILES]
+    return [*STOCK_MODULES, BACKEND_MODULE, *pytorch, *shared.FILES]
 
 
 def cmake_files(
@@ -70,19 +70,23 @@ def _common(backend: Backend, bundle: shared.Bundle) -> dict[str, bytes]:
         "BlasProbeBackend.cmake.j2",
         backend=backend,
         adapters=bundle.adapters,
+        identity=bundle.identity,
         items=[
             item for flag in (*bundle.adapter_flags, *backend.link_flags) if (item := _item(flag))
         ],
         options=[f"LINKER:{found[1]},{found[2]}" for found in run_paths],
         files=[flag for flag in backend.link_flags if flag.startswith("/")],
     )
-    return {_BACKEND_MODULE: module.encode(), **bundle.files}
+    return {BACKEND_MODULE: module.encode(), **bundle.files}
 
 
 def _item(flag: str) -> str | None:
     """CMake quotes a library's path, but hands a flag to the shell as it is."""
-    found = _RUN_PATH.fullmatch(flag)
-    if not found or re.fullmatch(r"[\w/.+=@-]*", found[2], re.ASCII):
+    if not (found := _RUN_PATH.fullmatch(flag)):
         return flag
+    # The slash keeps ld from merging this with CMake's own run path, which installing removes.
+    folder = f"{found[2]}/"
+    if re.fullmatch(r"[\w/.+=@-]*", folder, re.ASCII):
+        return f"-Wl,{found[1]},{folder}"
     # No quoting of a quote survives try_compile. The targets' link options still carry the path.
-    return None if "'" in flag else f"-Wl,{found[1]},'{found[2]}'"
+    return None if "'" in folder else f"-Wl,{found[1]},'{folder}'"

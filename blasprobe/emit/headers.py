@@ -10,7 +10,8 @@ from blasprobe.model import Backend, Spelling
 from blasprobe.toolchain import Toolchain
 
 FOLDER = "include"
-FILES = tuple(f"{FOLDER}/{name}" for name in ("blasprobe_blas.h", "cblas.h", "lapacke.h"))
+MAIN = f"{FOLDER}/blasprobe_blas.h"
+FILES = (MAIN, f"{FOLDER}/cblas.h", f"{FOLDER}/lapacke.h")
 
 
 def header_files(

@@ -11,12 +11,15 @@ from blasprobe.model import APIS, Backend
 from blasprobe.toolchain import Toolchain
 
 _BASE = "blasprobe"
+BACKEND_FILE = f"{_BASE}.pc"
+_LIBRARY = "blasprobe_backend"
+_SCRIPT = f"lib{_LIBRARY}.a"
 
 
 def all_names() -> list[str]:
     """Every file that some run of gen-pkgconfig may write."""
     packages = [_BASE, *APIS, *(f"{api}64" for api in APIS)]
-    return [*(f"{package}.pc" for package in packages), *shared.FILES]
+    return [*(f"{package}.pc" for package in packages), _SCRIPT, *shared.FILES]
 
 
 def _ending(backend: Backend) -> str:
@@ -32,12 +35,14 @@ def pkgconfig_files(
 ) -> dict[str, bytes]:
     """Unless `width_asked`, an ILP64 backend answers only to names such as blas64."""
     bundle = shared.bundle(backend, toolchain, native_names)
+    flags = bundle.link_flags(backend, folder)
+    inputs = [flag for flag in flags if flag.startswith(("/", "-l"))]
     texts = {
         _BASE: render(
             "backend.pc.j2",
             backend=backend,
             cflags=bundle.compile_flags(backend, folder),
-            libs=_in_one_piece(bundle.link_flags(backend, folder)),
+            libs=[*_options([f for f in flags if f not in inputs]), f"-L{folder}", f"-l{_LIBRARY}"],
         )
     }
     # A name that this backend cannot serve must fail, or the system's library would answer to it.
@@ -51,11 +56,15 @@ def pkgconfig_files(
         requirements[package] = _BASE
     for package, requirement in requirements.items():
         texts[package] = render("api.pc.j2", backend=backend, name=package, requires=requirement)
-    return {f"{package}.pc": text.encode() for package, text in texts.items()} | bundle.files
+    files = {f"{package}.pc": text.encode() for package, text in texts.items()}
+    return files | {_SCRIPT: render("backend.ld.j2", inputs=inputs).encode()} | bundle.files
 
 
-def _in_one_piece(flags: Sequence[str]) -> list[str]:
-    """pkg-config and Meson reorder libraries and join neighbouring options, but keep one whole."""
-    for_compiler = [flag for flag in flags if flag == "-no-pie"]
-    words = (flag.removeprefix("-Wl,") for flag in flags if flag not in for_compiler)
-    return [*for_compiler, f"-Wl,{','.join(words)}"]
+def _options(flags: Sequence[str]) -> list[str]:
+    """Those that work from anywhere on the line, as one word: pkg-config would join several, and
+    lose their quoting."""
+    for_compiler = [flag for flag in flags if not flag.startswith("-Wl,")]
+    words = (word for flag in flags if flag.startswith("-Wl,") for word in flag.split(",")[1:])
+    placed = ("--push-state", "--pop-state", "--start-group", "--end-group")
+    joined = ",".join(word for word in words if word not in placed)
+    return [*for_compiler, *([f"-Wl,{joined}"] if joined else [])]

@@ -80,6 +80,7 @@ def test_with_no_compiler(tmp_path):
             "did you mean netlib",
         ),
         (["detect", "--prefix", "/", "--lib", "x"], 2, "cannot be combined"),
+        (["detect", "--vendor", "Arm_ilp64", "--interface", "lp64"], 2, "Arm_ilp64 is ilp64"),
         (["detect", "--prefix", ""], 2, "it is empty"),
         (["detect", "--cc", "no-such-cc"], 3, "looked for no-such-cc"),
         (["detect", "--emulator", "no-such-qemu"], 3, "was not found"),

@@ -68,6 +68,7 @@ def test_the_needs_of_link_time_bytecode_come_from_the_linker(tmp_path):
     assert (backend["link_flags"][1:], backend["interface"]) == (["-lm"], "lp64")
     report = blasprobe("inspect", tmp_path / "libblas.a", "--symbol", "dcopy_").stdout
     assert "bytecode" in report
+    assert "bytecode" in blasprobe("inspect", member, "--symbol", "dcopy_", status=3).stderr
 
 
 def test_a_thin_archive_and_a_linker_script_are_usable(tmp_path):

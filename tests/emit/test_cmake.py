@@ -155,9 +155,10 @@ def test_the_library_linked_is_the_library_run_even_once_installed(tmp_path):
     backend = generate(tmp_path / "modules", "--prefix", netlib_copy(tmp_path / "prefix"))
     assert "runtime-only" in codes(backend)
     rival = {"LD_LIBRARY_PATH": debian("openblas-pthread")}
-    assert_served_by(backend, build_and_run(tmp_path, backend, env=rival))
+    assert_served_by(backend, build_and_run(tmp_path, backend, "checks", env=rival))
     run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "installed")
-    assert_served_by(backend, mapped_by(tmp_path / "installed/bin/consumer", env=rival))
+    for program in ("consumer", "by_variables"):
+        assert_served_by(backend, mapped_by(tmp_path / "installed/bin" / program, env=rival))
 
 
 def test_blis_is_paired_with_a_lapack_of_its_width(tmp_path):
@@ -234,3 +235,20 @@ def test_a_users_own_file_is_never_overwritten(tmp_path):
     refusal = blasprobe("gen-cmake", "--lib", debian("blas/libblas.so"), "-o", tmp_path, status=3)
     assert "did not generate it" in refusal.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("first", "complaint"), [("narrow", "already in use here: netlib ("), ("", "defined earlier")]
+)
+def test_a_target_from_another_backend_is_never_passed_off_as_ours(tmp_path, first, complaint):
+    generate(tmp_path / "narrow", "--lib", debian("blas/libblas.so"))
+    generate(tmp_path / "wide", "--lib", debian("blas64/libblas64.so"))
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.22)
+        project(twice C)
+        find_package(BLAS REQUIRED)
+        set(BLA_SIZEOF_INTEGER 8)
+        set(CMAKE_MODULE_PATH "${CMAKE_SOURCE_DIR}/wide")
+        find_package(BLAS REQUIRED)""")
+    refusal = configure(tmp_path / first, tmp_path / "build", source=tmp_path, status=1)
+    assert complaint in " ".join(refusal.stderr.split())
