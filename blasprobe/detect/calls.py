@@ -20,6 +20,7 @@ PROVABLE_MACHINES = ("x86_64", "aarch64", "ppc64le", "riscv64", "loongarch64")
 MARKER = "@blasprobe "
 ZDOTC = (1 - 2j) * (2 + 1j) + (3 - 4j) * (5 + 5j)
 SDOT = 0.375 * 3 + 2.5 * 4
+SCASUM = 3 * sum(range(1, 12))
 UNTOUCHED = b"\xff" * 16
 # As 32 bits this is 3. As 64 it is negative, and nothing is copied.
 _THREE_OR_NEGATIVE = 0xFFFFFFFF00000003
@@ -100,7 +101,8 @@ def _writes(position: int, kind: str, *expected: complex) -> Callable[[Answer], 
 
 def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
     """ABI first, then the self-test, then the vendor's own functions, which may fail freely."""
-    routine_calls = (*_abi(), *(call for kind in "sdcz" for call in _self_test(kind)), *_c_apis())
+    tests = (call for kind in "sdcz" for call in _self_test(kind))
+    routine_calls = (*_abi(), *tests, *_c_apis(), *_loop_tail())
     calls = [
         call._replace(symbol=catalog.spell(call.symbol, backend.spelling))
         for call in routine_calls
@@ -155,3 +157,10 @@ def _c_apis() -> Iterator[Call]:
     yield Call("width", "cblas_dcopy", "v", [_THREE_OR_NEGATIVE, source, 1, b"", 1])
     factor: list[bytes | int] = [column_major, ord("U"), 2, pack("d", 4, 2, 2, 10), 2]
     yield Call("test", "LAPACKE_dpotrf", "i", factor, _writes(3, "d", 2, 2, 1, 3))
+
+
+def _loop_tail() -> Iterator[Call]:
+    """A length just past an unrolled loop, where a widely shipped kernel rereads the start."""
+    arguments = [_int(11), pack("c", *(k - 2j * k for k in range(1, 12))), _int(1)]
+    yield Call("tail float", "scasum", "f", arguments)
+    yield Call("tail double", "scasum", "d", arguments)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from blasprobe import catalog
-from blasprobe.detect.calls import SDOT, UNTOUCHED, ZDOTC, Answer, Call, decode, holds
+from blasprobe.detect.calls import SCASUM, SDOT, UNTOUCHED, ZDOTC, Answer, Call, decode, holds
 from blasprobe.detect.identify import apply_text_rules
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Finding, Interface
@@ -66,7 +66,7 @@ def judge(
         )
     tested = ", ".join(call.symbol for call, _ in results if call.is_right)
     return (
-        _queried(backend, by_label).knowing(
+        _tail(_queried(backend, by_label), by_label).knowing(
             "proven", f"right results from {tested}", status="proven"
         )
         if tested
@@ -150,6 +150,22 @@ def _returns(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> B
             fix = "link through gen-cmake or gen-pkgconfig, whose adapters convert them"
             backend = backend.noting(Finding("float-returns-double", "note", message, fix))
     return backend
+
+
+def _tail(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
+    """Only a warning: the fault is one kernel's, on this processor, and few programs meet it."""
+    if (label := f"tail {backend.float_return}") not in by_label:
+        return backend
+    call, answer = by_label[label]
+    if holds(answer.result, "d", SCASUM):
+        return backend
+    vendor = catalog.vendor(backend.vendor)
+    where = f" with the {backend.kernel} kernel" if backend.kernel else ""
+    message = f"{call.symbol} gives a wrong sum{where}, which its callers in LAPACK inherit"
+    fix = "upgrade it, or choose another backend"
+    if vendor.kernel_variable:
+        fix = f"upgrade {vendor.title}, or name another kernel in {vendor.kernel_variable}"
+    return backend.noting(Finding("kernel-wrong", "warning", message, fix))
 
 
 def _queried(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:

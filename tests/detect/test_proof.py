@@ -23,6 +23,23 @@ def test_a_misleading_name_does_not_decide_the_width(tmp_path):
     assert read["interface"] is None
 
 
+@pytest.mark.parametrize("real", ["float", "double"])  # as gfortran and as f2c return it
+@pytest.mark.parametrize(("element", "wrong"), [("i", False), ("i % 16", True)])
+def test_a_sum_that_rereads_the_start_for_its_tail_is_a_warning(tmp_path, real, element, wrong):
+    source = f"""
+    {real} sdot_(int *n, float *x, int *incx, float *y) {{ return x[0] * y[0] + x[1] * y[1]; }}
+    {real} scasum_(int *n, float *x) {{
+      float sum = 0;
+      for (int i = 0; i < 2 * *n; i++) sum += __builtin_fabsf(x[{element}]);
+      return sum;
+    }}"""
+    library = imitations.reference_blas(tmp_path / "libblas.so", source)
+    (loaded,) = detected("--lib", library)["backends"]
+    for backend in (loaded, generate(tmp_path / "out", "--lib", library)):
+        assert (backend["status"], backend["float_return"]) == ("proven", real)
+        assert list(codes(backend)).count("kernel-wrong") == wrong
+
+
 def test_an_archive_of_the_other_width_is_passed_over_once_that_is_known(tmp_path):
     for name, width in (("libblas_a.a", "64"), ("libblas_b.a", "")):
         shutil.copy(debian(f"blas{width}/libblas{width}.a"), tmp_path / name)

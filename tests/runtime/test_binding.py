@@ -106,6 +106,15 @@ def test_a_constant_factor_saves_the_calls_of_potrs(tmp_path_factory, tmp_path):
         assert take_calls(log) == {"dtrsm": 2, "dtrmm": 1, "dgemm": 2}
 
 
+def test_a_contiguous_complex_asum_runs_on_the_real_kernel(tmp_path_factory, tmp_path):
+    log, x, result = tmp_path / "log", np.arange(22, dtype="c8") * (1 - 2j), np.zeros(1, "f4")
+    with Server(tmp_path_factory, "counting", {"CALL_LOG": str(log)}) as server:
+        for stride, kernel in ((1, "sasum"), (2, "scasum")):
+            given = {"n": 11, "x": x, "incx": stride, "result": result}
+            assert server(RULE_OF["asum"], "c", "primal", **given) == "OK"
+            assert (result[0], take_calls(log)) == (3 * 55 * stride, {kernel: 1})
+
+
 def test_a_c_program_that_also_loads_a_wider_blas_is_refused(tmp_path_factory):
     with Server(tmp_path_factory, "netlib", {"LD_PRELOAD": str(ilp64_rival())}) as server:
         assert server(RULE_OF["heev"], "d", "primal", jobz="V", uplo="L") == "UNAVAILABLE"

@@ -123,6 +123,11 @@ Real<T> Kernels<T>::nrm2(V x) {
 
 template <class T>
 Real<T> Kernels<T>::asum(V x) {
+  // The real routine gives the same sum, and some releases of the complex one miscount the tail.
+  const bool has_real = bindings[kAsum][Traits<Real<T>>::kPrecision].address;
+  if (kComplex<T> && has_real && x.inc == 1 && x.size <= kLargestInt / 2) {
+    return call_for_real<Real<T>>(kAsum, 2 * x.size, x.data, x.inc);
+  }
   return call_for_real<T>(kAsum, x.size, x.data, x.inc);
 }
 
