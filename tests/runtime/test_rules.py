@@ -31,6 +31,12 @@ def test_every_rule(tmp_path_factory, backend):
         assert check_all(server, RULES, seed=backend) > 3000
 
 
+@pytest.mark.x86_64
+def test_the_kernels_that_openblas_falls_back_to_on_an_unknown_processor(tmp_path_factory):
+    with Server(tmp_path_factory, "any", {"OPENBLAS_CORETYPE": "Prescott"}) as server:
+        assert check_all(server, BLAS_RULES, seed="prescott") > 2000
+
+
 def test_a_backend_without_lapack_has_every_blas_rule_and_reports_the_rest(tmp_path_factory):
     with Server(tmp_path_factory, "blis") as server:
         assert check_all(server, BLAS_RULES, seed="blis") > 2000

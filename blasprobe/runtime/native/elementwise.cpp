@@ -57,9 +57,16 @@ bool every_entry(const Matrix<T>& a, Test passes) {
 
 template <class T>
 void add(Factor<T> alpha, const Vector<T>& x, const Vector<T>& y) {
-  if (y.inc) return Kernels<T>::axpy(alpha, x, y);
-  T one = 1;  // a vectorised or threaded axpy loses terms when they all go to one place
-  if (x.size && alpha != T(0)) y[0] += alpha * Kernels<T>::dot(kDotc, {&one, x.size, 0}, x);
+  if (x.inc && y.inc) return Kernels<T>::axpy(alpha, x, y);
+  // Vectorised and threaded axpy kernels lose or misplace terms when a stride is zero.
+  if (!x.size || alpha == T(0)) return;
+  if (y.inc) {
+    const T term = alpha * x[0];
+    for (Int i = 0; i < y.size; ++i) y[i] += term;
+  } else {
+    T one = 1;
+    y[0] += alpha * Kernels<T>::dot(kDotc, {&one, x.size, 0}, x);
+  }
 }
 
 template <class T>
