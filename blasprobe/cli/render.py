@@ -92,8 +92,10 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
 
 
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
+    from blasprobe.emit import adapters  # only the generators need it loaded
+
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))
-    if any(name.endswith("adapters.a") for name in names):
+    if adapters.FILE in names:
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from blasprobe.check.records import Report, failed, passed
 from blasprobe.emit import reports
 from blasprobe.model import Backend, Finding
-from fixtures.gates import SOUND_KERNEL, openblas
+from fixtures.gates import QUIET_KERNEL, openblas
 from fixtures.programs import build, linked_to
 from fixtures.real import debian
 from fixtures.shell import blasprobe
@@ -53,7 +53,7 @@ def test_junit_parses_whatever_a_path_holds(awkward, tmp_path):
 def test_annotations_stay_on_one_line_whatever_a_path_holds(awkward, tmp_path):
     summary, outputs = tmp_path / "summary", tmp_path / "outputs"
     summary.write_text("earlier\n\n")
-    env = {"GITHUB_STEP_SUMMARY": summary, "GITHUB_OUTPUT": outputs, **SOUND_KERNEL}
+    env = {"GITHUB_STEP_SUMMARY": summary, "GITHUB_OUTPUT": outputs, **QUIET_KERNEL}
     done = blasprobe(*awkward, "--format", "github", status=1, env=env)
     ((kind, title, message),) = annotations(done.stdout)
     assert (kind, title) == ("error", "blasprobe program-mismatch")

@@ -13,7 +13,7 @@ from fixtures.shell import blasprobe, run
 def test_a_backend_that_meets_everything_passes_a_self_test_in_four_types():
     wishes = ["--vendor", "OpenBLAS", "--min-version", "v0.3.9", "--interface", "LP64", "--shared"]
     needs = ["--threading", "pthreads", "--require", "lapack,cblas", "--require", "CHEEV_"]
-    report = checked(*openblas(), *wishes, *needs, "--strict", status=0, env=gates.SOUND_KERNEL)
+    report = checked(*openblas(), *wishes, *needs, "--strict", status=0, env=gates.QUIET_KERNEL)
     assert report["outcome"] == "met"
     assert {entry["name"]: entry["state"] for entry in report["results"]} == dict.fromkeys(
         [
