@@ -31,6 +31,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0  # the tests install earlier releases from the history
       - run: bash .ci/run
 
   action:

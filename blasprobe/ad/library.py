@@ -10,7 +10,10 @@ from pathlib import Path
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
 from blasprobe.model import Scope, Target, Wanted
-from blasprobe.runtime import manifest, table
+from blasprobe.runtime import manifest
+
+# Listed, not derived: a new ABI joins only once the binding can call it.
+_SERVED_ABIS = (1,)
 
 
 def runtime_folder() -> Path:
@@ -45,8 +48,8 @@ def load(folder: Path) -> ctypes.CDLL:
     except OSError as error:
         message = f"cannot load the runtime for {described.backend} on {described.machine}"
         raise BadInput("runtime-unloadable", message, evidence=[str(error)], fix=fix) from error
-    if library.blasprobe_ad_abi() > table.ABI:
-        message = f"the runtime in {folder} was built by a later release of blasprobe"
-        raise BadInput("runtime-too-new", message, fix=f"upgrade blasprobe, or {fix}")
+    abi = library.blasprobe_ad_abi() if hasattr(library, "blasprobe_ad_abi") else 0
+    if abi not in _SERVED_ABIS:
+        raise manifest.unknown_version(folder, f"ABI {abi}", later=abi > max(_SERVED_ABIS))
     library.blasprobe_ad_culprit.restype = ctypes.c_char_p
     return library

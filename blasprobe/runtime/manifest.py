@@ -43,14 +43,22 @@ class Manifest:
             return False
 
 
+def unknown_version(folder: Path, version: str, later: bool) -> BadInput:
+    fix = f"build one there with: blasprobe build -o {folder}"
+    if later:
+        message = f"the runtime in {folder} has {version}, from a later release of blasprobe"
+        return BadInput("runtime-too-new", message, fix=f"upgrade blasprobe, or {fix}")
+    message = f"the runtime in {folder} has {version}, which no release of blasprobe wrote"
+    return BadInput("runtime-damaged", message, fix=fix)
+
+
 def load(folder: Path) -> Manifest:
     """The manifest of the runtime in `folder`. Keys that this release does not know are ignored."""
     fix = f"build one there with: blasprobe build -o {folder}"
     try:
         saved = json.loads((folder / NAME).read_bytes())
-        if saved["format"] > FORMAT:
-            message = f"the runtime in {folder} was built by a later release of blasprobe"
-            raise BadInput("runtime-too-new", message, fix=f"upgrade blasprobe, or {fix}")
+        if (version := saved["format"]) != FORMAT:
+            raise unknown_version(folder, f"format {version}", later=version > FORMAT)
         texts = [str(saved[key]) for key in ("backend", "machine", "fingerprint")]
         tables = [dict(saved[key]) for key in ("symbols", "served_by", "digests")]
     except OSError as error:

@@ -1,5 +1,6 @@
 """Which runtime the front end loads."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -10,6 +11,7 @@ import pytest
 from blasprobe.ad import library
 from blasprobe.errors import BadInput
 from fixtures import runtimes
+from fixtures.imitations import shared_library
 from fixtures.shell import run
 
 
@@ -54,3 +56,20 @@ def test_unknown_keys_are_ignored_but_a_later_format_is_refused(copied):
     assert library.load(copied).blasprobe_ad_abi() == 1
     (copied / "runtime.json").write_text(json.dumps(saved | {"format": 2}))
     assert refusal(copied) == "runtime-too-new"
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        ("int blasprobe_ad_abi(void) { return 2; }", "runtime-too-new"),
+        ("int blasprobe_ad_abi(void) { return 0; }", "runtime-damaged"),
+        ("int blasprobe_ad_abi(void) { return -1; }", "runtime-damaged"),
+        ("", "runtime-damaged"),
+    ],
+)
+def test_only_an_abi_that_can_be_served_is_loaded(copied, source, code):
+    contents = shared_library(copied / "lib/libblasprobe_ad.so", source).read_bytes()
+    saved = json.loads((copied / "runtime.json").read_text())
+    saved["digests"]["lib/libblasprobe_ad.so"] = hashlib.sha256(contents).hexdigest()
+    (copied / "runtime.json").write_text(json.dumps(saved))
+    assert refusal(copied) == code

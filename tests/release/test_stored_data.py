@@ -1,0 +1,97 @@
+"""What an earlier release saved or built, used by today's code.
+
+Each release is installed from this repository's history.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from blasprobe import document
+from fixtures import runtimes
+from fixtures.projects import assert_served_by, build_and_run, detected, generate
+from fixtures.real import debian, tool
+from fixtures.shared import once
+from fixtures.shell import blasprobe, run
+
+ROOT = Path(__file__).parents[2]
+RELEASES = {"0.1.0": "aeaf5d6"}
+
+GRADIENTS = """
+import numpy as np
+from blasprobe import ad
+a = np.array([[4, 1 + 1j], [1 - 1j, 3]])
+for loss in (
+    lambda x: abs(ad.cho_solve((np.linalg.cholesky(x), True), x[:, ::-1] @ x)).sum(),
+    lambda x: np.linalg.svd(x.real.T)[1][0] + np.linalg.slogdet(x)[1] + np.linalg.norm(x[0]),
+    lambda x: ad.hermitian_function(x, "log").real.sum(),
+):
+    ad.check_grads(loss, (a,))
+print("right")
+"""
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request, tmp_path_factory):
+    """Runs that release's command line."""
+    version, commit = request.param, RELEASES[request.param]
+    if run(tool("git"), "cat-file", "-e", commit, cwd=ROOT, status=None).returncode:
+        pytest.skip(f"the history does not reach {commit}; git fetch --unshallow")
+
+    def install(folder):
+        run("git", "archive", "--prefix=source/", "-o", folder / "source.tar", commit, cwd=ROOT)
+        run("tar", "xf", "source.tar", cwd=folder)
+        offline = ("--no-deps", "--no-index", "--no-build-isolation")
+        run(sys.executable, "-m", "pip", "install", *offline, "-t", "site", "./source", cwd=folder)
+
+    folder = once(tmp_path_factory, f"release-{version}", install)
+    env = runtimes.shared_cache(tmp_path_factory) | {"PYTHONPATH": folder / "site"}
+    where = run(sys.executable, "-c", "import blasprobe; print(blasprobe)", env=env, cwd=folder)
+    assert str(folder / "site") in where.stdout
+    return lambda *words: blasprobe(*words, env=env, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def runtime(release, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released") / "ad"
+    release("build", "--lib", debian("openblas-pthread/libopenblas.so"), "-o", folder)
+    return folder
+
+
+@pytest.mark.parametrize("choice", ["openblas-pthread", "blis-pthread"])
+def test_its_backend_json_opens_whole_and_still_builds(release, tmp_path, choice):
+    options = ("--prefix", debian(choice).parent, "--backend", choice, "--require", "lapack")
+    release("gen-cmake", *options, "-o", tmp_path / "saved")
+    (saved,) = json.loads((tmp_path / "saved/backend.json").read_text())["backends"]
+    (loaded,), _ = document.load(tmp_path / "saved")
+    assert {key: document.plain(getattr(loaded, key)) for key in saved} == saved
+
+    # BLIS was paired with a LAPACK, and still answers to its own ID.
+    backend = generate(tmp_path / "modules", "--from", tmp_path / "saved", "--backend", choice)
+    assert (backend["id"], backend["libraries"]) == (saved["id"], saved["libraries"])
+    assert_served_by(backend, build_and_run(tmp_path, backend))
+    blasprobe("check", "--from", tmp_path / "saved", "--program", tmp_path / "build/consumer")
+
+
+def test_its_listing_gives_the_same_ids(release, tmp_path):
+    options = ("--prefix", debian("blis-pthread").parent, "--require", "lapack")
+    theirs = json.loads(release("detect", "--json", *options).stdout)["backends"]
+    ids = {backend["id"]: backend["libraries"] for backend in detected(*options)["backends"]}
+    assert theirs
+    assert {backend["id"]: backend["libraries"] for backend in theirs}.items() <= ids.items()
+
+
+def test_its_runtime_serves_todays_python(runtime):
+    assert run(sys.executable, "-c", GRADIENTS, env={"BLASPROBE_AD": runtime}).stdout == "right\n"
+
+
+def test_a_program_built_on_its_runtime_runs_on_todays(runtime, tmp_path):
+    folder, program = shutil.copytree(runtime, tmp_path / "ad"), tmp_path / "solve"
+    flags = (f"-I{folder}/include", f"-L{folder}/lib", f"-Wl,-rpath,{folder}/lib")
+    run("cc", ROOT / "examples/ad_c/solve.c", *flags, "-lblasprobe_ad", "-lm", "-o", program)
+    before = run(program).stdout
+    blasprobe("build", "--from", folder, "-o", folder)
+    assert run(program).stdout == before != ""
