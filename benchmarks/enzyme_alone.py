@@ -9,8 +9,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from blasprobe.runtime.enzyme.routines import ROUTINES
-from fixtures import enzyme, enzyme_rules
+from blasprobe.ad_runtime.enzyme.routines import ROUTINES
+from tests.support import enzyme, enzyme_rules
 
 
 def outcome(folder, reference, name, mode):

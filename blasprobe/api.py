@@ -10,9 +10,9 @@ from typing import NamedTuple, TypedDict, Unpack
 from blasprobe import catalog
 from blasprobe import detect as detection
 from blasprobe.emit import bundle
-from blasprobe.emit.output import write_files
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Finding, Interface, Linkage, Scope, Target, Threading, Wanted
+from blasprobe.output import write_files
 from blasprobe.toolchain import Toolchain, split_command
 
 __all__ = [

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from fixtures.gates import netlib
-from fixtures.real import debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.gates import netlib
+from tests.support.real import debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 ROOT = Path(__file__).parent.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())

@@ -1,9 +1,9 @@
 import pytest
 
 from blasprobe import api
-from fixtures.projects import CONSUMER, mapped_by
-from fixtures.real import debian, prefix
-from fixtures.shell import run
+from tests.support.projects import CONSUMER, mapped_by
+from tests.support.real import debian, prefix
+from tests.support.shell import run
 
 
 def test_detect_takes_one_value_or_several():

@@ -10,10 +10,10 @@ import pytest
 from blasprobe import catalog
 from blasprobe.catalog.vendor import load_vendor
 from fixtures import imitations
-from fixtures.projects import CONSUMER
-from fixtures.real import debian, prefix, tool
-from fixtures.runtimes import shared_cache
-from fixtures.shell import run
+from tests.support.projects import CONSUMER
+from tests.support.real import debian, prefix, tool
+from tests.support.runtimes import shared_cache
+from tests.support.shell import run
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -14,9 +14,9 @@ import blasprobe as package
 from blasprobe import document
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend
-from fixtures.projects import detected, generate
-from fixtures.real import MULTIARCH, debian, prefix
-from fixtures.shell import blasprobe
+from tests.support.projects import detected, generate
+from tests.support.real import MULTIARCH, debian, prefix
+from tests.support.shell import blasprobe
 
 SCHEMA = json.loads(Path(package.__file__).with_name("backend.schema.json").read_text())
 FORMAT_1 = Path(__file__).parent.parent / "fixtures/backend-format-1.json"

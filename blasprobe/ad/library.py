@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
+from blasprobe.ad_runtime import manifest
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
 from blasprobe.model import Scope, Target, Wanted
-from blasprobe.runtime import manifest
 
 # Listed, not derived: a new ABI joins only once the binding can call it.
 _SERVED_ABIS = (1,)
@@ -22,7 +22,7 @@ def runtime_folder() -> Path:
         return Path(named).expanduser().absolute()
 
     from blasprobe import detect
-    from blasprobe.runtime import building
+    from blasprobe.ad_runtime import building
     from blasprobe.toolchain import Toolchain
 
     backend = detect.choose(Scope(), Wanted(position_independent=True), Target())

@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import errors, library
+from blasprobe.ad_runtime.signature import Mode, Operand, Rule
+from blasprobe.ad_runtime.table import RULE_OF, STATUSES
 from blasprobe.errors import BlasprobeError
-from blasprobe.runtime.signature import Mode, Operand, Rule
-from blasprobe.runtime.table import RULE_OF, STATUSES
 
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from blasprobe import __version__, catalog, detect
 from blasprobe.bench import machine, racing
 from blasprobe.bench.cases import Case, cases_of
-from blasprobe.bench.standings import leaders
+from blasprobe.bench.ranking import leaders
 from blasprobe.caching import cache_path
-from blasprobe.detect.wishes import wants_lapack
-from blasprobe.emit.output import MARK, write_files
+from blasprobe.detect.select.criteria import wants_lapack
 from blasprobe.errors import BadInput, Unsuitable
 from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.output import MARK, write_files
 from blasprobe.wording import listed
 
 SECONDS = 2.0

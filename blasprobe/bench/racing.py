@@ -14,11 +14,11 @@ from pathlib import Path
 from blasprobe import detect
 from blasprobe.bench import machine
 from blasprobe.bench.cases import Case
-from blasprobe.bench.standings import Place, Speed, ranked
+from blasprobe.bench.ranking import Place, Speed, ranked
 from blasprobe.bench.timer import Timer, compiled
 from blasprobe.check.advice import generic_kernel
-from blasprobe.detect.calls import PROVABLE_MACHINES
-from blasprobe.detect.completion import complete
+from blasprobe.detect.probe.calls import PROVABLE_MACHINES
+from blasprobe.detect.probe.proof import complete
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Finding, Scope, Target, Wanted
 from blasprobe.toolchain import Toolchain

@@ -9,7 +9,7 @@ from blasprobe import __version__, document
 from blasprobe.bench.cases import Case
 from blasprobe.bench.machine import processor
 from blasprobe.bench.racing import Race
-from blasprobe.bench.standings import Place, leaders
+from blasprobe.bench.ranking import Place, leaders
 from blasprobe.model import Finding
 
 SCHEMA = 1

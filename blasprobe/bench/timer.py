@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from blasprobe import catalog, process
+from blasprobe import catalog, process, quoting
 from blasprobe.bench.cases import Case
-from blasprobe.detect.verdict import time_limit
-from blasprobe.emit import quoting
+from blasprobe.detect.probe.verdict import time_limit
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
 from blasprobe.toolchain import Toolchain

@@ -8,7 +8,8 @@ from dataclasses import replace
 from blasprobe import catalog
 from blasprobe.check.records import Result, failed, passed, skipped
 from blasprobe.check.requirements import LET_IT_RUN
-from blasprobe.detect import calls, refusal
+from blasprobe.detect.probe import calls
+from blasprobe.detect.select import no_match as refusal
 from blasprobe.model import Backend, Finding, Spelling, Target, Wanted
 from blasprobe.wording import listed
 

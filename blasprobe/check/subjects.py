@@ -8,9 +8,10 @@ from pathlib import Path
 
 from blasprobe import detect
 from blasprobe.check.requirements import Remedy
-from blasprobe.detect import refusal, saved
-from blasprobe.detect.completion import complete
-from blasprobe.detect.wishes import is_named
+from blasprobe.detect.probe.proof import complete
+from blasprobe.detect.select import no_match as refusal
+from blasprobe.detect.select import saved
+from blasprobe.detect.select.criteria import is_named
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend, Finding, Scope, Target, Wanted
 from blasprobe.wording import did_you_mean, listed

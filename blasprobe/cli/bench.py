@@ -12,7 +12,7 @@ import click
 
 from blasprobe.bench import fastest, racing, report
 from blasprobe.bench.cases import Case, cases_of
-from blasprobe.bench.standings import Place, leaders
+from blasprobe.bench.ranking import Place, leaders
 from blasprobe.cli import options, render
 from blasprobe.wording import listed
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
+from blasprobe.ad_runtime import building
+from blasprobe.ad_runtime.manifest import LIBRARY, Manifest
+from blasprobe.ad_runtime.table import KERNELS, RULES
 from blasprobe.cli import options, render
 from blasprobe.model import Backend, Finding
 from blasprobe.paths import refuse_unsafe
-from blasprobe.runtime import building
-from blasprobe.runtime.manifest import LIBRARY, Manifest
-from blasprobe.runtime.table import KERNELS, RULES
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 

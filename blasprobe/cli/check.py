@@ -10,12 +10,12 @@ from pathlib import Path
 
 import click
 
+from blasprobe.check.formats import reports
 from blasprobe.check.gate import check
 from blasprobe.check.records import Report
 from blasprobe.cli import options, render
-from blasprobe.emit import reports
-from blasprobe.emit.output import write_files
 from blasprobe.errors import BadInput, BlasprobeError, system_error
+from blasprobe.output import write_files
 
 _WRITERS = {"json": reports.as_json, "junit": reports.as_junit, "github": reports.as_annotations}
 _GITHUB_FILES = {"GITHUB_STEP_SUMMARY": reports.step_summary, "GITHUB_OUTPUT": reports.step_outputs}

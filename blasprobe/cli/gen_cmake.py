@@ -10,9 +10,9 @@ import click
 
 from blasprobe.cli import options, render
 from blasprobe.emit import bundle, cmake, pkgconfig
-from blasprobe.emit.output import is_generated, write_files
 from blasprobe.errors import BadInput, WrongUsage
 from blasprobe.model import Backend
+from blasprobe.output import is_generated, write_files
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
 

@@ -9,7 +9,7 @@ import click
 
 from blasprobe.cli import options, render
 from blasprobe.emit import bundle, cmake, pkgconfig
-from blasprobe.emit.output import write_files
+from blasprobe.output import write_files
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
+from blasprobe import preload
 from blasprobe.cli import options, render
-from blasprobe.emit import preload
 from blasprobe.errors import BadInput
+from blasprobe.preload.matching import choose_for
 from blasprobe.program import examine
-from blasprobe.program.matching import choose_for
 from blasprobe.toolchain import Toolchain
 
 

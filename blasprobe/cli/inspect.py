@@ -13,7 +13,7 @@ from blasprobe import catalog, document
 from blasprobe.binary import Binary, link_inputs, read_binary
 from blasprobe.cli import options, render
 from blasprobe.cli.details import Row, abi_rows
-from blasprobe.detect import inspection
+from blasprobe.detect.link import inspection
 from blasprobe.model import Target
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
@@ -98,7 +98,7 @@ def _calls(binary: Binary) -> dict[str, bool]:
     """An object's BLAS calls, and whether each has a rule."""
     if binary.kind != "object":
         return {}
-    from blasprobe.runtime.enzyme import has_rule
+    from blasprobe.ad_runtime.enzyme import has_rule
 
     found = {name: catalog.unspell(name) for name in sorted(binary.undefined)}
     return {name: has_rule(routine[0]) for name, routine in found.items() if routine}

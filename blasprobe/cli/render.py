@@ -92,7 +92,7 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
 
 
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
-    from blasprobe.emit import adapters  # only the generators need it loaded
+    from blasprobe.shim import archive as adapters  # only the generators need it loaded
 
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))

@@ -12,13 +12,13 @@ import click
 
 from blasprobe import process
 from blasprobe.cli import options, render
-from blasprobe.emit.preload import cache, plan
-from blasprobe.emit.preload.report import services
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding
-from blasprobe.program import bindings, launch
-from blasprobe.program.command import caller_among
-from blasprobe.program.matching import choose_for
+from blasprobe.preload import bindings, cache, plan
+from blasprobe.preload.caller import caller_among
+from blasprobe.preload.matching import choose_for
+from blasprobe.preload.report import services
+from blasprobe.program import launch
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 

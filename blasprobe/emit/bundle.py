@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from blasprobe import document
 from blasprobe.caching import digest
-from blasprobe.emit import adapters, headers
-from blasprobe.emit.output import is_generated
+from blasprobe.emit import headers
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend
+from blasprobe.output import is_generated
 from blasprobe.paths import refuse_unsafe
+from blasprobe.shim import archive as adapters
 from blasprobe.toolchain import Toolchain
 
 FILES = ("backend.json", adapters.FILE, *headers.FILES)

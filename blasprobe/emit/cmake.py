@@ -6,9 +6,9 @@ import re
 
 from blasprobe import catalog
 from blasprobe.emit import bundle as shared
-from blasprobe.emit.templating import render
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
+from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 

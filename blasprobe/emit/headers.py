@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from blasprobe import catalog
-from blasprobe.emit.templating import render
 from blasprobe.model import Backend, Spelling
+from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
 FOLDER = "include"

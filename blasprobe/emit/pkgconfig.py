@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe.emit import bundle as shared
-from blasprobe.emit.templating import render
 from blasprobe.model import APIS, Backend
+from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
 _BASE = "blasprobe"

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe import catalog, detect
-from blasprobe.detect import assembly, scanning, surveying
-from blasprobe.detect.identify import apply_text_rules
+from blasprobe.detect.link import assembly
+from blasprobe.detect.search import scanning
+from blasprobe.detect.search.identify import apply_text_rules
+from blasprobe.detect.select import discovery as surveying
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Scope, Target
 from blasprobe.program import symbols

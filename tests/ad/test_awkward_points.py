@@ -6,7 +6,7 @@ from numpy import linalg as la
 from numpy.testing import assert_allclose
 
 from blasprobe import ad
-from fixtures.ad_numpy import on_openblas, random_array  # noqa: F401
+from tests.support.ad_numpy import on_openblas, random_array  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("error")
 

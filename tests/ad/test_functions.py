@@ -9,7 +9,7 @@ from numpy import linalg as la
 
 from blasprobe import ad
 from blasprobe.ad.tracer import HANDLERS
-from fixtures.ad_numpy import (
+from tests.support.ad_numpy import (
     LAYOUTS,
     check_against_numpy,
     on_openblas,  # noqa: F401

@@ -10,9 +10,9 @@ import pytest
 
 from blasprobe.ad import library
 from blasprobe.errors import BadInput
-from fixtures import runtimes
 from fixtures.imitations import shared_library
-from fixtures.shell import run
+from tests.support import runtimes
+from tests.support.shell import run
 
 
 @pytest.fixture

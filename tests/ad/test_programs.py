@@ -7,7 +7,7 @@ import pytest
 from numpy import linalg as la
 
 from blasprobe import ad
-from fixtures.ad_numpy import (
+from tests.support.ad_numpy import (
     LAYOUTS,
     check_against_numpy,
     on_openblas,  # noqa: F401

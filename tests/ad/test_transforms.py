@@ -15,8 +15,8 @@ from numpy import linalg as la
 from numpy.testing import assert_allclose, assert_equal
 
 from blasprobe import ad
-from fixtures.ad_numpy import on_openblas  # noqa: F401
-from fixtures.shell import run
+from tests.support.ad_numpy import on_openblas  # noqa: F401
+from tests.support.shell import run
 
 X = np.array([1.0, 2.0, 3.0])
 Pair = collections.namedtuple("Pair", "left right")

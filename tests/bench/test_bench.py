@@ -5,10 +5,10 @@ import pytest
 from blasprobe.bench import machine
 from blasprobe.bench.cases import Case, cases_of
 from blasprobe.errors import WrongUsage
-from fixtures.gates import imitation_openblas, netlib, openblas, said
 from fixtures.imitations import netlib_archives, reference_blas, spoil_position_independence
-from fixtures.real import debian, prefix
-from fixtures.shell import blasprobe
+from tests.support.gates import imitation_openblas, netlib, openblas, said
+from tests.support.real import debian, prefix
+from tests.support.shell import blasprobe
 
 QUICK = ["--threads", "1", "--time", "0.02"]
 

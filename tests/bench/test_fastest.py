@@ -7,10 +7,10 @@ from blasprobe.bench.cases import Case
 from blasprobe.bench.fastest import Contest
 from blasprobe.bench.racing import Entrant, Race
 from blasprobe.model import Backend, Scope, Target, Wanted
-from fixtures.gates import checked, failures, openblas, said
 from fixtures.imitations import reference_blas
-from fixtures.real import debian
-from fixtures.shell import blasprobe
+from tests.support.gates import checked, failures, openblas, said
+from tests.support.real import debian
+from tests.support.shell import blasprobe
 
 CASE = Case("dgemm", 8, 1)
 

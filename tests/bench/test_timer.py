@@ -9,8 +9,8 @@ from blasprobe.model import Backend, Target
 from blasprobe.toolchain import Toolchain
 from fixtures.imitations import shared_library
 from fixtures.programs import linked_to
-from fixtures.real import debian
-from fixtures.shared import once
+from tests.support.once import once
+from tests.support.real import debian
 
 ROUTINES = [
     *(kind + family for kind in "sdcz" for family in ("gemm", "gemv", "potrf", "gesdd")),

@@ -6,8 +6,8 @@ from blasprobe.binary import link_inputs, read_binary
 from blasprobe.binary.closure import close_over
 from blasprobe.errors import BadInput
 from fixtures.imitations import compile_object
-from fixtures.real import debian, tool
-from fixtures.shell import run
+from tests.support.real import debian, tool
+from tests.support.shell import run
 
 LONG_NAME = "a_member_whose_name_needs_the_long_table.o"
 

@@ -7,8 +7,8 @@ from elftools.elf.elffile import ELFFile
 
 from blasprobe.binary import contained_symbols, mentions, read_binary
 from fixtures.imitations import compile_object, shared_library
-from fixtures.real import debian, tool
-from fixtures.shell import run
+from tests.support.real import debian, tool
+from tests.support.shell import run
 
 SOURCE = """
 extern void needed(void), maybe(void) __attribute__((weak));

@@ -19,8 +19,8 @@ from blasprobe.binary.writer import anchor_library
 from blasprobe.errors import BadInput
 from fixtures import programs
 from fixtures.imitations import shared_library
-from fixtures.real import debian, tool
-from fixtures.shell import run
+from tests.support.real import debian, tool
+from tests.support.shell import run
 
 MAIN = "int main(void) { return 0; }"
 OLD_TAGS, NEW_TAGS = "-Wl,--disable-new-dtags", "-Wl,--enable-new-dtags"

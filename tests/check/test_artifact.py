@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from fixtures.gates import checked, failures, netlib, openblas, result, said
 from fixtures.programs import build, linked_to
-from fixtures.real import debian, prefix
-from fixtures.shell import blasprobe, run
+from tests.support.gates import checked, failures, netlib, openblas, result, said
+from tests.support.real import debian, prefix
+from tests.support.shell import blasprobe, run
 
 # With an argument it calls them; without, it says which file the real loader gave it for dgemm.
 SOURCE = """

@@ -2,11 +2,19 @@ import json
 
 import pytest
 
-from fixtures.gates import checked, failures, imitation_openblas, netlib, openblas, result, said
 from fixtures.imitations import reference_blas
-from fixtures.real import debian
-from fixtures.shared import once
-from fixtures.shell import blasprobe
+from tests.support.gates import (
+    checked,
+    failures,
+    imitation_openblas,
+    netlib,
+    openblas,
+    result,
+    said,
+)
+from tests.support.once import once
+from tests.support.real import debian
+from tests.support.shell import blasprobe
 
 
 def save(folder, *options):

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from fixtures import gates
-from fixtures.gates import checked, failures, netlib, openblas, result, said
 from fixtures.imitations import CROSS_CC, EMULATOR, compile_object, reference_blas
-from fixtures.real import debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support import gates
+from tests.support.gates import checked, failures, netlib, openblas, result, said
+from tests.support.real import debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 
 def test_a_backend_that_meets_everything_passes_a_self_test_in_four_types():

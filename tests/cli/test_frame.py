@@ -12,8 +12,8 @@ import pytest
 
 from blasprobe.cli import COMMANDS
 from fixtures import imitations
-from fixtures.real import MULTIARCH, debian
-from fixtures.shell import blasprobe, run
+from tests.support.real import MULTIARCH, debian
+from tests.support.shell import blasprobe, run
 
 WITH_BACKEND = {
     "detect": [],

@@ -1,8 +1,8 @@
 import json
 import re
 
-from fixtures.real import debian, prefix
-from fixtures.shell import blasprobe, run
+from tests.support.real import debian, prefix
+from tests.support.shell import blasprobe, run
 
 
 def symbols(file, *names):

@@ -6,9 +6,16 @@ import pytest
 
 from fixtures import imitations
 from fixtures.imitations import CROSS, CROSS_CC, EMULATOR
-from fixtures.projects import assert_served_by, codes, configure, flags_for, generate, mapped_by
-from fixtures.real import prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.projects import (
+    assert_served_by,
+    codes,
+    configure,
+    flags_for,
+    generate,
+    mapped_by,
+)
+from tests.support.real import prefix, tool
+from tests.support.shell import blasprobe, run
 
 pytestmark = pytest.mark.x86_64
 

@@ -3,9 +3,16 @@
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import CONSUMER, build_and_run, codes, generate, mapped_by, with_libraries
-from fixtures.real import debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.projects import (
+    CONSUMER,
+    build_and_run,
+    codes,
+    generate,
+    mapped_by,
+    with_libraries,
+)
+from tests.support.real import debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 
 def openmp_runtimes(backend):

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import codes, detected, generate, with_libraries
-from fixtures.real import debian, prefix
-from fixtures.shell import blasprobe, run
+from tests.support.projects import codes, detected, generate, with_libraries
+from tests.support.real import debian, prefix
+from tests.support.shell import blasprobe, run
 
 ON_LOAD = (
     "#include <unistd.h>\nvoid dgemm_(void) {{}} __attribute__((constructor)) void f(void) {{ {} }}"

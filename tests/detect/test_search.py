@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import codes, detected, with_libraries
-from fixtures.real import MULTIARCH, debian, prefix
 from fixtures.samples import windows_library
-from fixtures.shell import blasprobe, run
+from tests.support.projects import codes, detected, with_libraries
+from tests.support.real import MULTIARCH, debian, prefix
+from tests.support.shell import blasprobe, run
 
 
 @pytest.fixture

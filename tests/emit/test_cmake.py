@@ -6,7 +6,7 @@ import sysconfig
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import (
+from tests.support.projects import (
     assert_served_by,
     build_and_run,
     codes,
@@ -15,8 +15,8 @@ from fixtures.projects import (
     generate,
     mapped_by,
 )
-from fixtures.real import MULTIARCH, debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.real import MULTIARCH, debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 x86_64 = pytest.mark.x86_64
 SYSTEM = ("--prefix", MULTIARCH)

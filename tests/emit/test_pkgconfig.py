@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from fixtures.projects import CONSUMER, assert_served_by, mapped_by
-from fixtures.real import MULTIARCH, debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.projects import CONSUMER, assert_served_by, mapped_by
+from tests.support.real import MULTIARCH, debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 MESON = """
 project('consumer', 'c')

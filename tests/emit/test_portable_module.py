@@ -3,9 +3,9 @@ import json
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import assert_served_by, configure, mapped_by
-from fixtures.real import debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.projects import assert_served_by, configure, mapped_by
+from tests.support.real import debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 
 def configured(folder, *flags, status=0):

@@ -1,9 +1,9 @@
 import pytest
 
 from fixtures import imitations
-from fixtures.projects import configure, generate
-from fixtures.real import MULTIARCH, debian, prefix
-from fixtures.shell import blasprobe
+from tests.support.projects import configure, generate
+from tests.support.real import MULTIARCH, debian, prefix
+from tests.support.shell import blasprobe
 
 # An imitation of how PyTorch's build uses the module: one variable, and its own two checks.
 PROJECT = """

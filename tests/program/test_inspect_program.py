@@ -11,8 +11,8 @@ from blasprobe.program import examine, hazards
 from fixtures import programs
 from fixtures.imitations import shared_library
 from fixtures.programs import blas_library, blis, inspected, netlib, openblas, served_by, traced
-from fixtures.real import debian, prefix, tool
-from fixtures.shell import blasprobe, run
+from tests.support.real import debian, prefix, tool
+from tests.support.shell import blasprobe, run
 
 
 @pytest.fixture(scope="module")

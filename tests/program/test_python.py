@@ -13,8 +13,8 @@ from blasprobe.program import examine, hazards, python
 from fixtures import programs
 from fixtures.imitations import shared_library
 from fixtures.programs import blas_library, blis, netlib, openblas
-from fixtures.real import debian, tool
-from fixtures.shell import blasprobe, run
+from tests.support.real import debian, tool
+from tests.support.shell import blasprobe, run
 
 READ_ONLY = Target(run=False)
 

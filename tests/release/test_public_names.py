@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from fixtures import runtimes
-from fixtures.real import debian
+from tests.support import runtimes
+from tests.support.real import debian
 from tools import public_names
 
 

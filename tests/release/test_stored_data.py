@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from blasprobe import document
-from fixtures import runtimes
-from fixtures.projects import assert_served_by, build_and_run, detected, generate
-from fixtures.real import debian, tool
-from fixtures.shared import once
-from fixtures.shell import blasprobe, run
+from tests.support import runtimes
+from tests.support.once import once
+from tests.support.projects import assert_served_by, build_and_run, detected, generate
+from tests.support.real import debian, tool
+from tests.support.shell import blasprobe, run
 
 ROOT = Path(__file__).parents[2]
 RELEASES = {"0.1.0": "aeaf5d6"}

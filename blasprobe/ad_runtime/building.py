@@ -1,0 +1,217 @@
+"""Compiling, checking and installing the runtime for one backend."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasprobe import __version__, output, process
+from blasprobe.ad_runtime import generate, manifest
+from blasprobe.ad_runtime.enzyme import enzyme_files
+from blasprobe.ad_runtime.manifest import Manifest
+from blasprobe.binary import read_binary
+from blasprobe.caching import cache_path, digest
+from blasprobe.emit.cmake import cmake_files
+from blasprobe.errors import BadInput, ToolFailed
+from blasprobe.model import Backend
+from blasprobe.toolchain import Toolchain, bundled
+
+Files = dict[str, bytes]
+Progress = Callable[[float, float], None]  # steps done, of how many
+
+_NATIVE = Path(__file__).parent / "native"
+_RULES = "librules.a"
+_PACKAGE = {
+    "lib/cmake/BlasProbeAD": ("BlasProbeADConfig.cmake", "BlasProbeADConfigVersion.cmake"),
+    "lib/pkgconfig": ("blasprobe_ad.pc",),
+}
+
+
+@dataclass(frozen=True)
+class Built:
+    manifest: Manifest
+    reused: bool
+
+
+def build(
+    backend: Backend, toolchain: Toolchain, folder: Path, progress: Progress = lambda *_: None
+) -> Built:
+    """Install the runtime in `folder`, unless the very same one is already there."""
+    common = {path.name: path.read_bytes() for path in _NATIVE.iterdir()}
+    common |= _encoded(generate.rule_sources())
+    common_key = _fingerprint(common, _describe_compilers(toolchain))
+    sources, installed = _files_for(backend, toolchain)
+    installed["include/blasprobe_ad.h"] = common["blasprobe_ad.h"]
+    flags = [os.environ.get(name) for name in ("CFLAGS", "LDFLAGS")]  # CMake reads them
+    fingerprint = _fingerprint(
+        sources | installed, [common_key, flags, _describe_libraries(backend)]
+    )
+
+    with _alone_in(folder):
+        if existing := _reusable(folder, fingerprint, must_be_checked=toolchain.runner is not None):
+            return Built(existing, reused=True)
+        output.refuse_foreign(folder, [*installed, manifest.LIBRARY, manifest.NAME])
+        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+            source = Path(scratch)
+            for name, contents in (common | sources).items():
+                (source / name).parent.mkdir(parents=True, exist_ok=True)
+                (source / name).write_bytes(contents)
+            with _cached_rules(source, common_key):
+                _compile(backend, toolchain, source, progress)
+            served_by = _self_check(backend, toolchain, source / "build")
+            installed[manifest.LIBRARY] = (source / "build/libblasprobe_ad.so").read_bytes()
+        digests = {name: digest(contents) for name, contents in installed.items()}
+        symbols = generate.kernel_symbols(backend)
+        record = Manifest(backend.id, backend.machine, fingerprint, symbols, served_by, digests)
+        installed[manifest.NAME] = record.dumps()  # last, so that it vouches for the rest
+        output.write_files(folder, installed, executable=[manifest.LIBRARY])
+    return Built(record, reused=False)
+
+
+def _encoded(texts: Mapping[str, str]) -> Files:
+    return {name: os.fsencode(text) for name, text in texts.items()}
+
+
+def _files_for(backend: Backend, toolchain: Toolchain) -> tuple[Files, Files]:
+    """The sources and the installed files that depend on the backend."""
+    modules = cmake_files(backend, toolchain, native_names=True)
+    front_ends, installed = enzyme_files(backend)
+    sources = _encoded({"backend.h": generate.backend_header(backend)})
+    sources |= {f"backend/{name}": contents for name, contents in modules.items()}
+    sources |= {f"front_ends/{name}": contents for name, contents in front_ends.items()}
+    package = {
+        f"{place}/{name}": generate.render(name, backend=backend, version=__version__)
+        for place, names in _PACKAGE.items()
+        for name in names
+    }
+    return sources, installed | _encoded(package) | {"backend.json": modules["backend.json"]}
+
+
+def _describe_compilers(toolchain: Toolchain) -> list[object]:
+    answer = process.run([*toolchain.cxx, "--version"], timeout=60)
+    version = answer.check("asking the C++ compiler for its version", "correct --cc or CXX").stdout
+    return [toolchain.cc, toolchain.cxx, version, os.environ.get("CXXFLAGS")]
+
+
+def _describe_libraries(backend: Backend) -> list[object]:
+    return [(path.stat().st_size, path.stat().st_mtime_ns) for path in backend.libraries]
+
+
+def _fingerprint(files: Files, facts: list[object]) -> str:
+    digests = sorted((name, digest(contents)) for name, contents in files.items())
+    return digest(ascii((digests, facts)).encode())
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Makes another build for the same folder wait. It then finds the work done."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise output.unwritable(folder, error) from error
+    try:
+        with contextlib.suppress(OSError):  # without locks, each file is still replaced whole
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _reusable(folder: Path, fingerprint: str, must_be_checked: bool) -> Manifest | None:
+    try:
+        found = manifest.load(folder)
+    except BadInput:
+        return None
+    same = found.fingerprint == fingerprint and (found.checked or not must_be_checked)
+    return found if same and found.is_intact(folder) else None
+
+
+@contextlib.contextmanager
+def _cached_rules(source: Path, key: str) -> Iterator[None]:
+    """Most of a build is the same for every backend, so it is kept. The cache is never required."""
+    kept = cache_path("ad", key, "rules-")
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(BadInput, OSError):
+            stack.enter_context(_alone_in(kept))
+            archive = (kept / _RULES).read_bytes()
+            if digest(archive) == (kept / "sha256").read_text():
+                (source / _RULES).write_bytes(archive)
+                stack.close()
+        yield
+        with contextlib.suppress(OSError):
+            archive = Path(shutil.copy(source / "build" / _RULES, kept)).read_bytes()
+            (kept / "sha256").write_text(digest(archive))
+
+
+def _companions(backend: Backend, toolchain: Toolchain) -> list[Path]:
+    """What the backend needs from its run paths. Unless the runtime names these too, a user's
+    linker does not find them, as with the libgfortran beside NumPy 1.26's OpenBLAS."""
+    folders = [f for f in backend.run_paths if f.resolve() not in toolchain.library_folders]
+    found = list(backend.libraries) if backend.linkage == "shared" else []
+    for library in found:
+        for name in read_binary(library).needed:
+            beside = (folder / name for folder in folders if (folder / name).is_file())
+            found += [path for path in itertools.islice(beside, 1) if path not in found]
+    own = {path.resolve() for path in backend.libraries}
+    return [path for path in found if path.resolve() not in own]
+
+
+def _compile(backend: Backend, toolchain: Toolchain, source: Path, progress: Progress) -> None:
+    has_lapack = "lapack" in backend.apis
+    settings = {
+        "CMAKE_MAKE_PROGRAM": bundled("ninja"),
+        "CMAKE_BUILD_TYPE": "",
+        "CMAKE_C_COMPILER": ";".join(toolchain.cc),
+        "CMAKE_CXX_COMPILER": ";".join(toolchain.cxx),
+        "BLA_SIZEOF_INTEGER": 8 if backend.interface == "ilp64" else 4,
+        "BLASPROBE_AD_API": "LAPACK" if has_lapack else "BLAS",
+        "BLASPROBE_AD_COMPANIONS": ";".join(map(str, _companions(backend, toolchain))),
+    }
+    if toolchain.cross:
+        settings |= {"CMAKE_SYSTEM_NAME": "Linux", "CMAKE_SYSTEM_PROCESSOR": toolchain.machine}
+    cmake, binary = bundled("cmake"), source / "build"
+    definitions = [f"-D{name}={value}" for name, value in settings.items()]
+    configure: list[str | Path] = [cmake, "-GNinja", "-S", source, "-B", binary, *definitions]
+    # The backend is chosen already, whatever the environment tells other projects.
+    process.run(configure, env={"BLA_VENDOR": ""}).check("configuring the runtime")
+
+    def on_line(line: str) -> None:
+        if step := re.match(r"\[(\d+)/(\d+)\]", line):
+            progress(int(step[1]), int(step[2]))
+
+    outcome = process.run(
+        [cmake, "--build", binary], env={"NINJA_STATUS": "[%f/%t] "}, on_line=on_line, timeout=1800
+    )
+    outcome.check("compiling the runtime", "use a C++17 compiler, and check CXXFLAGS and LDFLAGS")
+
+
+def _self_check(backend: Backend, toolchain: Toolchain, binary: Path) -> dict[str, str]:
+    """Which file served each kernel in a run that got known derivatives right."""
+    if toolchain.runner is None:
+        return {}
+    outcome = process.run([*toolchain.runner, binary / "self_check"], timeout=120)
+    rows = [line.split("\t", 2) for line in outcome.stdout.splitlines()]
+    if outcome.status != 0:
+        raise ToolFailed(
+            "self-check-failed",
+            f"the runtime built on {backend.id} {process.describe_ending(outcome.status)} "
+            "in its self-check, and was not installed",
+            evidence=[row[1] for row in rows if row[0] == "failed"]
+            + outcome.stderr.splitlines()[-5:],
+            fix=f"see what is known of it with: blasprobe detect -v --backend {backend.id}",
+        )
+    served = {row[1]: row[2] for row in rows if row[0] == "kernel"}
+    own = str(binary / "libblasprobe_ad.so")
+    return {
+        routine: manifest.LIBRARY if os.path.realpath(file) == os.path.realpath(own) else file
+        for routine, file in served.items()
+    }

@@ -1,0 +1,144 @@
+"""The C++ phrases with which templates tie each exported function to its rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from blasprobe.ad_runtime.signature import MODES, PRECISIONS, Mode, Operand, Rule
+from blasprobe.ad_runtime.table import KERNELS, RULES
+
+ELEMENT_TYPES = {"s": "float", "d": "double", "c": "ComplexFloat", "z": "ComplexDouble"}
+
+# Families that differ only in a kernel are one C++ class.
+_SHARED_CLASSES = {
+    "Dot": ("dotc", "dotu"),
+    "Scal": ("scal", "rscal"),
+    "Ger": ("gerc", "geru"),
+    "Symm": ("symm", "hemm"),
+    "RankUpdate": ("syrk", "herk", "syr2k", "her2k"),
+    "Heev": ("heev", "heevd"),
+}
+_PLAIN_FIELDS = {
+    "flag": "char",
+    "size": "Int",
+    "pivots": "Int*",
+    "info": "Int*",
+    "function": "const blasprobe_ad_function*",
+}
+
+
+def class_of(rule: Rule) -> str:
+    sharing = (name for name, families in _SHARED_CLASSES.items() if rule.family in families)
+    return next(sharing, rule.family.capitalize())
+
+
+def has_variants(rule: Rule) -> bool:
+    return class_of(rule) in _SHARED_CLASSES
+
+
+def classes() -> dict[str, dict[str, str]]:
+    """For each class, the name and type of each field: every operand of its three functions."""
+    found: dict[str, dict[str, str]] = {}
+    for rule in RULES:
+        fields = found.setdefault(
+            class_of(rule), {"kernel": "Kernel"} if has_variants(rule) else {}
+        )
+        for mode in MODES:
+            fields.update({operand.name: _field_type(operand) for operand in rule.operands(mode)})
+    return found
+
+
+def _field_type(operand: Operand) -> str:
+    argument = operand.argument
+    if not argument.numeric:
+        return _PLAIN_FIELDS[argument.kind]
+    element = "Real<T>" if argument.real and argument.kind != "scalar" else "T"
+    return f"{argument.kind.capitalize()}<{element}>"
+
+
+def view(rule: Rule, operand: Operand, precision: str) -> str:
+    """The value of an operand's field, from the function's parameters."""
+    argument, name, stride = operand.argument, operand.name, operand.stride
+    element = ELEMENT_TYPES[argument.element(precision)]
+    if argument.kind == "scalar":
+        is_complex = str(argument.element(precision) in "cz").lower()
+        return f"scalar<{ELEMENT_TYPES[precision]}>({name}, {is_complex})"
+    if argument.kind == "vector":
+        length = str(argument.shape[0])
+        if argument.strides == "positive" and operand.role != "saved":
+            length = f"{stride} > 0 ? {length} : 0"
+        return f"vector<{element}>({name}, {length}, {stride or 1})"
+    if argument.kind == "matrix":
+        rows, columns = argument.shape
+        return f"matrix<{element}>({name}, {rows}, {columns}, {stride}, {_part(rule, operand)})"
+    return f"const_cast<Int*>({name})" if argument.kind == "pivots" else name
+
+
+def _part(rule: Rule, operand: Operand) -> str:
+    if operand.argument.part == "full":
+        return "0, Diagonal::kAll"
+    if operand.argument.part == "hermitian":
+        return "uplo, Diagonal::kReal"
+    if any(argument.name == "diag" for argument in rule.arguments):
+        return "uplo, diag == 'U' ? Diagonal::kNone : Diagonal::kAll"
+    return "uplo, Diagonal::kAll"
+
+
+def kernel_mask(rule: Rule) -> str:
+    return hex(sum(1 << list(KERNELS).index(kernel) for kernel in rule.kernels))
+
+
+def checker_parameters(rule: Rule, mode: Mode) -> str:
+    """Those of the one function that checks a call in any precision."""
+    return ", ".join(
+        f"{'const void*' if p.operand.argument.numeric and not p.is_stride else p.c_type} {p.name}"
+        for p in rule.parameters("d", mode)
+        if p.operand
+    )
+
+
+def checker_arguments(rule: Rule, precision: str, mode: Mode) -> str:
+    names = [parameter.name for parameter in rule.parameters(precision, mode) if parameter.operand]
+    return ", ".join([str(PRECISIONS.index(precision)), *names])
+
+
+def checks(rule: Rule, mode: Mode) -> Iterator[str]:
+    """The calls on a `Check` that validate every parameter."""
+    for operand in rule.operands(mode):
+        argument, name = operand.argument, operand.name
+        if argument.kind == "flag":
+            valid = _one_of(name, argument.letters)
+            if argument.complex_letters:
+                valid = f"precision < 2 ? {valid} : {_one_of(name, argument.complex_letters)}"
+            yield f'flag("{name}", {valid})'
+        elif argument.kind in ("size", "function"):
+            yield f'{argument.kind}("{name}", {name})'
+        elif argument.kind != "info":
+            yield from _array_checks(rule, operand)
+
+
+def _one_of(flag: str, letters: str) -> str:
+    return " || ".join(f"{flag} == '{letter}'" for letter in letters)
+
+
+def _array_checks(rule: Rule, operand: Operand) -> Iterator[str]:
+    argument, name, stride = operand.argument, operand.name, operand.stride
+    if operand.role != "shadow":
+        yield f'pointer("{name}", {name}, {_needed(operand)})'
+    if argument.kind == "matrix":
+        yield f'leading("{stride}", {name}, {argument.shape[0]}, {stride})'
+    elif stride:
+        may_be_zero = str(argument.strides != "nonzero").lower()
+        yield f'stride("{stride}", {name}, {argument.shape[0]}, {stride}, {may_be_zero})'
+    elif argument.kind == "pivots" and not operand.writable:
+        rows = rule.argument("a").shape[0]
+        yield f'pivots("{name}", {name}, {argument.shape[0]}, {rows})'
+
+
+def _needed(operand: Operand) -> str:
+    terms = [f"{extent} > 0" for extent in operand.argument.shape]
+    if operand.need and operand.need.active:
+        terms.append("(" + " || ".join(f"d{name}" for name in operand.need.active) + ")")
+    if operand.need and operand.need.condition:
+        terms.append(str(operand.need.condition))
+    return " && ".join(terms) or "true"

@@ -1,0 +1,69 @@
+"""The table of rules as C and C++ text."""
+
+from __future__ import annotations
+
+import textwrap
+from pathlib import Path
+
+from blasprobe import catalog, templating
+from blasprobe.ad_runtime import exports, table
+from blasprobe.ad_runtime.signature import MODES, Mode, Need, Rule
+from blasprobe.model import Backend
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+_ABI_FACTS = {"interface", "complex_return", "float_return"}
+
+
+def render(name: str, **values: object) -> str:
+    return templating.render(TEMPLATES / f"{name}.j2", **values)
+
+
+def prototype(rule: Rule, precision: str, mode: Mode) -> str:
+    """A function's declaration, without its semicolon."""
+    parameters = ", ".join(f"{p.c_type} {p.name}" for p in rule.parameters(precision, mode))
+    unbroken = parameters.replace(" ", "~").replace(",~", ", ")
+    lines = textwrap.fill(f"{unbroken})", 99, initial_indent="    ", subsequent_indent="    ")
+    return f"blasprobe_ad_status {rule.symbol(precision, mode)}(\n{lines.replace('~', ' ')}"
+
+
+def describe_need(need: Need) -> str:
+    """When a value is read, in words: "for dalpha or db"."""
+    reason = "for " + " or ".join(f"d{name}" for name in need.active) if need.active else "always"
+    if need.condition:
+        reason += f", if {need.condition.flag} is {need.condition.letter}"
+    return reason
+
+
+def _reads(rule: Rule) -> list[str]:
+    return [f"reads {o.name} {describe_need(o.need)}" for o in rule.operands("vjp") if o.need]
+
+
+def public_header() -> str:
+    """blasprobe_ad.h, which is the same for every backend."""
+    return render("blasprobe_ad.h", table=table, modes=MODES, prototype=prototype, reads=_reads)
+
+
+def rule_sources() -> dict[str, str]:
+    """The generated sources that are the same for every backend."""
+    values = {"table": table, "exports": exports, "modes": MODES, "prototype": prototype}
+    names = ("kernel_names.h", "rules.h", "exports.cpp")
+    return {"blasprobe_ad.h": public_header()} | {name: render(name, **values) for name in names}
+
+
+def kernel_symbols(backend: Backend) -> dict[str, str]:
+    """The backend's name for each kernel that it has."""
+    routines = (routine for served in table.KERNELS.values() for routine in served.values())
+    return {r: catalog.spell(r, backend.spelling) for r in routines if r in backend.routines}
+
+
+def backend_header(backend: Backend) -> str:
+    """backend.h: all that the runtime knows about its backend."""
+    return render(
+        "backend.h",
+        backend=backend,
+        routines=[served.values() for served in table.KERNELS.values()],
+        symbols=kernel_symbols(backend),
+        shared_files=backend.libraries[::-1] if backend.linkage == "shared" else (),
+        variables=[v for v in backend.environment if _ABI_FACTS.intersection(v.affects)],
+    )

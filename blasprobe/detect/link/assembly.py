@@ -1,0 +1,195 @@
+"""Components into backends: a BLAS, with the LAPACK, C interfaces and layers that belong to it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, try_read
+from blasprobe.detect.link import ids as naming
+from blasprobe.detect.search.identify import read_facts
+from blasprobe.detect.search.scanning import Component
+from blasprobe.model import Api, Backend, Evidence, Finding
+from blasprobe.wording import listed
+
+_LINK_ORDER: tuple[Api, ...] = ("blas", "lapack", "cblas", "lapacke")  # last to first
+
+
+def assemble(
+    components: Sequence[Component], machine: str, given: dict[Path, Binary] | None = None
+) -> Iterator[tuple[Backend, Component]]:
+    """Each backend with its core. With `given`, no other file may be part of one."""
+    cores = [component for component in components if component.is_core]
+    parts = [component for component in components if not component.is_core]
+    exact = given is not None and len({core.path for core in cores}) == 1
+    for core in cores:
+        dlls = _dlls_of(core, cores)
+        if dlls is None:
+            continue
+        if given and exact:
+            chosen = [part for part in parts if _same_names(part, core)]
+            known = {component.path for component in (core, *chosen)}
+            layerings = [tuple(path for path in given if path not in known)]
+        else:
+            chosen = list(_companions(core, parts))
+            layerings = _layerings(core, given) or [()]
+        for layers in layerings:
+            backend = sketch(core, chosen, (*layers, *dlls), machine)
+            if core.secondary and _repeats_width(backend, core):
+                continue
+            yield _checked(backend, core, layers), core
+
+
+def sketch(
+    core: Component, parts: Sequence[Component], others: Sequence[Path], machine: str
+) -> Backend:
+    """A backend with all that reading its files tells."""
+    ordered = sorted(parts, key=lambda part: -min(map(_LINK_ORDER.index, part.apis), default=1))
+    libraries = (*(part.path for part in ordered), core.path, *others)
+    binaries = [binary for path in libraries if (binary := try_read(path))]
+    beside = (binary for binary in binaries if binary is not core.binary)
+    routines = core.routines.union(*(catalog.routines_in(b.defined, core.spelling) for b in beside))
+    static = any(binary.kind == "archive" for binary in binaries)
+    static &= all(binary.kind != "import-library" for binary in binaries)
+    backend = Backend(
+        id=naming.name_for(core, others if _is_layered(core) else (), machine),
+        vendor=core.vendor.id,
+        machine=core.binary.machine,
+        linkage="static" if static else "shared",
+        libraries=libraries,
+        format=core.binary.format,
+        spelling=core.spelling,
+        apis=catalog.complete_apis(routines),
+        routines=routines,
+        pytorch_name=core.vendor.pytorch,
+        evidence={
+            "vendor": core.sign,
+            "libraries": Evidence("read", f"found through {core.place.origin}"),
+            "routines": Evidence("read", "the symbol tables"),
+        },
+    )
+    if backend.linkage != core.linkage:
+        ending = naming.STATIC if static else ""
+        backend = replace(backend, id=backend.id.removesuffix(naming.STATIC) + ending)
+    if backend.format == "bitcode":  # says nothing of its machine; the trial link will
+        backend = replace(backend, format="elf", machine=machine)
+    if (backend.format, backend.machine) != ("elf", machine):
+        backend = replace(backend, status="foreign")
+    return read_facts(backend, core.binary)
+
+
+def _same_names(part: Component, core: Component) -> bool:
+    # A file with only Fortran names does not show its C suffix.
+    return replace(part.spelling, c_suffix="") == replace(core.spelling, c_suffix="")
+
+
+def fits(part: Component, core: Component) -> bool:
+    """Whether the two could be linked together."""
+    same_target = (
+        part.binary.machine == core.binary.machine and part.binary.kind == core.binary.kind
+    )
+    return same_target and part.binary.format == core.binary.format and _same_names(part, core)
+
+
+def _companions(core: Component, parts: Sequence[Component]) -> Iterator[Component]:
+    if not (omits := core.vendor.variant_omits):
+        return
+
+    def variant(name: str) -> str:
+        return re.sub(omits, "", name)
+
+    def belongs(part: Component) -> bool:
+        here, there = core.path.parent, part.path.parent
+        # Debian keeps blas64/ beside lapack64/.
+        beside = here.parent == there.parent and variant(here.name) == variant(there.name)
+        related = part.vendor in (core.vendor, catalog.vendor())
+        # A reference LAPACK also asks for libblas.so.3, but goes with a BLAS only on request.
+        related |= core.binary.soname in part.binary.needed and not part.vendor.portable_lapack
+        return (
+            related
+            and fits(part, core)
+            and (here == there or beside)
+            and variant(naming.stem(part.path)) == variant(naming.stem(core.path))
+        )
+
+    have = set(core.apis)
+    for part in sorted(filter(belongs, parts), key=lambda p: p.path.parent != core.path.parent):
+        if not have.issuperset(part.apis):
+            have.update(part.apis)
+            yield part
+
+
+def _is_layered(core: Component) -> bool:
+    return bool(core.vendor.layered and re.search(core.vendor.layered, core.path.name))
+
+
+def _layerings(core: Component, given: dict[Path, Binary] | None) -> list[tuple[Path, ...]]:
+    if not _is_layered(core):
+        return []
+
+    def layer_file(layer: str) -> Path | None:
+        for name in (core.path.name, core.binary.path.name):
+            path = core.path.with_name(re.sub(core.vendor.layered or "", layer, name))
+            if path in given if given else try_read(path):
+                return path
+        return None
+
+    options = [list(filter(None, map(layer_file, choices))) for choices in core.vendor.layers]
+    return list(itertools.product(*options))
+
+
+def _dlls_of(core: Component, cores: Sequence[Component]) -> list[Path] | None:
+    """The DLL behind an import library. None for a DLL that is listed with its import library."""
+    if core.binary.format != "pe":
+        return []
+    name = (core.binary.soname or "").lower()
+    partners = [
+        other.path
+        for other in cores
+        if (other.binary.soname or "").lower() == name
+        and {other.binary.kind, core.binary.kind} == {"shared", "import-library"}
+        and other.path.parent.parent == core.path.parent.parent
+    ]
+    return None if partners and core.binary.kind == "shared" else partners[:1]
+
+
+def _repeats_width(backend: Backend, core: Component) -> bool:
+    """An ILP64 file may offer its routines again under suffixed names, which adds nothing."""
+    rules = (rule for rule in core.vendor.name_rules if "interface" in rule.facts)
+    named = next(
+        (r.facts["interface"] for r in rules if re.search(r.pattern, str(core.path))), None
+    )
+    return named is not None and named == backend.interface
+
+
+def _checked(backend: Backend, core: Component, layers: Sequence[Path]) -> Backend:
+    if backend.status == "foreign":
+        return backend
+    for path in backend.libraries:
+        binary = try_read(path)
+        if binary and binary.format != "bitcode" and binary.machine != backend.machine:
+            message = f"{path.name} is for {binary.machine}, not {backend.machine}"
+            return backend.noting(Finding("mixed-machines", "error", message, "leave it out"))
+        if binary and binary.link_obstacle:
+            message = f"linkers may refuse {path.name}: {binary.link_obstacle}"
+            fix = "repair or reinstall it"
+            backend = backend.noting(Finding("link-obstacle", "warning", message, fix))
+    for choices in core.vendor.layers if _is_layered(core) else ():
+        if not any(choice in path.name for choice in choices for path in layers):
+            message = f"{core.path.name} is one layer, and needs {' or '.join(choices)} with it"
+            fix = "install that layer, or name each layer with --lib"
+            return backend.noting(Finding("layer-missing", "error", message, fix))
+    if missing := sorted(catalog.required_of("blas") - backend.routines):
+        message = f"it lacks part of BLAS: {listed(missing)}"
+        fix = "use it only for the routines that it has"
+        backend = backend.noting(Finding("blas-incomplete", "warning", message, fix))
+    packaged = any(part.endswith("-packages") for part in core.path.parts)
+    if not core.development_link and not packaged:
+        message = "it has no unversioned .so link, and is linked by its full path"
+        fix = "none is needed; its development package would add the link and headers"
+        backend = backend.noting(Finding("runtime-only", "note", message, fix))
+    return backend

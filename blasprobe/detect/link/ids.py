@@ -1,0 +1,69 @@
+"""Backend IDs: short, readable, and made only of facts that need no running."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.detect.search.scanning import Component
+from blasprobe.model import FOREIGN_SYSTEMS, Backend
+
+STATIC = "-static"
+_PLAIN_FOLDER = re.compile(r"lib(32|64)?|bin|\.(dy)?libs|intel64.*|.*-linux-.*", re.IGNORECASE)
+
+
+def stem(path: Path) -> str:
+    """A file's name without "lib", its version, a wheel's hash and its ending."""
+    name = path.name.lower().removeprefix("lib").partition(".")[0]
+    return re.sub(r"-(r?\d+|[0-9a-f]{8,})(-.*)?$", "", name)
+
+
+def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
+    vendor = core.vendor
+    texts = (
+        f"{_folder_words(core)}_{stem(core.path).removeprefix(core.spelling.prefix)}",
+        *map(stem, layers),
+    )
+    words = (word for text in texts for word in dict.fromkeys(_words(text, vendor.id)))
+    kept = [word for word in words if word not in (*vendor.id_omits, "lib", "libs")]
+    parts = [vendor.id + ("64" if "64" in kept else ""), *(word for word in kept if word != "64")]
+    if core.secondary:
+        parts += re.findall(r"[a-z0-9]+", catalog.spell("_", core.spelling).lower())
+    if core.binary.format != "elf":
+        parts.append(FOREIGN_SYSTEMS.get(core.binary.format, "lto").lower())
+    elif core.binary.machine != machine:
+        parts.append(core.binary.machine)
+    return "-".join(parts) + (STATIC if core.linkage == "static" else "")
+
+
+def _words(text: str, vendor_id: str) -> list[str]:
+    return re.findall(r"i?lp64|int64|f77[a-z]*|[a-z]+|\d+", text.lower().replace(vendor_id, "_"))
+
+
+def _folder_words(core: Component) -> str:
+    """What the folder adds: the variant (openblas-pthread), or the wheel (numpy.libs)."""
+    folder = core.path.parent
+    if folder.parent.parent.name.endswith("-packages"):
+        return folder.parent.name
+    if _PLAIN_FOLDER.fullmatch(folder.name):
+        return ""
+    in_library_folder = _PLAIN_FOLDER.fullmatch(folder.parent.name) or folder.name.startswith("lib")
+    return folder.name if in_library_folder or folder.name.endswith(".libs") else ""
+
+
+def numbered(backends: Iterable[Backend]) -> Iterator[Backend]:
+    """Tells apart equal IDs by the order of the search: mkl-rt, mkl-rt-2."""
+    seen: Counter[str] = Counter()
+    taken: set[str] = set()
+    for backend in backends:
+        name = backend.id
+        while name in taken:
+            seen[backend.id] += 1
+            ending = STATIC if backend.id.endswith(STATIC) else ""
+            name = f"{backend.id.removesuffix(STATIC)}-{seen[backend.id] + 1}{ending}"
+        taken.add(name)
+        yield replace(backend, id=name)

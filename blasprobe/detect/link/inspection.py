@@ -1,0 +1,131 @@
+"""One file on its own: what it is, and what one symbol in it needs. Nothing is run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, read_binary
+from blasprobe.binary.archive import SLIM_LTO
+from blasprobe.binary.closure import close_over
+from blasprobe.binary.files import reading
+from blasprobe.binary.loader import Loader
+from blasprobe.detect.link import assembly
+from blasprobe.detect.link.link_line import best_sibling
+from blasprobe.detect.link.support_libraries import Providers
+from blasprobe.detect.search import scanning
+from blasprobe.detect.search.identify import identify, read_threading
+from blasprobe.detect.search.locations import Place, Tier
+from blasprobe.detect.select.discovery import with_archive_threading
+from blasprobe.errors import BadInput
+from blasprobe.model import Backend, Evidence
+from blasprobe.toolchain import Toolchain
+
+
+@dataclass(frozen=True)
+class Description:
+    vendor: catalog.Vendor
+    sign: Evidence
+    families: tuple[Backend, ...]  # its routines, one entry for each spelling
+
+
+@dataclass(frozen=True)
+class SymbolReport:
+    name: str
+    state: Literal["defined", "undefined", "absent"]
+    member: str | None = None
+    referenced_by: tuple[str, ...] = ()
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by providing library
+    provider: str | None = None  # of an undefined symbol
+    note: str | None = None
+    similar: tuple[str, ...] = ()
+
+
+def describe(path: Path, binary: Binary) -> Description:
+    if binary.kind == "object" and SLIM_LTO in binary.defined:
+        raise BadInput(
+            "file-unreadable",
+            f"cannot read the symbols of {path}: it holds only compiler bytecode",
+            fix="compile it without -flto, or with -ffat-lto-objects",
+        )
+    place = Place(path.parent, "inspect", Tier.NAMED)
+    families = []
+    for component in scanning.components_of(binary, [path], place):
+        family = assembly.sketch(component, (), (), binary.machine)
+        if component.is_core and binary.format == "elf":
+            if binary.members:
+                family = with_archive_threading(family)
+            elif not any(catalog.is_vendor_file(name, family.vendor) for name in binary.needed):
+                family = read_threading(family, binary.undefined, "it imports")
+        families.append(family)
+    if families:
+        first = families[0]
+        return Description(catalog.vendor(first.vendor), first.evidence["vendor"], tuple(families))
+    return Description(*identify(binary, catalog.STANDARD), ())
+
+
+def explain(
+    binary: Binary, name: str, families: Sequence[Backend], toolchain: Toolchain
+) -> SymbolReport:
+    with reading(binary.path):
+        users = tuple(m.name for m in binary.members.referencing(name)) if binary.members else ()
+        member = binary.members.defining(name) if binary.members else None
+    if member:
+        closure = close_over([binary], [name])
+        note: str | None = "some of its code is compiler bytecode, whose needs cannot be read"
+        needs = _by_provider(binary, set(closure.undefined), toolchain)
+        opaque = closure.opaque and binary.format in ("elf", "bitcode")
+        return SymbolReport(
+            name, "defined", member.name, users, needs, note=note if opaque else None
+        )
+    if name in binary.defined:
+        is_object = binary.kind == "object"
+        needs = _by_provider(binary, set(binary.undefined), toolchain) if is_object else {}
+        return SymbolReport(name, "defined", needs=needs)
+    if name in binary.superseded:
+        return SymbolReport(name, "defined", note="only in an old version, which no new link takes")
+    if users or name in binary.undefined or name in binary.optional:
+        provider = next(iter(_by_provider(binary, {name}, toolchain)), "the C library")
+        note = "it is a weak reference, and may stay undefined" if name in binary.optional else None
+        return SymbolReport(name, "undefined", None, users, provider=provider, note=note)
+    routine = catalog.canonical(name)
+    spelled = (catalog.spell(routine, family.spelling) for family in families if routine)
+    similar = tuple(symbol for symbol in spelled if symbol in binary.defined)
+    with reading(binary.path):
+        first = binary.members and binary.members.defining(min(binary.defined))
+    note = "it is not defined; references to it cannot be read" if first and first.opaque else None
+    return SymbolReport(name, "absent", note=note, similar=similar)
+
+
+def _by_provider(
+    binary: Binary, symbols: set[str], toolchain: Toolchain
+) -> dict[str, tuple[str, ...]]:
+    """Leaves out what the C library provides."""
+    if binary.format != "elf":
+        return {"a library of its own system": tuple(sorted(symbols))} if symbols else {}
+    loader = Loader.here(binary.machine, toolchain.target.sysroot)
+    found: dict[str, set[str]] = {}
+    for entry in loader.load([binary.path])[1:]:
+        if entry.binary and (supplied := symbols & entry.binary.defined):
+            found[str(entry.path)], symbols = supplied, symbols - supplied
+    usable = toolchain.has_compiler and toolchain.machine == binary.machine
+    providers = Providers(loader, [binary.path.parent], toolchain.library_folders if usable else ())
+    taken, left = providers.cover(symbols)
+    for provider, supplied in taken.items():
+        found[provider.path.name.partition(".")[0]] = supplied & symbols
+    for symbol in sorted(left):
+        if routine := catalog.unspell(symbol):
+            found.setdefault(f"a {str(catalog.api_of(routine[0])).upper()} library", set()).add(
+                symbol
+            )
+            left.remove(symbol)
+    vendor, used = identify(binary, catalog.STANDARD)[0].id, {binary}
+    while binary.members and left and (sibling := best_sibling([binary.path], vendor, left, used)):
+        used.add(read_binary(sibling))
+        found[sibling.name] = {name for name in left if name in read_binary(sibling).defined}
+        left -= found[sibling.name]
+    found["some library that was not found"] = left
+    return {owner: tuple(sorted(names)) for owner, names in found.items() if names}

@@ -1,0 +1,206 @@
+"""A backend's whole link line, derived from the symbols that its files leave undefined."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, read_binary, try_read
+from blasprobe.binary.closure import Closure, close_over
+from blasprobe.binary.loader import Loaded, Loader
+from blasprobe.detect.link.support_libraries import Provider, Providers, is_default
+from blasprobe.detect.search.identify import identify, read_threading
+from blasprobe.detect.search.scanning import library_names
+from blasprobe.model import Backend, Finding
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+UNRESOLVED = "symbols-unresolved"
+
+
+def loader_for(toolchain: Toolchain) -> Loader:
+    sysroot = toolchain.target.sysroot
+    if toolchain.cross or sysroot:
+        return Loader(toolchain.machine, root=sysroot.absolute() if sysroot else Path("/"))
+    return Loader.here(toolchain.machine)
+
+
+def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = frozenset()) -> Backend:
+    """Only archives need the compiler. `also` are needs that a trial has shown."""
+    loader = loader_for(toolchain)
+    binaries = {path: read_binary(path) for path in backend.libraries}
+    archives = {path: binary for path, binary in binaries.items() if binary.members}
+    shared = [path for path in binaries if path not in archives]
+    folders = _folders(binaries, backend)
+    providers = Providers(loader, folders, toolchain.library_folders if archives else ())
+
+    loaded, run_paths = _load(shared, folders, loader) if shared else ([], [])
+    present = [entry.binary for entry in loaded if entry.binary]
+    own = [
+        b
+        for b in present
+        if b in binaries.values() or catalog.is_vendor_file(b.path.name, backend.vendor)
+    ]
+    needs = {name: binary.path.name for binary in own for name in binary.undefined}
+    imports = set(needs)
+    also = {*also, *(catalog.vendor(backend.vendor).hidden_imports if shared else ())}
+
+    closure, siblings = Closure(), dict[Path, Binary]()
+    if archives:
+        closure, siblings = _close(backend, archives, present, providers)
+        needs |= closure.undefined
+        imports |= set(closure.undefined) | also
+    open_needs = _not_in(present, set(needs) | also)
+    taken, unresolved = providers.cover(open_needs)
+
+    support = {**{path: str(path) for path in siblings}, **{p.path: p.flag for p in taken}}
+    run_paths += [p.path.parent for p in taken if p.flag == str(p.path) and not p.archive]
+    run_paths = [folder for folder in dict.fromkeys(run_paths) if not is_default(folder, loader)]
+    flags = _file_flags(backend.libraries, list(siblings), list(taken), shared, closure.cyclic)
+    backend = replace(
+        backend, support_libraries=tuple(support), run_paths=tuple(run_paths)
+    ).knowing(
+        "read",
+        "; ".join(f"{Path(p.flag).name} for {listed(sorted(s), 2)}" for p, s in taken.items())
+        or "its files name everything that they need",
+        link_flags=(*flags, *_run_path_flags(run_paths, toolchain)),
+    )
+    if not closure.opaque:
+        backend = read_threading(backend, imports, "it imports")
+    for finding in _findings(backend, loaded, {name: needs.get(name, "") for name in unresolved}):
+        backend = backend.noting(finding)
+    return backend
+
+
+def _folders(binaries: Mapping[Path, Binary], backend: Backend) -> list[Path]:
+    """The BLAS's folder first: a LAPACK that asks for libblas.so.3 must get the one there."""
+    gemm = catalog.spell("dgemm", backend.spelling)
+    ordered = sorted(binaries, key=lambda path: gemm not in binaries[path].defined)
+    return list(dict.fromkeys(path.parent for path in ordered))
+
+
+def _load(
+    shared: Sequence[Path], folders: Sequence[Path], loader: Loader
+) -> tuple[list[Loaded], list[Path]]:
+    run_paths = [folder for folder in folders if folder in {path.parent for path in shared}]
+    loaded = loader.load(shared, run_paths)
+    missing = [entry.name for entry in loaded if not entry.binary]
+    # A library in lib/atlas/ may rely on one in lib/.
+    above = [f.parent for f in folders if any((f.parent / name).exists() for name in missing)]
+    return (
+        (loader.load(shared, run_paths + above), run_paths + above)
+        if above
+        else (loaded, run_paths)
+    )
+
+
+def _not_in(binaries: Iterable[Binary], symbols: set[str]) -> set[str]:
+    for binary in binaries:
+        symbols = {s for s in symbols if s not in binary.defined and s not in binary.superseded}
+    return symbols
+
+
+def _close(
+    backend: Backend, archives: dict[Path, Binary], present: list[Binary], providers: Providers
+) -> tuple[Closure, dict[Path, Binary]]:
+    """Over every routine, since one proves little. Sibling archives add what no runtime has."""
+    own = list(archives.values())
+    spelled = (catalog.spell(routine, backend.spelling) for routine in backend.routines)
+    roots = [name for name in spelled if any(name in archive.defined for archive in own)]
+    siblings: dict[Path, Binary] = {}
+    while True:
+        closure = close_over([*own, *siblings.values()], roots)
+        _, left = providers.cover(_not_in(present, set(closure.undefined)))
+        sibling = left and best_sibling(
+            backend.libraries, backend.vendor, left, {*own, *siblings.values()}
+        )
+        if not sibling:
+            return closure, siblings
+        siblings[sibling] = read_binary(sibling)
+
+
+def best_sibling(
+    files: Sequence[Path], vendor: str, symbols: Set[str], used: Set[Binary]
+) -> Path | None:
+    """The archive near these files that defines most of `symbols`; the vendor's own if any does."""
+    near = [path.parent for path in files]
+    folders = dict.fromkeys([*near, *(f.parent for f in near if not f.name.startswith("lib"))])
+    paths = [f / name for f in folders for name in library_names(f) if name.endswith(".a")]
+    machines = {binary.machine for binary in used}
+    for group in ([path for path in paths if catalog.is_vendor_file(path.name, vendor)], paths):
+        scores = {
+            path: count
+            for path in group
+            if (binary := try_read(path)) and binary not in used and binary.machine in machines
+            if (count := sum(name in binary.defined for name in symbols))
+            if not catalog.spellings_in(binary.defined)  # never another BLAS
+        }
+        if scores:
+            return max(scores, key=scores.__getitem__)
+    return None
+
+
+def _file_flags(
+    libraries: Sequence[Path],
+    siblings: Sequence[Path],
+    providers: Sequence[Provider],
+    shared: Sequence[Path],
+    cyclic: bool,
+) -> list[str]:
+    flags = [str(path) for path in (*libraries, *siblings)]
+    if cyclic:
+        flags = ["-Wl,--start-group", *flags, "-Wl,--end-group"]
+    flags += [provider.flag for provider in providers]
+    if shared and len(flags) > 1:
+        # Files that use each other without saying so would be dropped as unneeded.
+        flags = ["-Wl,--push-state,--no-as-needed", *flags, "-Wl,--pop-state"]
+    return flags
+
+
+def _run_path_flags(folders: Sequence[Path], toolchain: Toolchain) -> list[str]:
+    if not folders:
+        return []
+    # Unlike DT_RUNPATH, DT_RPATH serves dependencies too, and LD_LIBRARY_PATH cannot override it.
+    flags = ["-Wl,--disable-new-dtags"]
+    root = loader_for(toolchain).root
+    for folder in folders:
+        on_target = "/" / folder.relative_to(root) if folder.is_relative_to(root) else folder
+        flags.append(f"-Wl,-rpath,{on_target}")
+        if toolchain.cross or toolchain.target.sysroot:
+            flags.append(f"-Wl,-rpath-link,{folder}")
+    return flags
+
+
+def _findings(
+    backend: Backend, loaded: Sequence[Loaded], unresolved: Mapping[str, str]
+) -> Iterable[Finding]:
+    missing = [entry for entry in loaded if not entry.binary]
+    for entry in missing:
+        user = Path(entry.parent.name).name if entry.parent else "it"
+        message = f"{user} needs {entry.name}, which the loader does not find"
+        yield Finding("dependency-missing", "warning", message, "install the package that has it")
+    if unresolved and not missing:
+        names = sorted(unresolved)
+        used = catalog.runtime_used_by(names)
+        yield Finding(
+            UNRESOLVED,
+            "warning",
+            f"{unresolved[names[0]] or 'it'} needs {listed(names, 3)}, which no library here has",
+            f"install {used[0].install}" if used else "add the library that has them with --lib",
+        )
+    gemm = catalog.spell("dgemm", backend.spelling)
+    for entry in loaded:
+        if entry.parent and entry.binary and gemm in entry.binary.defined:
+            other = identify(entry.binary, backend.spelling)[0]
+            if other.id != backend.vendor:
+                yield Finding(
+                    "other-blas-loaded",
+                    "note",
+                    f"{os.path.basename(entry.parent.name)} also loads {entry.binary.path} "
+                    f"({other.title}), but the backend comes first and serves the calls",
+                    "none is needed",
+                )
+                return

@@ -1,0 +1,153 @@
+"""The libraries that could supply what a BLAS leaves undefined, and the fewest that do."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, link_inputs, try_read
+from blasprobe.binary.closure import close_over
+from blasprobe.binary.loader import Loader
+from blasprobe.detect.search.scanning import library_names
+from blasprobe.errors import BadInput
+
+_FROM_THE_LINKER = re.compile(
+    r"_GLOBAL_OFFSET_TABLE_|_DYNAMIC|__dso_handle|__ehdr_start|_e(nd|data|text)|__(start|stop)_\w+"
+    r"|_TLS_MODULE_BASE_|\.TOC\."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Provider:
+    path: Path
+    flag: str  # how a link line names it
+    binaries: tuple[Binary, ...]  # several, behind a linker script
+    archive: Path | None = None  # what a -static link takes in its place
+
+    def among(self, symbols: Set[str]) -> set[str]:
+        return {name for name in symbols if any(name in b.defined for b in self.binaries)}
+
+    def needs_for(self, symbols: Set[str]) -> set[str]:
+        archive = self.archive and try_read(self.archive)
+        return set(close_over([archive], symbols).undefined) - symbols if archive else set()
+
+
+class Providers:
+    """Looks in the compiler's folders if any are given, beside the backend, then as the loader."""
+
+    def __init__(
+        self, loader: Loader, beside: Sequence[Path], compiler_folders: Sequence[Path] = ()
+    ) -> None:
+        self._loader, self._compiler_folders = loader, compiler_folders
+        self._beside = [folder for folder in beside if not is_default(folder, loader)]
+        self._offers: dict[str, Provider | None] = {}
+
+    @functools.cached_property
+    def implicit(self) -> list[Provider]:
+        """What every C program is linked to."""
+        linked = [
+            self._from_compiler(name, self._compiler_folders) for name in ("c", "gcc", "gcc_eh")
+        ]
+        if not linked[0]:
+            libc = self._loader.find("libc.so.6")
+            loaded = self._loader.load([libc.path]) if libc.path else []
+            linked[0] = self._provider(libc.path, [entry.path for entry in loaded if entry.path])
+        return list(filter(None, linked))
+
+    def beyond_implicit(self, symbols: Iterable[str]) -> set[str]:
+        left = {name for name in symbols if not _FROM_THE_LINKER.fullmatch(name)}
+        for provider in self.implicit if left else ():
+            left -= provider.among(left)
+        return left
+
+    def cover(self, symbols: Iterable[str]) -> tuple[dict[Provider, set[str]], set[str]]:
+        """The providers in link order, each with what it supplies, and what none supplies."""
+        asked = self.beyond_implicit(symbols)
+        left = set(asked)
+        taken: dict[Provider, set[str]] = {}
+        while left and (best := self._next(left, taken)):
+            supplied = best.among(left)
+            taken.setdefault(best, set()).update(supplied)
+            left = (left - supplied) | self.beyond_implicit(best.needs_for(supplied))
+            left -= set().union(*taken.values())
+        names = (name for runtime in catalog.runtimes() for name in runtime.libraries)
+        ordered = dict.fromkeys(self._offers.get(name) for name in names)
+        return {p: taken[p] for p in ordered if p in taken}, left & asked
+
+    def _next(self, left: Set[str], taken: dict[Provider, set[str]]) -> Provider | None:
+        # Basic libraries first, so that no runtime is taken for a name that libm also has.
+        for runtime in reversed(catalog.runtimes()):
+            offers = [offer for name in runtime.libraries if (offer := self._offer(name, runtime))]
+            if runtime.exclusive:
+                offers = [offer for offer in offers if offer in taken] or offers
+            best = max(offers, key=lambda offer: len(offer.among(left)), default=None)
+            if best and best.among(left):
+                return best
+        return None
+
+    def _offer(self, name: str, runtime: catalog.Runtime) -> Provider | None:
+        if name not in self._offers:
+            # The compiler's own runtimes, then the vendor's, then the system's.
+            private = [f for f in self._compiler_folders if not is_default(f, self._loader)]
+            self._offers[name] = (
+                self._from_compiler(name, private)
+                or next(self._from_beside(name), None)
+                or self._from_compiler(name, self._compiler_folders)
+                or next(self._from_loader(name, runtime), None)
+            )
+        return self._offers[name]
+
+    def _from_compiler(self, name: str, folders: Sequence[Path]) -> Provider | None:
+        for folder in folders:
+            shared, archive = folder / f"lib{name}.so", folder / f"lib{name}.a"
+            for path in filter(os.path.exists, (shared, archive)):
+                try:
+                    files = link_inputs(path, self._loader.root)
+                except BadInput:
+                    continue
+                if provider := self._provider(files[0], files, f"-l{name}", archive):
+                    return provider
+        return None
+
+    def _from_beside(self, name: str) -> Iterator[Provider]:
+        wanted = re.compile(rf"lib{re.escape(name)}\.(so(\.\d+)?|a)")
+        for folder in self._beside:
+            names = sorted(
+                filter(wanted.fullmatch, library_names(folder)), key=lambda n: n[-1] == "a"
+            )
+            for path in (folder / file for file in names):
+                archive = path if path.suffix == ".a" else None
+                if provider := self._provider(path, [path], archive=archive):
+                    yield provider
+
+    def _from_loader(self, name: str, runtime: catalog.Runtime) -> Iterator[Provider]:
+        for soname in runtime.sonames:
+            if soname.startswith(f"lib{name}.so") and (path := self._loader.find(soname).path):
+                linkable = is_default(path.parent, self._loader) and path.with_suffix("").exists()
+                if provider := self._provider(path, [path], f"-l{name}" if linkable else None):
+                    yield provider
+
+    def _provider(
+        self,
+        path: Path | None,
+        files: Sequence[Path],
+        flag: str | None = None,
+        archive: Path | None = None,
+    ) -> Provider | None:
+        binaries = tuple(b for b in map(try_read, files) if b and b.machine == self._loader.machine)
+        return Provider(path, flag or str(path), binaries, archive) if path and binaries else None
+
+
+def is_default(folder: Path, loader: Loader) -> bool:
+    """Whether the loader looks in this folder anyway."""
+    return os.path.realpath(folder) in _real_defaults(loader)
+
+
+@functools.cache
+def _real_defaults(loader: Loader) -> frozenset[str]:
+    return frozenset(map(os.path.realpath, loader.default_folders))

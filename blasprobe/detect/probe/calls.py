@@ -1,0 +1,166 @@
+"""The calls that prove a backend, written so that none can go wrong under an unknown ABI.
+
+Integers are passed as 8 little-endian bytes, which both widths read alike. Two programs make
+the calls: call_server.py needs no compiler, and call_driver.c is linked as a user's program is.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from blasprobe import catalog
+from blasprobe.binary import Binary
+from blasprobe.detect.search.identify import own_symbol
+from blasprobe.model import Backend
+
+PROVABLE_MACHINES = ("x86_64", "aarch64", "ppc64le", "riscv64", "loongarch64")
+MARKER = "@blasprobe "
+ZDOTC = (1 - 2j) * (2 + 1j) + (3 - 4j) * (5 + 5j)
+SDOT = 0.375 * 3 + 2.5 * 4
+SCASUM = 3 * sum(range(1, 12))
+UNTOUCHED = b"\xff" * 16
+# As 32 bits this is 3. As 64 it is negative, and nothing is copied.
+_THREE_OR_NEGATIVE = 0xFFFFFFFF00000003
+_QUERY_SHAPES: dict[str, tuple[str, list[bytes | int]]] = {
+    "int": ("i", []),
+    "text": ("t", []),
+    "buffer": ("v", [b"", 200]),
+    "ints": ("v", [b""] * 8),
+}
+
+
+class Answer(NamedTuple):
+    result: bytes
+    owner: str  # the file that holds the function, if the loader knows
+    buffers: tuple[bytes, ...]  # the start of each argument afterwards; empty for one by value
+
+
+class Call(NamedTuple):
+    label: str
+    symbol: str
+    returns: str  # v, i, t (text), f, d, or z (double complex)
+    arguments: Sequence[bytes | int]  # bytes start a zeroed buffer; an int goes by value
+    is_right: Callable[[Answer], bool] | None = None
+    info: int | None = None  # the position of LAPACK's info
+
+
+def encode(calls: Sequence[Call]) -> str:
+    def word(argument: bytes | int) -> str:
+        return f"#{argument}" if isinstance(argument, int) else f"x{argument.hex()}"
+
+    return "".join(f"{c.symbol} {c.returns} {' '.join(map(word, c.arguments))}\n" for c in calls)
+
+
+def decode(output: str) -> tuple[list[Answer | None], list[str], str]:
+    """The answers (None for a missing symbol), the files loaded, and what the library printed."""
+    answers: list[Answer | None] = []
+    loaded: list[str] = []
+    printed: list[str] = []
+    for line in output.splitlines():
+        kind, *words = line.removeprefix(MARKER).split(" ")
+        try:
+            fields = [bytes.fromhex(word) for word in words] if line.startswith(MARKER) else None
+        except ValueError:
+            fields = None
+        if fields is None:
+            printed += [line] if line.strip() else []
+        elif kind == "loaded" and fields:
+            loaded.append(os.fsdecode(fields[0]))
+        elif len(fields) < 2:
+            answers.append(None)
+        else:
+            answers.append(Answer(fields[0], os.fsdecode(fields[1]), tuple(fields[2:])))
+    return answers, loaded, "\n".join(printed)
+
+
+def pack(kind: str, *numbers: complex) -> bytes:
+    parts = [p for n in numbers for p in ((n.real, n.imag) if kind in "cz" else (n.real,))]
+    return struct.pack(f"<{len(parts)}{'f' if kind in 'sc' else 'd'}", *parts)
+
+
+def holds(data: bytes, kind: str, *expected: complex) -> bool:
+    """Whether the buffer starts with these numbers, to within rounding."""
+    wanted = pack(kind, *expected)
+    code, tolerance = ("<f", 1e-4) if kind in "sc" else ("<d", 1e-11)
+    if len(data) < len(wanted):
+        return False
+    pairs = zip(*(struct.iter_unpack(code, d) for d in (data[: len(wanted)], wanted)), strict=True)
+    return all(abs(got - want) <= tolerance * (1 + abs(want)) for (got,), (want,) in pairs)
+
+
+def _int(value: int) -> bytes:
+    return value.to_bytes(8, "little")
+
+
+def _writes(position: int, kind: str, *expected: complex) -> Callable[[Answer], bool]:
+    return lambda answer: holds(answer.buffers[position], kind, *expected)
+
+
+def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
+    """ABI first, then the self-test, then the vendor's own functions, which may fail freely."""
+    tests = (call for kind in "sdcz" for call in _self_test(kind))
+    routine_calls = (*_abi(), *tests, *_c_apis(), *_loop_tail())
+    calls = [
+        call._replace(symbol=catalog.spell(call.symbol, backend.spelling))
+        for call in routine_calls
+        if call.symbol in backend.routines
+    ]
+    for position, query in enumerate(catalog.vendor(backend.vendor).queries):
+        symbol = own_symbol(query.function, backend.spelling, binaries) or query.function
+        calls.append(Call(f"query {position}", symbol, *_QUERY_SHAPES[query.returns]))
+    return calls
+
+
+def _abi() -> Iterator[Call]:
+    one, source = _int(1), pack("d", 1, 2, 3)
+    yield Call("copy", "dcopy", "v", [_int(3), source, one, b"", one], _writes(3, "d", 1, 2, 3))
+    yield Call("width", "dcopy", "v", [_int(_THREE_OR_NEGATIVE), source, one, b"", one])
+    # Under the other convention, each call shifts its arguments so that n is -1 or 0.
+    product = [_int(3), pack("z", 0, 1 + 2j, 3 + 4j), one, pack("z", 9, 2 + 1j, 5 + 5j), one]
+    yield Call("complex argument", "zdotc", "v", [UNTOUCHED, *product])
+    yield Call("complex value", "zdotc", "z", [*product, b""])
+    dot = [_int(2), pack("s", 0.375, 2.5), one, pack("s", 3, 4), one]
+    yield Call("float", "sdot", "f", dot)
+    yield Call("double", "sdot", "d", dot)
+
+
+def _self_test(kind: str) -> Iterator[Call]:
+    real = "s" if kind in "sc" else "d"
+    unit = 1j if kind in "cz" else 1
+    two, work, size = _int(2), b"", _int(400)
+    a, b = pack(kind, 1, 3 * unit, 2, 4), pack(kind, 5, 7, 6 * unit, 8)
+    product = (19, 15 * unit + 28, 6 * unit + 16, 18 * unit * unit + 32)
+    gemm = [b"N", b"N", two, two, two, pack(kind, 1), a, two, b, two, pack(kind, 0), b"", two]
+    yield Call("test", f"{kind}gemm", "v", [*gemm, 1, 1], _writes(11, kind, *product))
+
+    real_work = [work] if kind in "cz" else []
+    hermitian = pack(kind, 2, -unit if kind in "cz" else 1, unit, 2)
+    eigen = [b"V", b"U", two, hermitian, two, b"", work, size, *real_work, UNTOUCHED]
+    name = f"{kind}{'he' if kind in 'cz' else 'sy'}ev"
+    yield Call("test", name, "v", [*eigen, 1, 1], _writes(5, real, 1, 3), len(eigen) - 1)
+
+    general = pack(kind, 3, 4 * unit, 0, 5 * unit)
+    svd = [b"A", two, two, general, two, b"", b"", two, b"", two, work, size, *real_work, work]
+    values = _writes(5, real, 45**0.5, 5**0.5)
+    yield Call("test", f"{kind}gesdd", "v", [*svd, UNTOUCHED, 1], values, len(svd))
+
+    system = [two, _int(1), a, two, work, pack(kind, 5, 3 * unit + 8), two, UNTOUCHED]
+    yield Call("test", f"{kind}gesv", "v", system, _writes(5, kind, 1, 2), 7)
+
+
+def _c_apis() -> Iterator[Call]:
+    column_major, source = 102, pack("d", 1, 2, 3)
+    yield Call("test", "cblas_dcopy", "v", [3, source, 1, b"", 1], _writes(3, "d", 1, 2, 3))
+    yield Call("width", "cblas_dcopy", "v", [_THREE_OR_NEGATIVE, source, 1, b"", 1])
+    factor: list[bytes | int] = [column_major, ord("U"), 2, pack("d", 4, 2, 2, 10), 2]
+    yield Call("test", "LAPACKE_dpotrf", "i", factor, _writes(3, "d", 2, 2, 1, 3))
+
+
+def _loop_tail() -> Iterator[Call]:
+    """A length just past an unrolled loop, where a widely shipped kernel rereads the start."""
+    arguments = [_int(11), pack("c", *(k - 2j * k for k in range(1, 12))), _int(1)]
+    yield Call("tail float", "scasum", "f", arguments)
+    yield Call("tail double", "scasum", "d", arguments)

@@ -1,0 +1,48 @@
+"""Proving shared libraries by loading them in a child process. Needs no compiler."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from blasprobe import process
+from blasprobe.binary import read_binary
+from blasprobe.binary.writer import anchor_library
+from blasprobe.detect.probe.calls import encode, plan
+from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
+from blasprobe.model import Backend
+
+_SERVER = Path(__file__).with_name("call_server.py")
+
+
+def prove_by_loading(backends: Sequence[Backend]) -> list[Backend]:
+    """Each must have its link line."""
+    if not backends:
+        return []
+    plans = [plan(b, [read_binary(path) for path in b.libraries]) for b in backends]
+    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+        jobs = [Path(scratch, str(number)) for number in range(len(backends))]
+        for job, backend, calls in zip(jobs, backends, plans, strict=True):
+            job.with_suffix(".so").write_bytes(anchor_for(backend))
+            job.with_suffix(".calls").write_text(encode(calls))
+            job.with_suffix(".out").touch()
+        seconds = time_limit()
+        endings = process.run(
+            [sys.executable, "-I", "-S", _SERVER, str(seconds), *jobs],
+            timeout=seconds * len(jobs) + 60,
+            env=quiet_environment(backends),
+            cwd=Path(scratch),
+        ).check("loading the libraries in a child process", "check that this Python has ctypes")
+        outputs = [job.with_suffix(".out").read_text(errors="replace") for job in jobs]
+    statuses = [None if word == "-" else int(word) for word in endings.stdout.split()]
+    return [judge(*facts) for facts in zip(backends, plans, outputs, statuses, strict=True)]
+
+
+def anchor_for(backend: Backend) -> bytes:
+    """A library that, when opened, loads a shared backend as a program linked to it would."""
+    with open(backend.libraries[0], "rb") as file:
+        header = file.read(64)
+    needed = [str(path) for path in (*backend.libraries, *backend.support_libraries)]
+    return anchor_library(header, needed, [str(p) for p in backend.run_paths if ":" not in str(p)])

@@ -1,0 +1,183 @@
+"""What the answers to the probing calls prove, or disprove."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from blasprobe import catalog
+from blasprobe.detect.probe.calls import SCASUM, SDOT, UNTOUCHED, ZDOTC, Answer, Call, decode, holds
+from blasprobe.detect.search.identify import apply_text_rules
+from blasprobe.errors import BadInput
+from blasprobe.model import Backend, Finding, Interface
+from blasprobe.process import describe_ending
+
+_TIME_LIMIT = "BLASPROBE_TIME_LIMIT"
+
+
+class _Disproved(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        self.code, self.message = code, message
+
+
+def time_limit(emulated: bool = False) -> float:
+    """Seconds that one backend's calls may take."""
+    text = os.environ.get(_TIME_LIMIT, "").strip()
+    try:
+        if 0 < (seconds := float(text or (60 if emulated else 10))) < 1e6:
+            return seconds
+    except ValueError:
+        pass
+    raise BadInput(
+        "variable-wrong", f"{_TIME_LIMIT} is {text}", fix="set it to a number of seconds"
+    )
+
+
+def quiet_environment(backends: Sequence[Backend]) -> dict[str, str]:
+    """No thread pools, which the small calls would never use, and nothing preloaded."""
+    vendors = (catalog.vendor(), *(catalog.vendor(backend.vendor) for backend in backends))
+    return {name: "1" for v in vendors for name in v.thread_variables} | {"LD_PRELOAD": ""}
+
+
+def judge(
+    backend: Backend, calls: Sequence[Call], output: str, status: int | None, root: str = ""
+) -> Backend:
+    """The backend with its proven facts, or failed with the cause. `root` is an emulator's."""
+    answers, loaded, printed = decode(output)
+    try:
+        if not loaded:
+            raise _Disproved("load-failed", _while_loading(status, printed))
+        answered = list(zip(calls, answers, strict=False))
+        for call, answer in answered:
+            if not call.label.startswith("query"):
+                _check(backend, call, answer, root)
+        if len(answers) < len(calls) and not (call := calls[len(answers)]).label.startswith(
+            "query"
+        ):
+            raise _Disproved("call-failed", f"it {describe_ending(status)} in {call.symbol}")
+        results = [(call, answer) for call, answer in answered if answer]
+        by_label = {call.label: (call, answer) for call, answer in reversed(results)}
+        backend = _returns(_width(backend, results), by_label)
+    except _Disproved as failure:
+        evidence = tuple(line.strip()[:300] for line in dict.fromkeys(printed.splitlines()))[-4:]
+        return backend.noting(
+            Finding(failure.code, "error", failure.message, _fix(backend, status), evidence)
+        )
+    tested = ", ".join(call.symbol for call, _ in results if call.is_right)
+    return (
+        _tail(_queried(backend, by_label), by_label).knowing(
+            "proven", f"right results from {tested}", status="proven"
+        )
+        if tested
+        else replace(backend, status="linked")
+    )
+
+
+def _while_loading(status: int | None, printed: str) -> str:
+    if status in (3, 127) and printed:  # the loader's own refusal
+        return "it cannot be loaded"
+    return f"it {describe_ending(status)} while it was being loaded"
+
+
+def _fix(backend: Backend, status: int | None) -> str:
+    settings = {setting.name: setting for setting in catalog.vendor(backend.vendor).settings}
+    suspects = [v for v in backend.environment if v.value or not v.default]
+    if suspects and (setting := settings.get(suspects[0].name)):
+        return f"check {setting.name}: {setting.advice}"
+    if status is None:
+        return f"reinstall it, or allow more seconds with {_TIME_LIMIT}"
+    return "reinstall it with its dependencies, or choose another backend"
+
+
+def _check(backend: Backend, call: Call, answer: Answer | None, root: str) -> None:
+    if answer is None:
+        raise _Disproved("call-failed", f"the loader does not find its {call.symbol}")
+    if backend.linkage == "shared" and ".so" in answer.owner:
+        own = _inodes(*map(str, backend.libraries))
+        if own.isdisjoint(_inodes(answer.owner, root + answer.owner)):
+            raise _Disproved("wrong-library-loaded", f"{answer.owner} serves {call.symbol} instead")
+    if call.info is not None and answer.buffers[call.info][:4] != bytes(4):
+        info = answer.buffers[call.info]
+        outcome = "sets no info" if info.startswith(UNTOUCHED) else "reports a failure"
+        raise _Disproved("wrong-result", f"{call.symbol} {outcome} on a valid 2x2 problem")
+    if call.is_right and not call.is_right(answer):
+        raise _Disproved("wrong-result", f"{call.symbol} gives a wrong result")
+
+
+def _inodes(*paths: str) -> set[tuple[int, int]]:
+    return {(s.st_dev, s.st_ino) for s in map(os.stat, filter(os.path.exists, paths))}
+
+
+def _width(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:
+    witnesses: dict[Interface, str] = {}
+    for call, answer in results:
+        if call.label == "width":
+            narrow = holds(answer.buffers[3], "d", 1, 2, 3)
+            detail = f"{call.symbol} reads {32 if narrow else 64} bits of n"
+        elif call.info is not None:
+            narrow = answer.buffers[call.info][4:8] != bytes(4)
+            detail = f"{call.symbol} writes {32 if narrow else 64} bits of info"
+        else:
+            continue
+        witnesses.setdefault("lp64" if narrow else "ilp64", detail)
+    if len(witnesses) > 1:
+        raise _Disproved("mixed-widths", "its parts disagree: " + ", but ".join(witnesses.values()))
+    for interface, detail in witnesses.items():
+        backend = backend.knowing("proven", detail, interface=interface)
+    return backend
+
+
+def _returns(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
+    if "complex value" in by_label:
+        call, by_value = by_label["complex value"]
+        if holds(by_label["complex argument"][1].buffers[0], "z", ZDOTC):
+            detail = f"{call.symbol} stores the right product through its first argument"
+            backend = backend.knowing("proven", detail, complex_return="argument")
+        elif holds(by_value.result, "z", ZDOTC):
+            detail = f"{call.symbol} returns the right product"
+            backend = backend.knowing("proven", detail, complex_return="value")
+        else:
+            raise _Disproved("wrong-result", f"{call.symbol} is wrong under either convention")
+    if "float" in by_label:
+        symbol = by_label["float"][0].symbol
+        kinds = [k for k in ("float", "double") if holds(by_label[k][1].result, "d", SDOT)]
+        if not kinds:
+            raise _Disproved("wrong-result", f"{symbol} is wrong as a float and as a double")
+        backend = backend.knowing("proven", f"{symbol} returns a {kinds[0]}", float_return=kinds[0])
+        if kinds[0] == "double":
+            message = f"{symbol} and the other REAL functions return a double, as f2c's do"
+            fix = "link through gen-cmake or gen-pkgconfig, whose adapters convert them"
+            backend = backend.noting(Finding("float-returns-double", "note", message, fix))
+    return backend
+
+
+def _tail(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
+    """Only a warning: the fault is one kernel's, on this processor, and few programs meet it."""
+    if (label := f"tail {backend.float_return}") not in by_label:
+        return backend
+    call, answer = by_label[label]
+    if holds(answer.result, "d", SCASUM):
+        return backend
+    vendor = catalog.vendor(backend.vendor)
+    where = f" with the {backend.kernel} kernel" if backend.kernel else ""
+    message = f"{call.symbol} gives a wrong sum{where}, which its callers in LAPACK inherit"
+    fix = "upgrade it, or choose another backend"
+    if vendor.kernel_variable:
+        fix = f"upgrade {vendor.title}, or name another kernel in {vendor.kernel_variable}"
+    return backend.noting(Finding("kernel-wrong", "warning", message, fix))
+
+
+def _queried(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
+    for position, query in enumerate(catalog.vendor(backend.vendor).queries):
+        if f"query {position}" not in by_label:
+            continue
+        call, answer = by_label[f"query {position}"]
+        sources = answer.buffers if query.returns in ("buffer", "ints") else (answer.result,)
+        if query.returns in ("int", "ints"):
+            text = " ".join(str(int.from_bytes(b[:4], "little", signed=True)) for b in sources)
+        else:
+            text = sources[0].partition(b"\0")[0].decode(errors="replace").strip()
+        detail = f"{call.symbol} answers {' '.join(text.split())}"
+        backend = apply_text_rules(backend, query.rules, text, "proven", detail)
+    return backend

@@ -1,0 +1,141 @@
+"""From folders to components: the files that define BLAS or LAPACK routines."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, link_inputs, mentions, read_binary
+from blasprobe.detect.search.identify import identify
+from blasprobe.detect.search.locations import Place, Tier, absolute
+from blasprobe.errors import BadInput
+from blasprobe.model import Api, Evidence, Finding, Linkage, Spelling
+
+LIBRARY_FILE = re.compile(r"\.(so(\.\d[\w.]*)?|a|dll|lib|dylib)$", re.IGNORECASE)
+_TELLING = (b"gemm", b"gesv")
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One file's routines in one spelling."""
+
+    path: Path  # the best of the file's names
+    binary: Binary
+    place: Place
+    vendor: catalog.Vendor
+    sign: Evidence
+    spelling: Spelling
+    routines: frozenset[str]
+    apis: tuple[Api, ...]
+    secondary: bool  # the file's main spelling is another
+    development_link: bool  # some name of it suits -l
+
+    @property
+    def linkage(self) -> Linkage:
+        return "static" if self.binary.kind == "archive" else "shared"
+
+    @property
+    def is_core(self) -> bool:
+        """Whether a backend can be built around it: it is a BLAS, if only a partial one."""
+        if self.apis:
+            return "blas" in self.apis
+        return not self.routines.isdisjoint(catalog.required_of("blas"))
+
+
+def scan(places: Iterable[Place], sysroot: Path | None) -> tuple[list[Component], list[Finding]]:
+    vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
+    promising = re.compile("|".join(vendor_names), re.IGNORECASE)
+    names: dict[Binary, list[tuple[Path, Place]]] = {}
+    findings: dict[str, Finding] = {}
+    for place in places:
+        for name in library_names(place.folder):
+            suspected = promising.search(name)
+            if not (suspected or place.thorough):
+                continue
+            path = place.folder / name
+            if sysroot and _escapes(path, sysroot):
+                continue
+            try:
+                for file in link_inputs(path, sysroot) if suspected else [path]:
+                    if suspected or mentions(file, _TELLING):
+                        names.setdefault(read_binary(file), []).append((file, place))
+            except BadInput as error:
+                if suspected:
+                    finding = replace(error.finding, severity="warning")
+                    findings.setdefault(os.path.realpath(path), finding)
+    components = [
+        component
+        for binary, found in names.items()
+        if binary.kind not in ("executable", "object")
+        for component in components_of(binary, [path for path, _ in found], found[0][1])
+        if component.apis or promising.search(component.path.name)
+    ]
+    return components, list(findings.values())
+
+
+def library_names(folder: Path) -> list[str]:
+    try:
+        return sorted(filter(LIBRARY_FILE.search, os.listdir(folder)))
+    except OSError:
+        return []
+
+
+def _escapes(path: Path, sysroot: Path) -> bool:
+    """An absolute link in a sysroot means the target's file, but here leads to the host's."""
+    inside = absolute(sysroot)
+    real = Path(os.path.realpath(path))
+    return path.is_relative_to(inside) and not real.is_relative_to(inside.resolve())
+
+
+def given_files(paths: Iterable[Path], sysroot: Path | None) -> dict[Path, Binary]:
+    """The libraries that the user named, each under a name in its own folder."""
+    files: dict[Binary, Path] = {}
+    for path in map(absolute, paths):
+        if os.path.isdir(path):
+            raise BadInput("file-unreadable", f"{path} is a folder", fix="name it with --prefix")
+        for file in link_inputs(path, sysroot):
+            binary = read_binary(file)
+            if binary.kind in ("executable", "object"):
+                message = f"{file} is an {binary.kind}, not a library"
+                raise BadInput("not-a-library", message, fix="look at it with blasprobe inspect")
+            files.setdefault(binary, _home_names(binary, [file])[0])
+    return {path: binary for binary, path in files.items()}
+
+
+def given_components(files: dict[Path, Binary]) -> list[Component]:
+    return [
+        component
+        for path, binary in files.items()
+        for component in components_of(binary, [path], Place(path.parent, "--lib", Tier.NAMED))
+    ]
+
+
+def _home_names(binary: Binary, names: list[Path]) -> list[Path]:
+    """Those beside the file itself: a link elsewhere may be switched to another library."""
+    home = [name for name in names if os.path.samefile(name.parent, binary.path.parent)]
+    namesakes = (binary.path.with_name(name.name) for name in names)
+    return (
+        home or [n for n in namesakes if Path(os.path.realpath(n)) == binary.path] or [binary.path]
+    )
+
+
+def components_of(binary: Binary, names: list[Path], place: Place) -> Iterator[Component]:
+    for position, spelling in enumerate(catalog.spellings_in(binary.defined)):
+        routines = catalog.routines_in(binary.defined, spelling)
+        apis = catalog.complete_apis(routines)
+        vendor, sign = identify(binary, spelling, whole=bool(apis))
+        path = min(_home_names(binary, names), key=lambda name: _name_order(name.name, vendor))
+        linkable = any(not re.search(r"\.so\.\d", name.name) for name in names)
+        linkable |= path.with_name(path.name.partition(".so.")[0] + ".so").exists()
+        yield Component(
+            path, binary, place, vendor, sign, spelling, routines, apis, position > 0, linkable
+        )
+
+
+def _name_order(name: str, vendor: catalog.Vendor) -> tuple[bool, int, str]:
+    """The vendor's own name, and the shortest: the one most likely to outlive an upgrade."""
+    return not catalog.is_vendor_file(name, vendor.id), len(name), name

@@ -1,0 +1,114 @@
+"""Picking one backend and proving its link line: the one that was asked for, or an error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from blasprobe.detect.probe.proof import complete
+from blasprobe.detect.search.identify import TWIN
+from blasprobe.detect.select import criteria as wishes
+from blasprobe.detect.select import no_match as refusal
+from blasprobe.detect.select import saved
+from blasprobe.detect.select.discovery import Survey, search, with_archive_threading
+from blasprobe.detect.select.ranking import ranked
+from blasprobe.errors import Unsuitable, WrongUsage
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.toolchain import Toolchain
+
+
+def survey(
+    scope: Scope, target: Target, wanted: Wanted | None = None, quick: bool = False
+) -> Survey:
+    """Every backend in the scope, best first. Saved ones are detected afresh, and must be as saved.
+
+    With `wanted`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
+    backends that it rules out at sight are listed but not run.
+    """
+    if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
+        message = "--prefix, --lib and --from each say where to look, and cannot be combined"
+        raise WrongUsage("conflicting-options", message, fix="keep one of them")
+    wanted = wishes.normalised(wanted or Wanted())
+    if not scope.saved:
+        return search(scope, target, wanted, quick)
+    backends = (
+        saved.held_to(backend, saved.refresh(backend, target))
+        if not quick or _matches(backend, wanted)
+        else backend
+        for backend in saved.load(scope.saved)
+    )
+    return Survey(tuple(backends), (), (), (), {}, scope, Toolchain(target))
+
+
+def _matches(backend: Backend, wanted: Wanted) -> bool:
+    return wishes.is_named(backend, wanted) and not any(wishes.unmet(backend, wanted))
+
+
+def shortlist(found: Survey, wanted: Wanted) -> list[Backend]:
+    """Those that are not known to differ from `wanted`, usable or not, best first."""
+    wanted = wishes.normalised(wanted)
+    return [backend for backend in found.backends if _matches(backend, wanted)]
+
+
+def matching(found: Survey, wanted: Wanted) -> list[Backend]:
+    """The usable ones among them, or an error that says why there is none."""
+    listed = shortlist(found, wanted)
+    if found.scope.saved and listed and not listed[0].usable:
+        raise refusal.disproved(listed[0])  # the next one in the file is not what was meant
+    if usable := [backend for backend in listed if backend.usable]:
+        return usable
+    raise refusal.nothing_suitable(found, wishes.normalised(wanted))
+
+
+def choose(
+    scope: Scope, wanted: Wanted, target: Target, report: Callable[[Finding], None] = lambda _: None
+) -> Backend:
+    """The best backend that meets `wanted`. `report` hears of troubles met in the search."""
+    wanted = wishes.normalised(wanted)
+    found = survey(scope, target, wanted, quick=True)
+    for finding in found.findings:
+        report(finding)
+    if not shortlist(found, wanted):
+        found = replace(found, backends=tuple(map(_without_twins_guesses, found.backends)))
+    completed: set[str] = set()
+    while (candidate := matching(found, wanted)[0]).id not in completed:
+        backend = complete(candidate, wanted, found.toolchain)
+        if scope.saved:
+            recorded = next(b for b in saved.load(scope.saved) if b.id == backend.id)
+            backend = saved.held_to(recorded, backend)
+        if not backend.usable:
+            raise refusal.disproved(backend)
+        if wanted.position_independent and backend.position_independent is False:
+            raise refusal.executables_only(backend)
+        # An archive's facts are known only now, and may put another ahead of it.
+        completed.add(backend.id)
+        others = [backend if other is candidate else other for other in found.backends]
+        found = replace(found, backends=tuple(ranked(others, found.cores)))
+    return _certain(candidate, wanted)
+
+
+def _without_twins_guesses(backend: Backend) -> Backend:
+    """A guess may order the candidates, but only a proof may rule out the last of them."""
+    guessed = [fact for fact, known in backend.evidence.items() if known.detail.startswith(TWIN)]
+    evidence = {fact: known for fact, known in backend.evidence.items() if fact not in guessed}
+    unknown: dict[str, Any] = dict.fromkeys(guessed)
+    doubted = replace(backend, evidence=evidence, **unknown)
+    return with_archive_threading(doubted) if "threading" in guessed else doubted
+
+
+def _certain(backend: Backend, wanted: Wanted) -> Backend:
+    if backend.interface is None:
+        raise Unsuitable(
+            "interface-unknown",
+            f"the integer width of {backend.id} cannot be read from its files, and was not proven",
+            fix="state it with --interface lp64 or --interface ilp64, or let it run "
+            "(without --no-run; for another machine, with --emulator)",
+        )
+    if wanted.threading and backend.threading is None:
+        raise Unsuitable(
+            "threading-unknown",
+            f"the threading of {backend.id} is unknown, so it may not be {wanted.threading}",
+            fix="leave out --threading",
+        )
+    return backend

@@ -1,0 +1,179 @@
+"""Why no backend will do: what was found, what it lacks, where we looked, and the fix."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.detect.link import assembly
+from blasprobe.detect.search import scanning
+from blasprobe.detect.search.locations import Place, places_in
+from blasprobe.detect.select import criteria as wishes
+from blasprobe.detect.select.discovery import Survey
+from blasprobe.errors import Unsuitable
+from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Scope, Wanted
+from blasprobe.wording import did_you_mean, listed
+
+_MOST_SHOWN = 8
+
+
+def disproved(backend: Backend) -> Unsuitable:
+    if backend.status == "foreign":
+        on_linux = backend.format == "elf"
+        return Unsuitable(
+            "foreign-backend",
+            f"{backend.id} {_foreign(backend)}",
+            fix=f"cross-build with --cc {backend.machine}-linux-gnu-gcc"
+            if on_linux
+            else "use it from that system; here it can only be inspected",
+        )
+    cause = next(finding for finding in backend.findings if finding.severity == "error")
+    warnings = [f.message for f in backend.findings if f.code == "dependency-missing"]
+    evidence = dict.fromkeys([*warnings, *cause.evidence, f"file: {backend.libraries[0]}"])
+    message = f"{backend.id} is refused: {cause.message}"
+    return Unsuitable(cause.code, message, evidence=evidence, fix=cause.fix)
+
+
+def _foreign(backend: Backend) -> str:
+    system = FOREIGN_SYSTEMS.get(backend.format)
+    return f"is built for {f'{system} on ' if system else ''}{backend.machine}"
+
+
+def executables_only(backend: Backend) -> Unsuitable:
+    cause = next(f for f in backend.findings if f.code == "not-position-independent")
+    return Unsuitable(cause.code, cause.message, fix=cause.fix)
+
+
+def nothing_suitable(found: Survey, wanted: Wanted) -> Unsuitable:
+    scope = found.scope
+    if not found.backends:
+        return _nothing_found(found, wanted)
+    named = [backend for backend in found.backends if wishes.is_named(backend, wanted)]
+    if not named:
+        ids = [backend.id for backend in found.backends]
+        return Unsuitable(
+            "unknown-backend",
+            f"no backend here has the ID {wanted.id}",
+            evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.places, scope)],
+            fix=did_you_mean(wanted.id or "", ids, "list the IDs with blasprobe detect"),
+        )
+    if wanted.vendor and not wanted.id:
+        others = dict.fromkeys(backend.vendor for backend in named)
+        if not (named := [backend for backend in named if backend.vendor == wanted.vendor]):
+            return Unsuitable(
+                "nothing-suitable",
+                f"no backend from {catalog.vendor(wanted.vendor).title} was found",
+                evidence=[
+                    f"found only {listed(others, _MOST_SHOWN)}",
+                    *_where(found.places, scope),
+                ],
+                fix=_install(wanted),
+            )
+    nearest = sorted(named, key=lambda backend: distance(backend, wanted))
+    if not any(wishes.unmet(nearest[0], wanted)):
+        return disproved(nearest[0])
+    reasons = [
+        f"{backend.id} {listed(wishes.unmet(backend, wanted)) or _unusable(backend)}"
+        for backend in nearest
+    ]
+    if len(reasons) > _MOST_SHOWN:
+        reasons[_MOST_SHOWN:] = [f"and {len(reasons) - _MOST_SHOWN} more"]
+    return Unsuitable(
+        "nothing-suitable",
+        reasons[0] if len(nearest) == 1 else f"no backend is {_described(wanted)}",
+        evidence=[*(reasons if len(nearest) > 1 else ()), *_where(found.places, scope)],
+        fix=_remedy(nearest[0], found, wanted),
+    )
+
+
+def _nothing_found(found: Survey, wanted: Wanted) -> Unsuitable:
+    scope = found.scope
+    parts = [
+        f"{part.path} has {listed(api.upper() for api in part.apis)}, but no Fortran BLAS"
+        for part in found.components
+        if part.apis
+    ]
+    fix = _install(wanted)
+    if scope.libraries:
+        fix = "name the BLAS library with --lib, beside any others"
+    elif scope.prefixes:
+        fix = "point --prefix at the folder that holds lib/, or name the file with --lib"
+    evidence = [*parts[:_MOST_SHOWN], *_where(found.places, scope)]
+    return Unsuitable("nothing-found", "no BLAS library was found", evidence=evidence, fix=fix)
+
+
+def _where(places: Sequence[Place], scope: Scope) -> Iterator[str]:
+    """One line for each origin."""
+    if scope.libraries:
+        yield f"looked only at {listed(map(str, scope.libraries))}"
+    if scope.saved:
+        yield f"looked only in {scope.saved}"
+    by_origin: dict[str, list[Path]] = {}
+    for place in places:
+        by_origin.setdefault(place.origin, []).append(place.folder)
+    for origin, folders in by_origin.items():
+        tops = [str(folder) for folder in folders if set(folder.parents).isdisjoint(folders)]
+        below = ", with subfolders" if len(tops) < len(folders) else ""
+        yield f"looked in {listed(tops)}{below} ({origin})"
+    if scope == Scope():
+        variables = [v.variables[0] for v in catalog.vendors().values() if v.variables]
+        if unset := [name for name in variables if name not in by_origin]:
+            yield f"found nothing through {listed(unset, _MOST_SHOWN)}"
+
+
+def distance(backend: Backend, wanted: Wanted) -> tuple[bool, int, bool]:
+    other_vendor = wanted.vendor not in (None, backend.vendor)
+    return other_vendor, sum(1 for _ in wishes.unmet(backend, wanted)), not backend.usable
+
+
+def _unusable(backend: Backend) -> str:
+    errors = (finding.message for finding in backend.findings if finding.severity == "error")
+    return _foreign(backend) if backend.status == "foreign" else f"failed: {next(errors)}"
+
+
+def _described(wanted: Wanted) -> str:
+    facts = [wanted.vendor, wanted.interface, wanted.linkage, wanted.threading]
+    items = [item.upper() if item in APIS else item for item in wanted.require]
+    adjectives = ", ".join(filter(None, facts)) or "usable"
+    return f"{adjectives} with {listed(items)}" if items else adjectives
+
+
+def _install(wanted: Wanted) -> str:
+    if wanted.vendor:
+        vendor = catalog.vendor(wanted.vendor)
+        how = f" ({vendor.install})" if vendor.install else ""
+        pointer = (
+            f"set {vendor.variables[0]} or use --prefix" if vendor.variables else "use --prefix"
+        )
+        return f"install it{how}; if it is installed, {pointer}"
+    return f"install one ({catalog.suggested().install}), or say where it is with --prefix"
+
+
+def _remedy(backend: Backend, found: Survey, wanted: Wanted) -> str:
+    if found.scope.saved:
+        return "choose afresh, without --from"
+    if wanted.vendor not in (None, backend.vendor):
+        return "leave out --vendor or --backend, which disagree"
+    missing = wishes.lacking(backend, wanted)
+    if not missing:
+        return "install such a build, or relax the options; blasprobe detect lists what there is"
+    api = missing[0] if missing[0] in APIS else catalog.api_of(missing[0])
+    core, toolchain = found.cores[backend.id], found.toolchain
+    elsewhere = scanning.scan(places_in(Scope(), toolchain)[0], toolchain.target.sysroot)[0]
+    suppliers = [
+        part
+        for part in (*found.components, *elsewhere)
+        if (missing[0] in part.apis or missing[0] in part.routines)
+        and not part.is_core
+        and assembly.fits(part, core)
+        and (part.vendor is core.vendor or part.vendor.portable_lapack)
+        and ("64" in part.path.stem) == (backend.interface == "ilp64")
+    ]
+    if not suppliers:
+        title = str(api).upper()
+        return f"choose a backend that has it, or install a {title} library and add it with --lib"
+    best = min(suppliers, key=lambda part: part.vendor is not core.vendor)
+    files = " ".join(f"--lib {shlex.quote(str(path))}" for path in (best.path, *backend.libraries))
+    return f"{best.path.name} would supply it: use {files}"

@@ -1,0 +1,60 @@
+"""Which backend comes first, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from blasprobe import catalog
+from blasprobe.detect.search.scanning import Component
+from blasprobe.model import Backend
+
+_WIDTHS = ("lp64", None, "ilp64")
+_THREADINGS = ("pthreads", "openmp", "tbb", None, "sequential")
+
+
+def _has_vendor_name(backend: Backend) -> bool:
+    return any(catalog.is_vendor_file(path.name, backend.vendor) for path in backend.libraries)
+
+
+def _needs_adapters(backend: Backend) -> bool:
+    unusual = backend.complex_return == "argument" or backend.float_return == "double"
+    return unusual or backend.spelling != catalog.STANDARD
+
+
+# Lower is better. The first that differs decides, and its phrase is the explanation.
+_CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
+    ("is the only usable one", lambda b, _: (b.status == "foreign") + (not b.usable)),
+    ("has all of BLAS", lambda b, _: "blas" not in b.apis),
+    ("has LAPACK", lambda b, _: "lapack" not in b.apis),
+    ("has the usual 32-bit integers", lambda b, _: _WIDTHS.index(b.interface)),
+    ("was found through {origin}", lambda _, core: core.place.tier),
+    ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
+    ("has a LAPACK of its own", lambda b, _: "+" in b.id),
+    ("is a shared library", lambda b, _: b.linkage != "shared"),
+    ("needs no adapters", lambda b, _: _needs_adapters(b)),
+    ("does not depend on the environment", lambda b, _: bool(b.environment)),
+    ("is the vendor's own file", lambda b, _: not _has_vendor_name(b)),
+    ("has the preferred threading", lambda b, _: _THREADINGS.index(b.threading)),
+)
+
+
+def _sort_key(backend: Backend, core: Component) -> tuple[int, ...]:
+    return tuple(score(backend, core) for _, score in _CRITERIA)
+
+
+def ranked(backends: Sequence[Backend], cores: dict[str, Component]) -> list[Backend]:
+    """Best first. Saved backends have no cores, and keep their order."""
+    return sorted(backends, key=lambda b: _sort_key(b, cores[b.id]) if cores else ())
+
+
+def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:
+    """What sets the first of these ranked backends above the second."""
+    first = backends[0]
+    if len(backends) == 1:
+        return f"{first.id} is the only one"
+    keys = (_sort_key(backend, cores[backend.id]) for backend in backends[:2])
+    for position, ((phrase, _), ours, theirs) in enumerate(zip(_CRITERIA, *keys, strict=True)):
+        if ours != theirs:
+            reason = phrase.format(origin=cores[first.id].place.origin)
+            return f"{first.id} {reason}" + (f", unlike {backends[1].id}" if position else "")
+    return f"{first.id} equals {backends[1].id}, and was found first"

@@ -1,0 +1,112 @@
+"""A backend from a backend.json: finding it again, and telling how it has changed."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from blasprobe import catalog, document
+from blasprobe.detect.probe.proof import complete
+from blasprobe.detect.select.discovery import search
+from blasprobe.errors import BadInput
+from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+# Not the kernel, which differs from one processor to the next, nor the compiler's own paths.
+_FACTS = (
+    "vendor",
+    "version",
+    "machine",
+    "linkage",
+    "interface",
+    "complex_return",
+    "float_return",
+    "threading",
+)
+
+
+class Difference(NamedTuple):
+    fact: str
+    saved: str
+    now: str
+
+    def __str__(self) -> str:
+        return f"{self.fact} was {self.saved}, and is now {self.now}"
+
+
+def load(path: Path) -> tuple[Backend, ...]:
+    backends, _ = document.load(path)
+    if not backends or not all(backend.libraries for backend in backends):
+        message = f"cannot use {path}: it names no library"
+        raise BadInput("saved-damaged", message, fix="save it again with blasprobe gen-cmake")
+    backends = tuple(
+        replace(b, id=b.id.strip().lower(), vendor=b.vendor.strip().lower()) for b in backends
+    )
+    for backend in backends:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+._-]*", backend.id):  # it goes into generated files
+            message = f"cannot use {path}: {backend.id!r} is not an ID"
+            raise BadInput("saved-damaged", message, fix="use only letters, digits and + . _ -")
+    return backends
+
+
+def refresh(saved: Backend, target: Target) -> Backend:
+    """The same files, detected afresh. If they are gone or damaged, the result has failed."""
+    fix = "install it again, or choose another backend without --from"
+    if gone := [str(path) for path in saved.libraries if not os.path.exists(path)]:
+        message = f"it is no longer there: {listed(gone)} cannot be found"
+        return saved.noting(Finding("backend-vanished", "error", message, fix))
+    try:
+        found = search(Scope(libraries=saved.libraries), target, Wanted()).backends
+    except BadInput as error:
+        return saved.noting(error.finding)
+    if not found:
+        return saved.noting(Finding("backend-changed", "error", "its files hold no BLAS now", fix))
+    backend = replace(min(found, key=lambda b: b.spelling != saved.spelling), id=saved.id)
+    if backend.interface is None and saved.interface:
+        return backend.knowing("given", "the saved file", interface=saved.interface)
+    return backend
+
+
+def rediscover(saved: Backend, target: Target) -> Backend:
+    """The same files, detected and proven afresh. The result may have failed, or drifted."""
+    backend = refresh(saved, target)
+    return complete(backend, Wanted(), Toolchain(target)) if backend.usable else backend
+
+
+def held_to(saved: Backend, now: Backend) -> Backend:
+    """`now`, failed if it has drifted."""
+    differences = drift(saved, now) if now.usable else []
+    if not differences:
+        return now
+    message = f"its {listed(d.fact for d in differences)} changed since it was saved"
+    fix = "restore it, or choose it afresh without --from"
+    return now.noting(
+        Finding("backend-changed", "error", message, fix, tuple(map(str, differences)))
+    )
+
+
+def drift(saved: Backend, now: Backend) -> list[Difference]:
+    """Facts that were unknown when it was saved, or cannot be known now, do not count."""
+    pairs = {fact: tuple(getattr(b, fact) for b in (saved, now)) for fact in _FACTS}
+    pairs["spelling"] = tuple(catalog.spell("dgemm", b.spelling) for b in (saved, now))
+    pairs["apis"] = tuple(", ".join(b.apis) or "none" for b in (saved, now))
+    pairs["libraries"] = tuple(", ".join(map(str, b.libraries)) for b in (saved, now))
+    current = {variable.name: variable for variable in now.environment}
+    for variable in saved.environment:
+        if variable.name in current:
+            both = (variable, current[variable.name])
+            pairs[variable.name] = tuple(v.value or v.default or "unset" for v in both)
+    differences = [
+        Difference(fact, before, after)
+        for fact, (before, after) in pairs.items()
+        if before and after and before != after
+        if saved.basis(fact) != "guessed" or now.basis(fact) == "guessed" or fact == "interface"
+        if fact not in ("spelling", "apis") or saved.routines
+    ]
+    if lost := sorted(saved.routines - now.routines):
+        differences.append(Difference("routines", f"with {listed(lost)}", "without them"))
+    return differences

@@ -1,0 +1,144 @@
+"""How a backend gets into a process that already holds another BLAS, and an OpenMP runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from blasprobe.binary.loader import Loader, linking
+from blasprobe.detect.search.identify import identify
+from blasprobe.model import Backend, Finding
+from blasprobe.preload.routes import Route
+from blasprobe.program import File, Program, openmp
+from blasprobe.program.records import found
+from blasprobe.program.symbols import defined_in
+
+_FOUND_ANYWAY = ("ld.so.cache", "default folder")
+
+
+@dataclass(frozen=True)
+class Load:
+    """One backend's files."""
+
+    names: tuple[str, ...]  # what to ask the loader for: paths, and sonames of common libraries
+    own: tuple[File, ...]  # the vendor's, without the runtimes under them
+    public: tuple[str, ...]  # of `names`, what the files that it opens later expect to find
+    environment: Mapping[str, str | None]
+    ahead: tuple[str, ...] = ()  # an OpenMP runtime that must come before the program's
+    findings: tuple[Finding, ...] = ()
+
+
+def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
+    files = found(loader.load([*backend.libraries, *backend.support_libraries], backend.run_paths))
+    given = {path.resolve() for path in backend.libraries}
+    names: dict[File, str] = {}
+    own, public = [], []
+    for file in files:
+        is_runtime = bool(openmp.family_of(file.binary))
+        if file.path in given or _is_behind(file, backend):
+            own.append(file)
+            names[file] = _spelled(file)
+        elif file.binary.soname and _is_common(file, loader):
+            if file.entry.parent is None:  # nothing names it
+                names[file] = file.binary.soname
+                public += [] if is_runtime else [file.binary.soname]
+        elif file.entry.reason not in _FOUND_ANYWAY:
+            own += [] if is_runtime else [file]
+            names[file] = _spelled(file)
+    environment = {v.name: v.value or v.default for v in backend.environment}
+    load = Load(tuple(names.values()), tuple(own), tuple(public), environment)
+    if not program or not (theirs := openmp.runtimes_among(program.files())):
+        return load
+    host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
+    if selector := openmp.selector(backend):
+        variable, values = selector
+        value = values.get(openmp.family_of(host.binary) or "", environment[variable.name])
+        return replace(load, environment={**environment, variable.name: value})
+    if ours := openmp.runtimes_among(files):
+        others = tuple(name for file, name in names.items() if file is not ours[0])
+        namesakes = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
+        return _on_one_runtime(load, others, ours[0], next(namesakes, host), program)
+    return load
+
+
+def _is_behind(file: File, backend: Backend) -> bool:
+    """Whether it is the vendor's library behind a thin one, not some other that a LAPACK names."""
+    has_routines = bool(defined_in(file.binary))
+    return has_routines and identify(file.binary, backend.spelling)[0].id == backend.vendor
+
+
+def _is_common(file: File, loader: Loader) -> bool:
+    usual = loader.find(file.binary.soname or "")
+    return usual.reason in _FOUND_ANYWAY and bool(usual.binary and usual.binary.path == file.path)
+
+
+def _spelled(file: File) -> str:
+    """As a linked program would ask for it: by its soname, which outlives an upgrade."""
+    path = (file.entry.path or file.path).absolute()
+    folder = path.parent.resolve() if ".." in path.parts else path.parent
+    stable = folder / Path(file.binary.soname or path.name).name
+    return str(stable if stable.exists() and stable.samefile(path) else folder / path.name)
+
+
+def _on_one_runtime(
+    load: Load, others: tuple[str, ...], ours: File, host: File, program: Program
+) -> Load:
+    """`ours` is the backend's runtime, `others` the rest of its names, `host` the program's."""
+    if ours.path == host.path:
+        return load
+    family, host_family = openmp.family_of(ours.binary), openmp.family_of(host.binary)
+    needed = {
+        version
+        for file in load.own
+        for library, version in linking(file.binary).requires
+        if library == ours.binary.soname
+    }
+    # A module's runtime under another name is loaded only with that module, if at all.
+    certain = host.binary.soname == ours.binary.soname or host.entry in program.loaded
+    if certain and host_family in ("llvm", family) and needed <= linking(host.binary).offers:
+        return replace(load, names=(*others, _spelled(host)))
+    if family == "llvm":
+        finding = Finding(
+            "openmp-replaced",
+            "note",
+            f"the backend needs {ours.path.name}, so that also does the work of "
+            f"{host.path.name}, which is loaded but stays idle",
+            "to keep the program's own runtime, choose a build for it; see blasprobe detect",
+        )
+        return replace(load, names=others, ahead=(_spelled(ours),), findings=(finding,))
+    finding = Finding(
+        "two-openmp-runtimes",
+        "warning",
+        f"the backend brings {ours.path}, and the program {host.path}",
+        "if both run parallel work, choose another threading with --threading",
+    )
+    return replace(load, findings=(finding,))
+
+
+def inner_calls(files: Sequence[File]) -> set[str]:
+    """The names that these files define, and look up through the loader all the same."""
+    looked_up = set().union(*(linking(file.binary).relocated for file in files))
+    return {name for file in files for name in looked_up.intersection(file.binary.defined)}
+
+
+def captured(
+    load: Load, backends: Sequence[int], routes: Mapping[str, Route], program: Program | None
+) -> Iterator[str]:
+    """The backend's calls to itself that something else in the process would answer wrongly.
+
+    `backends` are the positions of those that `load` holds.
+    """
+    inner = {name for name in inner_calls(load.own) if "xerbla" not in name.lower()}
+    for name in inner & routes.keys():
+        entry = routes[name]
+        if entry.adapted or entry.target != name or entry.backend not in backends:
+            yield name
+    inner -= routes.keys()
+    if program is None:
+        yield from inner  # any of them may be in the library that is being replaced
+        return
+    own = {file.path for file in load.own}
+    for file in program.files():
+        if file.path not in own and file.binary.kind == "shared":
+            yield from inner.intersection(file.binary.defined)

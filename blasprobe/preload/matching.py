@@ -1,0 +1,216 @@
+"""Choosing the backends that can stand in for a program's BLAS: one for each integer width."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import replace
+
+from blasprobe import detect
+from blasprobe.detect.link.link_line import loader_for
+from blasprobe.errors import Unsuitable, WrongUsage
+from blasprobe.model import Backend, Finding, Interface, Scope, Target, Wanted
+from blasprobe.program import openmp
+from blasprobe.program.hazards import out_of_reach, unloadable
+from blasprobe.program.records import Program, found
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+_LET_IT_RUN = "let its library run (without --no-run; for another machine, with --emulator)"
+_BITS = {"lp64": "32-bit integers (LP64)", "ilp64": "64-bit integers (ILP64)"}
+
+
+def choose_for(
+    program: Program | None,
+    scope: Scope,
+    wanted: Wanted,
+    target: Target,
+    report: Callable[[Finding], None] = lambda _: None,
+) -> tuple[Backend, ...]:
+    """The backend that was asked for, and its twin if the program uses both widths."""
+    if wanted.linkage == "static":
+        raise WrongUsage(
+            "preload-static", "an archive cannot be preloaded", fix="leave out --static"
+        )
+    wanted = detect.normalised(replace(wanted, linkage="shared"))
+    if program is None:
+        backends: tuple[Backend, ...] = (detect.choose(scope, wanted, target, report),)
+    else:
+        backends = _matched(program, scope, wanted, target, report)
+    for finding in (finding for backend in backends for finding in backend.findings):
+        if finding.severity != "note" or finding.code == "paired":  # other notes are on linking
+            report(finding)
+    return backends
+
+
+def _matched(
+    program: Program,
+    scope: Scope,
+    wanted: Wanted,
+    target: Target,
+    report: Callable[[Finding], None],
+) -> tuple[Backend, ...]:
+    _check_reach(program, Toolchain(target))
+    needs = _needs(program)
+    for guess in _guesses(program):
+        report(guess)
+    backend = _first(program, list(needs), scope, wanted, target, report)
+    if not (wanted.id or scope.libraries or scope.saved):
+        backend = _on_the_same_runtime(backend, program, scope, wanted, target)
+    others = [width for width in needs if width != backend.interface]
+    if not others or wanted.interface:
+        return (backend,)
+    twin = _twin(backend, others[0], needs[others[0]], program, scope, target)
+    if twin is None:
+        raise Unsuitable(
+            "width-mismatch",
+            f"{program.named.name} also calls with {_BITS[others[0]]}, "
+            f"and {backend.id} has no twin of that width",
+            evidence=_callers(program),
+            fix=f"install one, or move only the other calls with --interface {backend.interface}",
+        )
+    return backend, twin
+
+
+def _check_reach(program: Program, toolchain: Toolchain) -> None:
+    machine = program.binary.machine
+    if machine != toolchain.machine:
+        raise Unsuitable(
+            "machine-mismatch",
+            f"{program.path.name} is for {machine}, and the target is {toolchain.machine}",
+            fix=f"add --cc {machine}-linux-gnu-gcc, and --emulator so that its BLAS can be probed",
+        )
+    grave = (finding for finding in unloadable(program) if finding.severity == "error")
+    for finding in (*grave, *out_of_reach(program)):
+        raise Unsuitable(finding.code, finding.message, evidence=finding.evidence, fix=finding.fix)
+
+
+def _needs(program: Program) -> dict[Interface, set[str]]:
+    """The routines that it calls at each width, LP64 first."""
+    needs: dict[Interface, set[str]] = {"lp64": set(), "ilp64": set()}
+    unknown = []
+    for provider in program.serving:
+        for symbol, routine in provider.symbols.items():
+            facts = provider.backend_for(symbol, routine)
+            if facts and facts.interface:
+                needs[facts.interface].add(routine)
+            else:
+                unknown.append(provider)
+    if not any(needs.values()) or any(not provider.embedded for provider in unknown):
+        failures = (f for p in unknown for b in p.backends for f in b.findings)
+        names = listed(dict.fromkeys(provider.file.path.name for provider in unknown))
+        raise Unsuitable(
+            "width-unknown",
+            f"the integer width that {program.named.name} expects is unknown: "
+            + (f"that of {names} was not proven" if names else "nothing that it loads serves it"),
+            evidence=dict.fromkeys(f.message for f in failures if f.severity == "error"),
+            fix=f"{_LET_IT_RUN}, or state the width: gen-preload --interface, without --for",
+        )
+    return {width: routines for width, routines in needs.items() if routines}
+
+
+def _guesses(program: Program) -> Iterator[Finding]:
+    for provider in program.serving:
+        for backend in provider.in_use:
+            if backend.basis("interface") == "guessed":
+                yield Finding(
+                    "width-guessed",
+                    "warning",
+                    f"{provider.file.path.name} is taken to be {backend.interface}, "
+                    "but that was not proven",
+                    _LET_IT_RUN,
+                    (backend.evidence["interface"].detail,),
+                )
+
+
+def _callers(program: Program) -> list[str]:
+    return [
+        f"{listed((path.name.partition('.cpython')[0] for path in provider.callers), 2)}: "
+        f"{backend.interface}, as {provider.file.path} is ({backend.evidence['interface'].detail})"
+        for provider in program.serving
+        for backend in provider.in_use
+        if backend.interface
+    ]
+
+
+def _first(
+    program: Program,
+    widths: Sequence[Interface],
+    scope: Scope,
+    wanted: Wanted,
+    target: Target,
+    report: Callable[[Finding], None],
+) -> Backend:
+    for width in () if wanted.interface else widths:
+        try:
+            backend = detect.choose(scope, replace(wanted, interface=width), target, report)
+        except Unsuitable as error:
+            if error.finding.code != "nothing-suitable":
+                raise
+        else:
+            if backend.basis("interface") != "given":  # only the user may vouch for a width
+                return backend
+            wanted = replace(wanted, id=backend.id)
+            break
+    backend = detect.choose(scope, wanted, target, report)
+    if backend.interface not in widths:
+        raise Unsuitable(
+            "width-mismatch",
+            f"{program.named.name} calls with {_BITS[widths[0]]}, "
+            f"and {backend.id} takes {_BITS[backend.interface or '']}",
+            evidence=_callers(program),
+            fix=f"choose an {widths[0].upper()} backend; blasprobe detect lists them",
+        )
+    return backend
+
+
+def _on_the_same_runtime(
+    backend: Backend, program: Program, scope: Scope, wanted: Wanted, target: Target
+) -> Backend:
+    """A vendor may have a build for each OpenMP runtime, and the program has its own."""
+    loader = loader_for(Toolchain(target))
+    theirs = {openmp.family_of(file.binary) for file in openmp.runtimes_among(program.files())}
+
+    def families(other: Backend) -> set[openmp.Family | None]:
+        loaded = loader.load([*other.libraries, *other.support_libraries], other.run_paths)
+        return {openmp.family_of(file.binary) for file in openmp.runtimes_among(found(loaded))}
+
+    if not theirs or families(backend) <= theirs:
+        return backend
+    alike = replace(wanted, vendor=backend.vendor, interface=backend.interface, threading="openmp")
+    for other in detect.shortlist(detect.survey(scope, target, alike, quick=True), alike):
+        same = other.apis == backend.apis and other.interface == backend.interface
+        if other.usable and same and (own := families(other)) and own <= theirs:
+            return detect.choose(scope, replace(alike, id=other.id), target)
+    return backend
+
+
+def _twin(
+    backend: Backend,
+    width: Interface,
+    routines: Set[str],
+    program: Program,
+    scope: Scope,
+    target: Target,
+) -> Backend | None:
+    """The same vendor's other width: in the same files if they have all that is called."""
+    wanted = Wanted(vendor=backend.vendor, interface=width, linkage="shared")
+    replaced = {provider.file.path for provider in program.serving}
+
+    def offers(place: Scope) -> list[Backend]:
+        listing = detect.shortlist(detect.survey(place, target, wanted, quick=True), wanted)
+        known = (other for other in listing if other.usable and other.interface == width)
+        return [o for o in known if replaced.isdisjoint(path.resolve() for path in o.libraries)]
+
+    twins = offers(Scope(libraries=backend.libraries))
+    if not (twins and routines & backend.routines <= twins[0].routines) and not scope.saved:
+        twins += offers(scope)
+
+    def distance(twin: Backend) -> tuple[int, ...]:
+        return (
+            len(routines & backend.routines - twin.routines),
+            -len(set(twin.libraries) & set(backend.libraries)),
+            twin.version != backend.version,
+            twin.threading != backend.threading,
+        )
+
+    return min(twins, key=distance, default=None)

@@ -1,0 +1,244 @@
+"""Compares what a program expects with what a backend offers, and decides how to swap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from blasprobe import catalog
+from blasprobe.binary.loader import answered
+from blasprobe.detect.link.link_line import loader_for
+from blasprobe.errors import ToolFailed, Unsuitable
+from blasprobe.model import Backend, Finding
+from blasprobe.preload import collisions as namesakes
+from blasprobe.preload import loading, routes
+from blasprobe.preload.loading import Load
+from blasprobe.preload.routes import Route
+from blasprobe.program import Program, Use
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+FORWARDING_MACHINES = ("x86_64", "aarch64")
+_EXAMPLES = ("dgemm", "cblas_dgemm", "zdotc", "sdot")
+_RESULTS = {
+    "value": "by value",
+    "argument": "through an argument",
+    "float": "as a float",
+    "double": "as a double",
+}
+
+
+class Group(NamedTuple):
+    """Files that are opened together, and the backends in them: MKL has both widths in one."""
+
+    load: Load
+    backends: tuple[int, ...]
+    isolated: bool  # its own names must come before those of the process
+
+
+class _Need(NamedTuple):
+    """A reason for a forwarding library."""
+
+    why: str
+    vital: bool = True  # or else a plain preload will do where nothing can be compiled
+
+
+@dataclass(frozen=True)
+class Swap:
+    backends: tuple[Backend, ...]
+    program: Program | None
+    groups: tuple[Group, ...]
+    routes: Mapping[str, Route]
+    forwarding: tuple[str, ...]  # why a plain preload is not enough; empty if it is
+    moving: tuple[str, ...]  # of the program's symbols
+    staying: Mapping[str, Sequence[str]]  # the rest, by reason
+    findings: tuple[Finding, ...]
+
+
+def plan(
+    backends: Sequence[Backend], program: Program | None, toolchain: Toolchain, lazy: bool = False
+) -> Swap:
+    """With `lazy`, a forwarding library is used even where a plain preload would do."""
+    expected = routes.expectations(program) if program else routes.assumed(backends[0])
+    outcomes = {name: routes.route(name, expected[name], backends) for name in sorted(expected)}
+    table = {name: found for name, found in outcomes.items() if isinstance(found, Route)}
+    left = {name: found for name, found in outcomes.items() if isinstance(found, str)}
+
+    sharing: dict[tuple[object, ...], list[int]] = {}
+    for position, backend in enumerate(backends):
+        sharing.setdefault(backend.libraries, []).append(position)
+    groups = []
+    for positions in sharing.values():
+        load = loading.load_of(backends[positions[0]], program, loader_for(toolchain))
+        isolated = any(loading.captured(load, positions, table, program))
+        groups.append(Group(load, tuple(positions), isolated))
+
+    called = sorted(program.imports) if program else []
+    staying: dict[str, list[str]] = {}
+    for name in called:
+        if name in left:
+            staying.setdefault(left[name], []).append(name)
+    findings = [finding for group in groups for finding in group.load.findings]
+    if program:
+        _check_effect(program, backends, table, staying)
+        findings += _about_staying(program, staying, table)
+    elif unproven := sorted({routine.routine for name in left for routine in expected[name]}):
+        findings.append(_returns_assumed(backends[0], unproven))
+
+    needs = list(_needs(backends, program, groups, table, left.keys()))
+    if lazy:
+        needs.append(_Need("the backend is to be loaded on its first call"))
+    forwarding = _feasible(needs, toolchain)
+    if program:
+        own = [file for group in groups for file in group.load.own]
+        findings += namesakes.check_layers(program, backends[0], own, plain=not forwarding)
+    return Swap(
+        tuple(backends),
+        program,
+        tuple(groups),
+        table,
+        forwarding,
+        tuple(name for name in called if name in table),
+        staying,
+        tuple(dict.fromkeys(findings)),
+    )
+
+
+def _effective(program: Program, table: Mapping[str, Route]) -> list[Use]:
+    """The program's calls, and those that a library makes for routines that stay with it."""
+    keeping = {
+        use.provider.path for use in program.calls if use.provider and use.symbols.keys() - table
+    }
+    return [use for use in program.uses if not use.internal or use.caller.path in keeping]
+
+
+def _check_effect(
+    program: Program,
+    backends: Sequence[Backend],
+    table: Mapping[str, Route],
+    staying: Mapping[str, Sequence[str]],
+) -> None:
+    name, backend = program.named.name, backends[0]
+    moving = [use for use in _effective(program, table) if use.symbols.keys() & table]
+    if not moving:
+        raise Unsuitable(
+            "nothing-moves",
+            f"no call of {name} would move to {backend.id}",
+            evidence=(f"{listed(names)}: {reason}" for reason, names in staying.items()),
+            fix="choose a backend that has them (see --require), or link the program to it",
+        )
+    theirs = {path.resolve() for each in backends for path in each.libraries}
+    if theirs <= {file.path for file in program.files()} and all(
+        use.provider and use.provider.path in theirs for use in moving
+    ):
+        raise Unsuitable(
+            "nothing-moves",
+            f"no call would move: {name} already runs on {backend.id}",
+            evidence=map(str, sorted(theirs)),
+            fix="run it as it is, or choose another backend with --backend or --vendor",
+        )
+
+
+def _about_staying(
+    program: Program, staying: Mapping[str, Sequence[str]], table: Mapping[str, Route]
+) -> Iterator[Finding]:
+    for reason, names in staying.items():
+        homes = (
+            p.file.path.name for p in program.serving if not p.symbols.keys().isdisjoint(names)
+        )
+        count = f"{len(names)} routines stay" if len(names) > 1 else "1 routine stays"
+        yield Finding(
+            "routines-stay",
+            "warning" if len(names) > len(program.imports.keys() & table) else "note",
+            f"{count} with {listed(homes)}: {reason}",
+            "none is needed: they work as before",
+            (listed(names, 8),),
+        )
+
+
+def _returns_assumed(backend: Backend, routines: Sequence[str]) -> Finding:
+    return Finding(
+        "routines-stay",
+        "warning",
+        f"{listed(routines)} stay with the old library: how {backend.id} returns them is unproven",
+        "let it run to prove that (without --no-run; for another machine, with --emulator)",
+    )
+
+
+def _needs(
+    backends: Sequence[Backend],
+    program: Program | None,
+    groups: Sequence[Group],
+    table: Mapping[str, Route],
+    left: Set[str],
+) -> Iterator[_Need]:
+    """Each way in which preloading the backend's own files would do nothing, or do harm."""
+    uses = _effective(program, table) if program else []
+    reached = {name for use in uses for name in use.symbols} if program else set(table)
+    own = [file for group in groups for file in group.load.own]
+
+    def example(found: Sequence[Route]) -> Route:
+        return min(found, key=lambda r: (r.symbol not in reached, r.routine not in _EXAMPLES))
+
+    if renamed := [entry for entry in table.values() if entry.symbol != entry.target]:
+        entry = example(renamed)
+        yield _Need(f"names differ: {entry.symbol} is {entry.target} there")
+    if len(groups) > 1:
+        yield _Need("the two integer widths are in libraries that must be kept apart")
+    if adapted := [entry for entry in table.values() if entry.adapted]:
+        entry = example(adapted)
+        yield _Need(
+            f"returns differ: {entry.symbol} must return {_RESULTS[entry.expected]}, "
+            f"and {backends[entry.backend].id} returns it {_RESULTS[entry.offered]}",
+            vital=entry.symbol in reached,
+        )
+    if program:  # a file that the backend displaces is never loaded, and calls nothing
+        gone = {file.path for file in namesakes.displaced(program, own)}
+        made = {name for use in program.uses if use.caller.path not in gone for name in use.symbols}
+        left = made.intersection(left)
+    if taken := sorted(name for name in left if any(name in file.binary.defined for file in own)):
+        why = f"{listed(taken, 2)} must stay with the old library"
+        yield _Need(why, vital=not reached.isdisjoint(taken))
+    if spaced := next((n for g in groups for n in g.load.names if len(n.split(" ")) > 1), None):
+        yield _Need(f"the loader splits LD_PRELOAD at the space in {spaced}")
+    for use in uses:
+        names = {name for name in use.symbols if name in table and table[name].target == name}
+        for file in own:
+            names -= answered(names, use.caller.binary, file.binary)
+        if names:
+            yield _Need(f"{use.caller.path.name} asks for symbol versions of its old library")
+            break
+    if not program:
+        return
+    for old, lost in namesakes.losses(program, own):
+        yield _Need(f"a preload would displace {old.path.name}, and with it {listed(lost, 2)}")
+    for provider in program.serving:
+        inner = loading.inner_calls([provider.file]) if provider.embedded else set()
+        shared = (name for file in own for name in inner.intersection(file.binary.defined))
+        if any(not catalog.unspell(name) for name in shared):
+            yield _Need(f"the backend would replace inner parts of {provider.file.path.name}")
+
+
+def _feasible(needs: Sequence[_Need], toolchain: Toolchain) -> tuple[str, ...]:
+    if not needs:
+        return ()
+    supported = toolchain.machine in FORWARDING_MACHINES
+    vital = [need.why for need in needs if need.vital]
+    if supported and toolchain.has_compiler:
+        return tuple(vital or (need.why for need in needs))
+    if not vital:
+        return ()
+    if not supported:
+        raise Unsuitable(
+            "forwarding-unsupported",
+            f"this swap needs a forwarding library, and none can be built for {toolchain.machine}",
+            evidence=vital,
+            fix="choose a backend with the names and returns of the program's own library",
+        )
+    raise ToolFailed(
+        "compiler-missing",
+        "this swap needs a forwarding library, and no C compiler was found to build it",
+        evidence=vital,
+        fix="install one (apt install gcc), or name it with --cc",
+    )

@@ -1,0 +1,111 @@
+"""Writes the script, and beside it whatever it loads."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.errors import BadInput
+from blasprobe.model import Backend
+from blasprobe.output import write_files
+from blasprobe.paths import refuse_unsafe
+from blasprobe.preload.forwarder import FORWARDER, TEMPLATES, forwarder_files
+from blasprobe.preload.plan import Swap
+from blasprobe.templating import render
+from blasprobe.toolchain import Toolchain
+from blasprobe.wording import listed
+
+_WIDTH = 98
+_NAMES_IN_SCRIPT = 40
+
+
+def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = True) -> list[Path]:
+    """The files written. With `tidy`, those that only an earlier script needed are removed."""
+    folder = script.with_name(f"{script.name}.libs")
+    loads = [group.load for group in swap.groups]
+    ahead = list(dict.fromkeys(name for load in loads for name in load.ahead))
+    theirs = list(dict.fromkeys(name for load in loads for name in load.names))
+    refuse_unsafe([*ahead, *theirs, *([folder] if swap.forwarding else [])])
+    if swap.forwarding:
+        _refuse_noexec(folder)
+    built = forwarder_files(swap, folder, toolchain) if swap.forwarding else {}
+    preloads = [*([str(folder / FORWARDER)] if built else theirs), *ahead]
+    # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+    spaced = [Path(name) for name in preloads if " " in name]
+    text = render(
+        TEMPLATES / "wrapper.sh.j2",
+        comments=list(_comments(swap, script.name)),
+        required=[*(n for n in (*theirs, *ahead) if "/" in n), *(folder / name for name in built)],
+        environment={name: value for load in loads for name, value in load.environment.items()},
+        library_path=":".join(str(path.parent) for path in spaced),
+        preload=":".join(Path(name).name if " " in name else name for name in preloads),
+        emulated=toolchain.cross,
+    )
+    files = {f"{folder.name}/{name}": contents for name, contents in built.items()}
+    files[script.name] = os.fsencode(text)
+    earlier = [f"{folder.name}/{path.name}" for path in folder.glob("*.so")] if tidy else []
+    write_files(script.parent, files, executable=[script.name], obsolete=earlier)
+    if earlier:
+        with contextlib.suppress(OSError):  # it is still in use
+            folder.rmdir()
+    return [script.parent / name for name in files]
+
+
+def _refuse_noexec(folder: Path) -> None:
+    """The loader would warn that it cannot map the library, and go on without it."""
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+        raise BadInput(
+            "output-unwritable",
+            f"no library can be loaded from {nearest}: it is mounted noexec",
+            fix="choose a folder on another file system, with -o",
+        )
+
+
+def assumptions(backend: Backend) -> str:
+    """What a script that was made for no program in particular takes for granted."""
+    bits = "64" if backend.interface == "ilp64" else "32"
+    return (
+        f"calls a shared BLAS by the standard names (dgemm_, cblas_dgemm) with {bits}-bit "
+        "integers, takes complex and float results by value, as gfortran does, and has no OpenMP "
+        "runtime other than the backend's"
+    )
+
+
+def extent(swap: Swap) -> str:
+    """How much of its program's work moves."""
+    total = len(swap.program.imports) if swap.program else 0
+    if not swap.moving:
+        return "only the BLAS calls that its present library makes in turn"
+    share = "all" if len(swap.moving) == total else f"{len(swap.moving)} of the"
+    return f"{share} {total} routines that it calls" if total > 1 else swap.moving[0]
+
+
+def _comments(swap: Swap, name: str) -> Iterator[str]:
+    titles = (
+        " ".join(filter(None, [catalog.vendor(b.vendor).title, b.version, f"({b.id})"]))
+        for b in swap.backends
+    )
+    paragraphs = [f"Usage: {name} COMMAND [ARGUMENT]...", f"Runs it on {listed(titles)}."]
+    if swap.program:
+        paragraphs.append(f"Made for {swap.program.named}. Moves {extent(swap)}.")
+    else:
+        paragraphs.append(
+            f"Assumes that the program {assumptions(swap.backends[0])}. NumPy, SciPy and PyTorch "
+            "from pip do not; for them, or to have this checked, use gen-preload --for PROGRAM."
+        )
+    for reason, names in swap.staying.items():
+        paragraphs.append(f"These stay, as {reason}: {listed(names, _NAMES_IN_SCRIPT)}.")
+    if swap.forwarding:
+        paragraphs.append(f"Calls go through a forwarding library: {'; '.join(swap.forwarding)}.")
+    for paragraph in paragraphs:
+        # A line break in a name would end the comment, and what follows would run.
+        plain = "".join(letter if letter.isprintable() else "?" for letter in paragraph)
+        lines = textwrap.wrap(
+            plain, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+        yield from lines

@@ -1,8 +1,0 @@
-import pytest
-
-from fixtures.runtimes import runtime
-
-
-@pytest.fixture(scope="session")
-def openblas(tmp_path_factory):
-    return runtime(tmp_path_factory, "openblas")

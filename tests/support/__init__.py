@@ -1,0 +1,1 @@
+"""What the tests share: running commands, finding real backends, checking derivatives."""
