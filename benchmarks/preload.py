@@ -14,8 +14,8 @@ from pathlib import Path
 
 import scipy
 
-from blasprobe.catalog import spell
-from blasprobe.model import Spelling
+from blasprobe.catalog import mangle
+from blasprobe.model import Mangling
 
 HERE = Path(__file__).parent
 BLASPROBE = (sys.executable, "-m", "blasprobe")
@@ -53,7 +53,7 @@ def main(choice, folder):
     # SciPy's name for ddot goes through the forwarding library, and the backend's own does not.
     old = next(Path(scipy.__file__).parent.with_name("scipy.libs").glob("libscipy_openblas*"))
     alone = [f"-Wl,-rpath,{old.parent}", f"-Wl,-rpath-link,{old.parent}", old]
-    own = spell("ddot", Spelling(**backend["spelling"]))
+    own = mangle("ddot", Mangling(**backend["spelling"]))
     names = [f"-Ddirect={own}", "-Dforwarded=scipy_ddot_"]
     ddot = folder / "ddot"
     output("cc", "-O2", *names, HERE / "preload_ddot.c", *backend["link_flags"], *alone, "-o", ddot)

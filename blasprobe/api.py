@@ -11,7 +11,7 @@ from blasprobe import catalog
 from blasprobe import detect as detection
 from blasprobe.emit import bundle
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
-from blasprobe.model import Backend, Finding, Interface, Linkage, Scope, Target, Threading, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Interface, Linkage, Scope, Target, Threading
 from blasprobe.output import write_files
 from blasprobe.toolchain import Toolchain, split_command
 
@@ -54,8 +54,8 @@ class Flags(NamedTuple):
 
 def detect(**options: Unpack[_Options]) -> list[Backend]:
     """Every backend that is not known to differ from the options, best first, usable or not."""
-    scope, wanted, target = _request(options)
-    return detection.shortlist(detection.survey(scope, target, wanted), wanted)
+    scope, criteria, target = _request(options)
+    return detection.shortlist(detection.discover(scope, target, criteria), criteria)
 
 
 def choose(**options: Unpack[_Options]) -> Backend:
@@ -80,20 +80,20 @@ def prepare(
 def symbol(backend: Backend, routine: str) -> str | None:
     """The backend's own name for `dgemm` or `cblas_dgemm`, or None if it has no such routine."""
     name = catalog.canonical(routine)
-    return catalog.spell(name, backend.spelling) if name and name in backend.routines else None
+    return catalog.mangle(name, backend.spelling) if name and name in backend.routines else None
 
 
 def _paths(value: _Path | Iterable[_Path] | None) -> tuple[Path, ...]:
     return (Path(value),) if isinstance(value, str | os.PathLike) else tuple(map(Path, value or ()))
 
 
-def _request(options: _Options) -> tuple[Scope, Wanted, Target]:
+def _request(options: _Options) -> tuple[Scope, Criteria, Target]:
     if unknown := sorted(options.keys() - _Options.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     named = (options.get("saved"), options.get("sysroot"))
     saved, sysroot = (Path(name) if name else None for name in named)
     require = options.get("require") or ()
-    wanted = Wanted(
+    criteria = Criteria(
         options.get("backend"),
         options.get("vendor"),
         options.get("interface"),
@@ -108,6 +108,6 @@ def _request(options: _Options) -> tuple[Scope, Wanted, Target]:
     )
     return (
         Scope(_paths(options.get("prefix")), _paths(options.get("lib")), saved),
-        wanted,
+        criteria,
         Target(cc, sysroot and sysroot.absolute(), emulator, options.get("run", True)),
     )

@@ -39,7 +39,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Mangling:
     """How a library decorates routine names. `blasprobe.catalog.spell` applies it."""
 
     prefix: str = ""
@@ -75,7 +75,7 @@ class Backend:
     threading: Threading | None = None
     kernel: str | None = None  # the processor-specific code that it chose when it ran
     position_independent: bool | None = None
-    spelling: Spelling = Spelling()
+    spelling: Mangling = Mangling()
     apis: tuple[Api, ...] = ()
     routines: frozenset[str] = field(default=frozenset(), repr=False)  # dgemm, cblas_dgemm, ...
     link_flags: tuple[str, ...] = ()  # the whole link line, for the backend's own names
@@ -120,7 +120,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Criteria:
     """Which backend. None means any."""
 
     id: str | None = None

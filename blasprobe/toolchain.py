@@ -64,8 +64,8 @@ class Toolchain:
             for at, word in enumerate(words):
                 folder, name = os.path.split(word)
                 if not word.startswith("-") and name != "ccache" and c in name:
-                    twin = os.path.join(folder, cxx.join(name.rsplit(c, 1)))
-                    command = (*words[:at], twin, *words[at + 1 :])
+                    cxx_name = os.path.join(folder, cxx.join(name.rsplit(c, 1)))
+                    command = (*words[:at], cxx_name, *words[at + 1 :])
                     return _first_found("C++", [command], "g++", "--cc")
         return (*_first_found("C++", [("c++",)], "g++", "CXX"), *self._sysroot_flags)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from blasprobe.ad_runtime import manifest
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
-from blasprobe.model import Scope, Target, Wanted
+from blasprobe.model import Criteria, Scope, Target
 
 # Listed, not derived: a new ABI joins only once the binding can call it.
 _SERVED_ABIS = (1,)
@@ -25,7 +25,7 @@ def runtime_folder() -> Path:
     from blasprobe.ad_runtime import building
     from blasprobe.toolchain import Toolchain
 
-    backend = detect.choose(Scope(), Wanted(position_independent=True), Target())
+    backend = detect.choose(Scope(), Criteria(position_independent=True), Target())
     folder = cache_path("ad", (backend.libraries, backend.spelling, sys.prefix), "runtime-")
     building.build(backend, Toolchain(Target()), folder)
     return folder

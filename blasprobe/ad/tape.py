@@ -115,7 +115,7 @@ class Slot:
         self.tangent = tangent
 
 
-class Group:
+class SlotGroup:
     """The slots of one step's several results."""
 
     def __init__(self, slots: list[Slot]) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from blasprobe.ad.errors import bad_shape, unsupported
-from blasprobe.ad.tape import Array, Group, Slot, Tape, escaped, nested
+from blasprobe.ad.tape import Array, Slot, SlotGroup, Tape, escaped, nested
 
 Function = Callable[..., Any]
 Handler = TypeVar("Handler", bound=Function)
@@ -280,7 +280,7 @@ def record_several(
         return list(values)
     slots = [Slot(tape, value) for value in values]
     if tape.recording:
-        tape.steps.append((Group(slots), lambda group: pull(*group.slots)))
+        tape.steps.append((SlotGroup(slots), lambda group: pull(*group.slots)))
     if tape.forward:
         for slot, tangent in zip(slots, push(), strict=True):
             slot.set_tangent(tangent)

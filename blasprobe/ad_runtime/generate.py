@@ -54,7 +54,7 @@ def rule_sources() -> dict[str, str]:
 def kernel_symbols(backend: Backend) -> dict[str, str]:
     """The backend's name for each kernel that it has."""
     routines = (routine for served in table.KERNELS.values() for routine in served.values())
-    return {r: catalog.spell(r, backend.spelling) for r in routines if r in backend.routines}
+    return {r: catalog.mangle(r, backend.spelling) for r in routines if r in backend.routines}
 
 
 def backend_header(backend: Backend) -> str:

@@ -18,7 +18,7 @@ from blasprobe.bench.ranking import leaders
 from blasprobe.caching import cache_path
 from blasprobe.detect.select.criteria import wants_lapack
 from blasprobe.errors import BadInput, Unsuitable
-from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.output import MARK, write_files
 from blasprobe.wording import listed
 
@@ -32,28 +32,28 @@ _AGAIN = "to race again, run blasprobe bench --backend fastest with the same opt
 class Contest:
     backends: Sequence[Backend]  # in the usual order of preference
     cases: Sequence[Case]
-    wanted: Wanted
+    criteria: Criteria
     target: Target
 
     @classmethod
-    def among(cls, scope: Scope, wanted: Wanted, target: Target, pairs: bool = True) -> Contest:
+    def among(cls, scope: Scope, criteria: Criteria, target: Target, pairs: bool = True) -> Contest:
         """Speed alone never costs the user LAPACK, changes the width or brings in an archive."""
-        wanted = detect.normalised(replace(wanted, id=None))
-        backends = [b for b in racing.field_of(scope, wanted, target) if b.usable]
+        criteria = detect.normalised(replace(criteria, id=None))
+        backends = [b for b in racing.field_of(scope, criteria, target) if b.usable]
         if not pairs:  # if only pairs have what is required, the first one's BLAS must answer
             alone = replace(backends[0], id=backends[0].id.partition("+")[0])
             backends = [backend for backend in backends if "+" not in backend.id] or [alone]
-        blas_only = bool(wanted.require) and not wants_lapack(wanted)
+        blas_only = bool(criteria.require) and not wants_lapack(criteria)
         preferences: list[Callable[[Backend], bool]] = [
             lambda backend: "blas" in backend.apis,
             lambda backend: blas_only or "lapack" in backend.apis,
-            lambda backend: backend.interface == (wanted.interface or "lp64"),
+            lambda backend: backend.interface == (criteria.interface or "lp64"),
             lambda backend: backend.linkage == "shared",
         ]
         for preferred in preferences:
             backends = list(filter(preferred, backends)) or backends
         cases = [c for c in cases_of() if not blas_only or catalog.api_of(c.routine) == "blas"]
-        return cls(backends, cases, wanted, target)
+        return cls(backends, cases, criteria, target)
 
     def known_winner(self) -> tuple[str, Finding] | None:
         """The only backend, or the winner of an earlier race under the same conditions."""
@@ -69,7 +69,7 @@ class Contest:
         return None
 
     def run(self, advance: racing.Progress) -> racing.Race:
-        return racing.race(self.backends, self.wanted, self.target, self.cases, SECONDS, advance)
+        return racing.race(self.backends, self.criteria, self.target, self.cases, SECONDS, advance)
 
     def winner(self, race: racing.Race) -> tuple[str, Finding]:
         """A tie goes to the usual order, so that noise does not change a build."""

@@ -47,14 +47,14 @@ def default_threads() -> int:
     return processors
 
 
-class Load(NamedTuple):
+class CpuUsage(NamedTuple):
     """How long other programs have had the processors that this one may use."""
 
     when: float
     others: float
 
     @classmethod
-    def now(cls) -> Load:
+    def now(cls) -> CpuUsage:
         usable = {f"cpu{number}" for number in os.sched_getaffinity(0)}
         rows = (line.split() for line in _text("/proc/stat").splitlines())
         # The columns for user, nice, system, and what a hypervisor took.

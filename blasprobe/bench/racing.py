@@ -14,13 +14,13 @@ from pathlib import Path
 from blasprobe import detect
 from blasprobe.bench import machine
 from blasprobe.bench.cases import Case
-from blasprobe.bench.ranking import Place, Speed, ranked
+from blasprobe.bench.ranking import Ranked, Speed, ranked
 from blasprobe.bench.timer import Timer, compiled
 from blasprobe.check.advice import generic_kernel
 from blasprobe.detect.probe.calls import PROVABLE_MACHINES
 from blasprobe.detect.probe.proof import complete
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
-from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
@@ -49,7 +49,7 @@ class Race:
     entrants: Sequence[Entrant]  # in the usual order of preference
     free: float | None = None  # how many processors other programs left idle, if any ran
 
-    def places(self, cases: Sequence[Case]) -> list[Place]:
+    def places(self, cases: Sequence[Case]) -> list[Ranked]:
         """Of those that ran all of these cases."""
         return ranked(
             {
@@ -60,7 +60,7 @@ class Race:
         )
 
     @property
-    def overall(self) -> list[tuple[tuple[Case, ...], list[Place]]]:
+    def overall(self) -> list[tuple[tuple[Case, ...], list[Ranked]]]:
         """Places over every case, and then over those that backends without LAPACK ran too."""
         groups = dict.fromkeys(tuple(e.rounds) for e in self.entrants if e.rounds)
         return [(cases, self.places(cases)) for cases in sorted(groups, key=len, reverse=True)]
@@ -96,7 +96,7 @@ class Race:
             )
 
 
-def field_of(scope: Scope, wanted: Wanted, target: Target) -> list[Backend]:
+def field_of(scope: Scope, criteria: Criteria, target: Target) -> list[Backend]:
     """The backends for this machine that may meet `wanted`, failed ones too, best first."""
     toolchain = Toolchain(target)
     if toolchain.runner != () or toolchain.machine not in PROVABLE_MACHINES:
@@ -105,14 +105,14 @@ def field_of(scope: Scope, wanted: Wanted, target: Target) -> list[Backend]:
             "backends can be timed only by running them on their own, little-endian machine",
             fix="leave out --no-run, --emulator and a cross compiler, or name a backend by its ID",
         )
-    found = detect.survey(scope, target, wanted, quick=True)
-    detect.matching(found, wanted)  # raises with the cause if none is usable
-    return [backend for backend in detect.shortlist(found, wanted) if backend.status != "foreign"]
+    found = detect.discover(scope, target, criteria, quick=True)
+    detect.matching(found, criteria)  # raises with the cause if none is usable
+    return [backend for backend in detect.shortlist(found, criteria) if backend.status != "foreign"]
 
 
 def race(
     backends: Sequence[Backend],
-    wanted: Wanted,
+    criteria: Criteria,
     target: Target,
     cases: Sequence[Case],
     seconds: float,
@@ -120,7 +120,7 @@ def race(
 ) -> Race:
     """`seconds` is each backend's time for all of its calls. A slow one may take twice that."""
     toolchain = Toolchain(target)
-    wanted = detect.normalised(wanted)
+    criteria = detect.normalised(criteria)
     entrants = [Entrant(backend) for backend in backends]
     steps = len(entrants) * (1 + ROUNDS * len(cases))
     with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
@@ -129,7 +129,7 @@ def race(
         for number, entrant in enumerate(entrants):
             advance(number, steps)
             try:
-                _enter(entrant, wanted, cases, toolchain)
+                _enter(entrant, criteria, cases, toolchain)
                 if entrant.rounds:
                     routines = {case.routine for case in entrant.rounds}
                     program = Path(scratch, f"timer-{number}")
@@ -137,19 +137,21 @@ def race(
                     timers.append((entrant, timer))
             except BlasprobeError as error:
                 entrant.fail(error.finding)
-        ready, load = len(entrants), machine.Load.now()
+        ready, load = len(entrants), machine.CpuUsage.now()
         for share in _run(timers, cases, seconds / len(cases)):
             advance(ready + share * (steps - ready), steps)
     return Race(cases, [e for e in entrants if e.rounds or e.failure], load.free_since())
 
 
-def _enter(entrant: Entrant, wanted: Wanted, cases: Sequence[Case], toolchain: Toolchain) -> None:
+def _enter(
+    entrant: Entrant, criteria: Criteria, cases: Sequence[Case], toolchain: Toolchain
+) -> None:
     if entrant.backend.usable:
-        entrant.backend = complete(entrant.backend, wanted, toolchain)
+        entrant.backend = complete(entrant.backend, criteria, toolchain)
     backend = entrant.backend
     if not backend.usable:
         entrant.fail(next(f for f in backend.findings if f.severity == "error"))
-    elif not any(detect.unmet(backend, wanted)):  # an archive is known only now
+    elif not any(detect.unmet(backend, criteria)):  # an archive is known only now
         entrant.rounds = {case: [] for case in cases if case.routine in backend.routines}
         if not entrant.rounds:
             message = f"it lacks {listed(dict.fromkeys(case.routine for case in cases))}"

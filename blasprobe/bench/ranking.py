@@ -37,21 +37,21 @@ class Speed(NamedTuple):
         return self.low > other.high and self.median > SMALLEST_LEAD * other.median
 
 
-class Place(NamedTuple):
+class Ranked(NamedTuple):
     backend: str
     speed: Speed
     rank: int  # those that tie share one
 
 
-def ranked(speeds: Mapping[str, Speed]) -> list[Place]:
+def ranked(speeds: Mapping[str, Speed]) -> list[Ranked]:
     """Fastest first. A rank runs from its leader to the first that the leader beats."""
-    places: list[Place] = []
+    places: list[Ranked] = []
     for name, speed in sorted(speeds.items(), key=lambda entry: -entry[1].median):
         leader = places[places[-1].rank - 1] if places else None
         rank = leader.rank if leader and not leader.speed.beats(speed) else len(places) + 1
-        places.append(Place(name, speed, rank))
+        places.append(Ranked(name, speed, rank))
     return places
 
 
-def leaders(places: Sequence[Place]) -> list[str]:
+def leaders(places: Sequence[Ranked]) -> list[str]:
     return [place.backend for place in places if place.rank == 1]

@@ -9,7 +9,7 @@ from blasprobe import __version__, document
 from blasprobe.bench.cases import Case
 from blasprobe.bench.machine import processor
 from blasprobe.bench.racing import Race
-from blasprobe.bench.ranking import Place, leaders
+from blasprobe.bench.ranking import Ranked, leaders
 from blasprobe.model import Finding
 
 SCHEMA = 1
@@ -19,7 +19,7 @@ _FACTS = ("id", "vendor", "version", "interface", "threading", "linkage", "kerne
 def dumps(race: Race, findings: Sequence[Finding]) -> str:
     rounds = {entrant.backend.id: entrant.rounds for entrant in race.entrants}
 
-    def measured(place: Place, case: Case) -> dict[str, object]:
+    def measured(place: Ranked, case: Case) -> dict[str, object]:
         return {
             **_place(place),
             "seconds": _rounded(case.operations / place.speed.median / 1e9),
@@ -54,7 +54,7 @@ def dumps(race: Race, findings: Sequence[Finding]) -> str:
     return json.dumps(document.plain(record), indent=2)
 
 
-def _place(place: Place) -> dict[str, object]:
+def _place(place: Ranked) -> dict[str, object]:
     gflops, low, high = map(_rounded, place.speed)
     return {
         "backend": place.backend,

@@ -41,7 +41,7 @@ class Timer:
         routines: Iterable[str],
         toolchain: Toolchain,
     ) -> Timer:
-        symbols = {name: quoting.c(catalog.spell(name, backend.spelling)) for name in routines}
+        symbols = {name: quoting.c(catalog.mangle(name, backend.spelling)) for name in routines}
         source = [
             "#include <string.h>",
             *(f"void timed_{name}(void) __asm__({symbol});" for name, symbol in symbols.items()),

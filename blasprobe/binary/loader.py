@@ -72,8 +72,8 @@ class Loader:
             loader = replace(loader, library_path=(), preload=())
         order = [main]
         if binary.interpreter or binary.kind == "shared":
-            wishes = (loader.preload, ldso.system_preloads(self.root))
-            for reason, names in zip(PRELOAD_REASONS, wishes, strict=True):
+            preloads = (loader.preload, ldso.system_preloads(self.root))
+            for reason, names in zip(PRELOAD_REASONS, preloads, strict=True):
                 for name in names:
                     entry = replace(loader.find(name, main), reason=reason)
                     if not any(_answers(other, name, entry) for other in order):

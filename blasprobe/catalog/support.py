@@ -1,4 +1,4 @@
-"""The runtimes that a BLAS may need beside itself, from support.toml."""
+"""The support libraries that a BLAS may need beside itself, from support.toml."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from blasprobe.model import Threading
 
 
-class Runtime(NamedTuple):
+class SupportKind(NamedTuple):
     role: str
     libraries: Sequence[str]  # as after -l
     sonames: Sequence[str]  # for when the development files are absent
@@ -22,19 +22,19 @@ class Runtime(NamedTuple):
 
 
 @functools.cache
-def runtimes() -> tuple[Runtime, ...]:
-    tables = tomllib.loads(Path(__file__).with_name("support.toml").read_text())["runtime"]
-    return tuple(Runtime(**table) for table in tables)
+def support_kinds() -> tuple[SupportKind, ...]:
+    tables = tomllib.loads(Path(__file__).with_name("support.toml").read_text())["kind"]
+    return tuple(SupportKind(**table) for table in tables)
 
 
-def runtime_used_by(
+def support_used_by(
     imports: Iterable[str], *, threaded: bool = False
-) -> tuple[Runtime, str] | None:
-    """The first runtime, or threading runtime, that these imports point to, with the symbol."""
+) -> tuple[SupportKind, str] | None:
+    """The first kind of library, or of threading runtime, that these imports point to, with the symbol."""
     names = sorted(imports)
-    for runtime in runtimes():
-        if runtime.threading or not threaded:
-            marks = tuple(runtime.marks)
+    for kind in support_kinds():
+        if kind.threading or not threaded:
+            marks = tuple(kind.marks)
             if symbol := next((name for name in names if name.startswith(marks)), None):
-                return runtime, symbol
+                return kind, symbol
     return None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 GENERIC = "generic"
 
 
-class Rule(NamedTuple):
+class FactRule(NamedTuple):
     """Facts that follow when `pattern` matches. A fact's text may use the groups, as `\\1`."""
 
     pattern: str
@@ -26,7 +26,7 @@ class Query(NamedTuple):
 
     function: str
     returns: str  # "int", "text", "buffer" (text through an argument) or "ints" (through pointers)
-    rules: Sequence[Rule]
+    rules: Sequence[FactRule]
 
 
 class Setting(NamedTuple):
@@ -36,7 +36,7 @@ class Setting(NamedTuple):
     affects: Sequence[str]
     file: str = ""
     default: str | None = None
-    rules: Sequence[Rule] = ()
+    rules: Sequence[FactRule] = ()
     advice: str = ""
     openmp: Mapping[str, str] = {}  # a family of OpenMP runtimes -> the value that selects it
 
@@ -65,9 +65,9 @@ class Vendor(NamedTuple):
     hidden_imports: Sequence[str] = ()  # what the files that it opens at run time need
     id_omits: Sequence[str] = ()  # words of its file names that would only lengthen an ID
     # Its facts.
-    name_rules: Sequence[Rule] = ()
-    soname_rules: Sequence[Rule] = ()  # the generic vendor's, for what serves a program
-    string_rules: Sequence[Rule] = ()
+    name_rules: Sequence[FactRule] = ()
+    soname_rules: Sequence[FactRule] = ()  # the generic vendor's, for what serves a program
+    string_rules: Sequence[FactRule] = ()
     queries: Sequence[Query] = ()
     settings: Sequence[Setting] = ()
     thread_variables: Sequence[str] = ()
@@ -82,8 +82,8 @@ class Vendor(NamedTuple):
     pytorch: str | None = None  # the value of BLAS in PyTorch's build
 
 
-def _rules(tables: Sequence[dict[str, Any]]) -> tuple[Rule, ...]:
-    return tuple(Rule(**table) for table in tables)
+def _rules(tables: Sequence[dict[str, Any]]) -> tuple[FactRule, ...]:
+    return tuple(FactRule(**table) for table in tables)
 
 
 def _with_rules(table: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from blasprobe import catalog
-from blasprobe.model import Backend, Finding, Wanted
+from blasprobe.model import Backend, Criteria, Finding
 from blasprobe.wording import listed
 
 
@@ -24,10 +24,10 @@ def generic_kernel(backends: Sequence[Backend]) -> Iterator[Finding]:
         yield Finding("generic-kernel", "warning", message, fix)
 
 
-def untuned(backend: Backend, wanted: Wanted) -> Iterator[Finding]:
+def untuned(backend: Backend, criteria: Criteria) -> Iterator[Finding]:
     """Unless it was asked for by name."""
     vendor = catalog.vendor(backend.vendor)
-    if vendor.untuned and not wanted.vendor and not wanted.id:
+    if vendor.untuned and not criteria.vendor and not criteria.id:
         yield Finding(
             "reference-blas",
             "warning",

@@ -129,7 +129,7 @@ def _files(backend: Backend) -> set[Path]:
 
 
 def _symbols(backend: Backend) -> set[str]:
-    return {catalog.spell(routine, backend.spelling) for routine in backend.routines}
+    return {catalog.mangle(routine, backend.spelling) for routine in backend.routines}
 
 
 def _is_among(file: Path, others: Iterable[Path]) -> bool:

@@ -13,20 +13,20 @@ from blasprobe.check.drift import drift
 from blasprobe.check.records import Report, Result, failed
 from blasprobe.check.self_test import self_test
 from blasprobe.check.subjects import Subject
-from blasprobe.model import Finding, Scope, Target, Wanted
+from blasprobe.model import Criteria, Finding, Scope, Target
 from blasprobe.program import Program, examine
 
 _SAID_BY_THE_SELF_TEST = "not-run"
 
 
-def _relink(_: Wanted) -> tuple[str, Sequence[str]]:
+def _relink(_: Criteria) -> tuple[str, Sequence[str]]:
     return "link the program to a backend that meets this; see blasprobe gen-cmake", ()
 
 
 @dataclass(frozen=True)
 class Gate:
     scope: Scope
-    wanted: Wanted
+    criteria: Criteria
     target: Target
     least: str | None  # the minimum version
 
@@ -38,7 +38,7 @@ class Gate:
         program = examine(name, self.target)
         results, remarks = artifact.soundness(program)
         chosen: list[Subject] = []
-        if self.scope != Scope() or self.wanted.id:
+        if self.scope != Scope() or self.criteria.id:
             chosen = self._subjects(partial(artifact.is_loaded, program))
             if program.serving:
                 results += artifact.loads(program, [subject.backend for subject in chosen])
@@ -50,31 +50,31 @@ class Gate:
 
     def _subjects(self, is_loaded: subjects.IsLoaded | None) -> list[Subject]:
         if self.scope.saved:
-            return subjects.saved_in(self.scope.saved, self.wanted, self.target, is_loaded)
-        return [subjects.found_in(self.scope, self.wanted, self.target, is_loaded)]
+            return subjects.saved_in(self.scope.saved, self.criteria, self.target, is_loaded)
+        return [subjects.found_in(self.scope, self.criteria, self.target, is_loaded)]
 
     def _judge(self, subject: Subject) -> list[Result]:
-        backend, wanted, results = subject.backend, self.wanted, list[Result]()
+        backend, criteria, results = subject.backend, self.criteria, list[Result]()
         if backend.usable:  # otherwise its facts prove nothing, and the self-test has the cause
             if subject.saved and self.scope.saved:
                 results += drift(subject.saved, backend, self.scope.saved)
-            results += requirements.facts(backend, wanted, subject.remedy)
+            results += requirements.facts(backend, criteria, subject.remedy)
             if self.least:
                 results.append(requirements.version(backend, self.least, subject.others))
-            for item in wanted.require:
+            for item in criteria.require:
                 results.append(requirements.offers([backend], backend.id, item, subject.remedy))
-        results.append(self_test(backend, wanted, self.target))
+        results.append(self_test(backend, criteria, self.target))
         return [replace(result, backend=backend.id) for result in results]
 
     def _judge_loaded(self, program: Program, chosen: Sequence[Subject]) -> Iterator[Result]:
         """Vendor and APIs are asked of all that it loads together, the rest of each backend."""
-        yield from artifact.loads_vendor(program, self.wanted.vendor)
+        yield from artifact.loads_vendor(program, self.criteria.vendor)
         present = [backend for provider in program.providers for backend in provider.backends]
-        present = [b for b in present if b.vendor == self.wanted.vendor] or present
+        present = [b for b in present if b.vendor == self.criteria.vendor] or present
         owner = f"what {program.named.name} loads"
-        for item in self.wanted.require:
+        for item in self.criteria.require:
             yield requirements.offers(present, owner, item, _relink)
-        each = replace(self, wanted=replace(self.wanted, vendor=None, require=()))
+        each = replace(self, criteria=replace(self.criteria, vendor=None, require=()))
         for subject in chosen:
             yield from each._judge(subject)
 
@@ -91,13 +91,13 @@ class Gate:
                     for finding in subject.backend.findings
                     if finding.code != _SAID_BY_THE_SELF_TEST
                 )
-                every += () if subject.saved else advice.untuned(subject.backend, self.wanted)
+                every += () if subject.saved else advice.untuned(subject.backend, self.criteria)
         return Report(tuple(results), tuple(backends), tuple(every))
 
 
 def check(
     scope: Scope,
-    wanted: Wanted,
+    criteria: Criteria,
     target: Target,
     *,
     min_version: str | None = None,
@@ -106,7 +106,7 @@ def check(
 ) -> Report:
     """Raises only if there is nothing to check, or the check cannot be made."""
     least = None if min_version is None else versions.minimum(min_version)
-    gate = Gate(scope, detect.normalised(wanted), target, least)
+    gate = Gate(scope, detect.normalised(criteria), target, least)
     report = gate.program(program) if program else gate.backend()
     return _without_warnings(report) if strict else report
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from blasprobe import catalog
 from blasprobe.check import versions
 from blasprobe.check.records import Result, failed, passed
-from blasprobe.model import APIS, Backend, Finding, Wanted
+from blasprobe.model import APIS, Backend, Criteria, Finding
 from blasprobe.wording import listed
 
 # For a `Wanted` that holds one unmet wish: the fix, and where a better backend was looked for.
-Remedy = Callable[[Wanted], tuple[str, Sequence[str]]]
+Remedy = Callable[[Criteria], tuple[str, Sequence[str]]]
 
 LET_IT_RUN = "let it run (without --no-run; for another machine, with --emulator)"
 _FACTS = ("vendor", "interface", "threading", "linkage")
@@ -31,21 +31,21 @@ def evidence_for(backend: Backend, fact: str) -> tuple[str, ...]:
     return (f"{known.basis}: {known.detail}", files) if known else (files,)
 
 
-def facts(backend: Backend, wanted: Wanted, remedy: Remedy) -> Iterator[Result]:
+def facts(backend: Backend, criteria: Criteria, remedy: Remedy) -> Iterator[Result]:
     for fact in _FACTS:
-        wish, value = getattr(wanted, fact), getattr(backend, fact)
-        if not wish:
+        asked, value = getattr(criteria, fact), getattr(backend, fact)
+        if not asked:
             continue
         if not is_established(backend, fact):
-            yield _unknown(backend, fact, wish, f"--{fact}")
-        elif value == wish:
+            yield _unknown(backend, fact, asked, f"--{fact}")
+        elif value == asked:
             yield passed(fact, _with_basis(backend, fact))
         else:
-            detail = f"{value}, not {wish}"
-            fix, looked = remedy(replace(Wanted(), **{fact: wish}))
+            detail = f"{value}, not {asked}"
+            fix, looked = remedy(replace(Criteria(), **{fact: asked}))
             message, evidence = f"{backend.id} is {detail}", (*evidence_for(backend, fact), *looked)
             if looked and fact == "vendor":
-                title = catalog.vendor(wish).title
+                title = catalog.vendor(asked).title
                 message, evidence = (
                     f"{title} was not found; the nearest is {backend.id}",
                     (*looked,),
@@ -78,7 +78,7 @@ def offers(backends: Sequence[Backend], owner: str, item: str, remedy: Remedy) -
         if item in backend.apis:
             return passed(item, f"{len(usual & backend.routines)} of {len(usual)} routines")
         if item in backend.routines:
-            return passed(item, f"as {catalog.spell(item, backend.spelling)}")
+            return passed(item, f"as {catalog.mangle(item, backend.spelling)}")
     present = max((len(usual & backend.routines) for backend in backends), default=0)
     title = catalog.API_TITLES[api] if api else item
     lack = f"only {present} of the {len(usual)} routines of" if present else "no"
@@ -86,7 +86,7 @@ def offers(backends: Sequence[Backend], owner: str, item: str, remedy: Remedy) -
         "api-missing" if api else "routine-missing",
         "error",
         f"{owner} has {lack} {title}",
-        remedy(Wanted(require=(item,)))[0],
+        remedy(Criteria(require=(item,)))[0],
         tuple(dict.fromkeys(f"file: {path}" for backend in backends for path in backend.libraries)),
     )
     return failed(
@@ -100,14 +100,14 @@ def _with_basis(backend: Backend, fact: str) -> str:
     return f"{getattr(backend, fact)}{basis}"
 
 
-def _unknown(backend: Backend, fact: str, wish: str, option: str) -> Result:
+def _unknown(backend: Backend, fact: str, asked: str, option: str) -> Result:
     value = getattr(backend, fact)
     detail = f"taken to be {value}, but not established" if value else "unknown"
     leave_out = f"leave out {option}"
     finding = Finding(
         f"{fact}-unknown",
         "error",
-        f"the {fact} of {backend.id} is {detail}, so it may not be {wish}",
+        f"the {fact} of {backend.id} is {detail}, so it may not be {asked}",
         f"choose a build that tells its {fact}, or {leave_out}"
         if backend.status == "proven"
         else f"{LET_IT_RUN}, or {leave_out}",

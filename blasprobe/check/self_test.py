@@ -9,24 +9,24 @@ from blasprobe import catalog
 from blasprobe.check.records import Result, failed, passed, skipped
 from blasprobe.check.requirements import LET_IT_RUN
 from blasprobe.detect.probe import calls
-from blasprobe.detect.select import no_match as refusal
-from blasprobe.model import Backend, Finding, Spelling, Target, Wanted
+from blasprobe.detect.select import no_match as no_match
+from blasprobe.model import Backend, Criteria, Finding, Mangling, Target
 from blasprobe.wording import listed
 
 NAME = "self-test"
 
 
-def self_test(backend: Backend, wanted: Wanted, target: Target) -> Result:
+def self_test(backend: Backend, criteria: Criteria, target: Target) -> Result:
     if not backend.usable:
-        return failed(NAME, refusal.disproved(backend).finding)
+        return failed(NAME, no_match.disproved(backend).finding)
     if backend.status != "proven":
         return _not_run(backend, target)
     right = set(re.findall(r"\w+", backend.evidence["status"].detail))
-    tested = [name for name in _routines() if catalog.spell(name, backend.spelling) in right]
+    tested = [name for name in _routines() if catalog.mangle(name, backend.spelling) in right]
     untested = [name for name in _routines() if name not in tested]
     # An API that is missing as a whole is a failure of its own.
     owed = [
-        name for name in untested if catalog.api_of(name) in {*wanted.require} & {*backend.apis}
+        name for name in untested if catalog.api_of(name) in {*criteria.require} & {*backend.apis}
     ]
     if owed:
         message = f"{backend.id} lacks {listed(owed)}, so its self-test is incomplete"
@@ -41,7 +41,7 @@ def self_test(backend: Backend, wanted: Wanted, target: Target) -> Result:
 def _routines() -> list[str]:
     """Those whose results detection checks, in a backend that has all of BLAS and LAPACK."""
     whole = catalog.required_of("blas") | catalog.required_of("lapack")
-    ideal = Backend("", "", "", "shared", (), routines=whole, spelling=Spelling(fortran_suffix=""))
+    ideal = Backend("", "", "", "shared", (), routines=whole, spelling=Mangling(fortran_suffix=""))
     names = [call.symbol for call in calls.plan(ideal, ()) if call.label == "test"]
     return sorted(names, key=lambda name: catalog.api_of(name) != "blas")
 

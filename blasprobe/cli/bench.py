@@ -12,7 +12,7 @@ import click
 
 from blasprobe.bench import fastest, racing, report
 from blasprobe.bench.cases import Case, cases_of
-from blasprobe.bench.ranking import Place, leaders
+from blasprobe.bench.ranking import Ranked, leaders
 from blasprobe.cli import options, render
 from blasprobe.wording import listed
 
@@ -93,15 +93,15 @@ def command(
     The backends take turns, each in a process of its own, and every result is checked.
     A difference within the noise is a tie.
     """
-    cases, wanted, contest = cases_of(routines, sizes, threads), request.asked, None
+    cases, criteria, contest = cases_of(routines, sizes, threads), request.asked, None
     if request.wants_fastest:
-        contest = fastest.Contest.among(request.scope, wanted, request.target)
-        backends, wanted = contest.backends, contest.wanted
+        contest = fastest.Contest.among(request.scope, criteria, request.target)
+        backends, criteria = contest.backends, contest.criteria
         cases = cases if routines or sizes or threads else list(contest.cases)
     else:
-        backends = racing.field_of(request.scope, wanted, request.target)
+        backends = racing.field_of(request.scope, criteria, request.target)
     with render.progress(f"Timing {len(backends)} backend{'s' * (len(backends) > 1)}") as advance:
-        race = racing.race(backends, wanted, request.target, cases, seconds or _SECONDS, advance)
+        race = racing.race(backends, criteria, request.target, cases, seconds or _SECONDS, advance)
 
     findings = race.findings
     if not race.overall:
@@ -141,7 +141,7 @@ def _routines(cases: Sequence[Case]) -> str:
     return listed(dict.fromkeys(case.routine for case in cases))
 
 
-def _chart(title: str, places: Sequence[Place], name_width: int) -> None:
+def _chart(title: str, places: Sequence[Ranked], name_width: int) -> None:
     click.secho(f"\n{title}", bold=True)
     if not places:
         click.echo("  no backend has it")

@@ -60,10 +60,10 @@ def command(
     from the saved file fails.
     """
     try:
-        wanted = request.resolved(request.asked, pairs=False)
+        criteria = request.resolved(request.asked, pairs=False)
         report = check(
             request.scope,
-            wanted,
+            criteria,
             request.target,
             min_version=min_version,
             program=program,

@@ -26,7 +26,7 @@ def abi_rows(backend: Backend) -> Iterator[Row]:
         required = catalog.required_of(api)
         if present := required & backend.routines:
             usual = _EXAMPLES[api]
-            example = catalog.spell(usual if usual in present else min(present), backend.spelling)
+            example = catalog.mangle(usual if usual in present else min(present), backend.spelling)
             part = "" if api in backend.apis else "only "
             yield api.upper(), f"{part}{len(present)} of {len(required)} routines", f"as {example}"
         else:

@@ -27,7 +27,9 @@ Examples:
   blasprobe detect --json > backends.json""",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, in backend.json's format.")
-@click.option("-v", "--verbose", is_flag=True, help="Show the evidence, and every place searched.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Show the evidence, and every location searched."
+)
 @backend_options
 def command(request: Request, as_json: bool, verbose: bool) -> None:
     """List every backend, best first, and say why that one is first.
@@ -35,17 +37,17 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
     Shared libraries are proven by calling them in a child process. Archives are only read here;
     one is proven by a trial link once it is chosen.
     """
-    found = detect.survey(request.scope, request.target, request.wanted)
-    backends = detect.shortlist(found, request.wanted)
+    found = detect.discover(request.scope, request.target, request.criteria)
+    backends = detect.shortlist(found, request.criteria)
     findings = [*found.findings, *_gathered(backends)]
-    refusal = None
+    no_match = None
     if all(backend.status == "failed" for backend in backends):
         try:
-            detect.matching(found, request.wanted)
+            detect.matching(found, request.criteria)
         except Unsuitable as error:
-            refusal = error
+            no_match = error
     if as_json:
-        summary = [refusal.finding] if refusal and not backends else []
+        summary = [no_match.finding] if no_match and not backends else []
         click.echo(document.dumps(backends, [*findings, *summary]), nl=False)
     else:
         if verbose:
@@ -54,10 +56,10 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
             _show_table(found, backends)
         for finding in findings:
             render.show_finding(finding)
-    if refusal and backends:
-        raise click.exceptions.Exit(refusal.exit_status)
-    if refusal:
-        raise refusal
+    if no_match and backends:
+        raise click.exceptions.Exit(no_match.exit_status)
+    if no_match:
+        raise no_match
 
 
 def _gathered(backends: Sequence[Backend]) -> list[Finding]:
@@ -80,7 +82,7 @@ def _gathered(backends: Sequence[Backend]) -> list[Finding]:
     ]
 
 
-def _show_table(found: detect.Survey, backends: Sequence[Backend]) -> None:
+def _show_table(found: detect.Discovery, backends: Sequence[Backend]) -> None:
     def fact(backend: Backend, name: str) -> str:
         doubt = "?" if backend.basis(name) in (None, "guessed") else ""
         return (getattr(backend, name) or "") + doubt
@@ -102,7 +104,7 @@ def _show_table(found: detect.Survey, backends: Sequence[Backend]) -> None:
             fact(backend, "threading"),
             offers(backend, "blas", "cblas"),
             offers(backend, "lapack", "lapacke"),
-            catalog.spell("dgemm", backend.spelling),
+            catalog.mangle("dgemm", backend.spelling),
             status(backend),
         ]
         for backend in backends
@@ -117,11 +119,11 @@ def _show_table(found: detect.Survey, backends: Sequence[Backend]) -> None:
             click.echo(f"  {render.printable(path)}")
 
 
-def _show_evidence(found: detect.Survey, backends: Sequence[Backend]) -> None:
-    if found.places:
+def _show_evidence(found: detect.Discovery, backends: Sequence[Backend]) -> None:
+    if found.locations:
         click.secho("Searched, in order", bold=True)
-        for place in found.places:
-            click.echo(f"  {render.printable(place.folder)}  ({place.origin})")
+        for location in found.locations:
+            click.echo(f"  {render.printable(location.folder)}  ({location.origin})")
         click.echo()
     for backend in backends:
         click.secho(backend.id, bold=True)

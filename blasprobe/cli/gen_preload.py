@@ -54,7 +54,7 @@ def command(request: options.Request, output: Path, name: str | None, lazy: bool
     toolchain = Toolchain(request.target)
     program = None if name is None else examine(name, request.target, preloads=False)
     backends = choose_for(
-        program, request.scope, request.wanted, request.target, render.show_finding
+        program, request.scope, request.criteria, request.target, render.show_finding
     )
     swap = preload.plan(backends, program, toolchain, lazy)
     written = preload.write_wrapper(swap, output.parent.resolve() / output.name, toolchain)

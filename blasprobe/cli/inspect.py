@@ -90,7 +90,7 @@ def _is_program(file: Path) -> bool:
     if any(family.apis for family in description.families):
         return False
     # Part of a BLAS, or a layer of one, goes by its vendor's name. Its users do not.
-    is_part = description.families or not any(map(catalog.unspell, binary.undefined))
+    is_part = description.families or not any(map(catalog.demangle, binary.undefined))
     return not (is_part and catalog.is_vendor_file(binary.path.name, description.vendor.id))
 
 
@@ -100,7 +100,7 @@ def _calls(binary: Binary) -> dict[str, bool]:
         return {}
     from blasprobe.ad_runtime.enzyme import has_rule
 
-    found = {name: catalog.unspell(name) for name in sorted(binary.undefined)}
+    found = {name: catalog.demangle(name) for name in sorted(binary.undefined)}
     return {name: has_rule(routine[0]) for name, routine in found.items() if routine}
 
 
@@ -121,7 +121,7 @@ def _rows(path: Path, binary: Binary, description: inspection.Description) -> It
         yield "vendor", description.vendor.title, f"{sign.basis}: {sign.detail}"
     for position, family in enumerate(description.families):
         if len(description.families) > 1:
-            yield f"family {position + 1}", catalog.spell("dgemm", family.spelling), ""
+            yield f"family {position + 1}", catalog.mangle("dgemm", family.spelling), ""
         yield from abi_rows(family)
     calls = _calls(binary)
     for position, (name, has_rule) in enumerate(calls.items()):

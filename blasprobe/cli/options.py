@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from blasprobe.cli import render
-from blasprobe.model import APIS, Backend, Scope, Target, Wanted
+from blasprobe.model import APIS, Backend, Criteria, Scope, Target
 
 Command = Callable[..., None]
 
@@ -19,7 +19,7 @@ Command = Callable[..., None]
 @dataclass(frozen=True)
 class Request:
     scope: Scope
-    asked: Wanted  # its ID may still be `fastest`
+    asked: Criteria  # its ID may still be `fastest`
     target: Target
 
     @property
@@ -27,16 +27,16 @@ class Request:
         return (self.asked.id or "").strip().lower() == "fastest"
 
     @functools.cached_property
-    def wanted(self) -> Wanted:
+    def criteria(self) -> Criteria:
         return self.resolved(self.asked)
 
-    def resolved(self, wanted: Wanted, pairs: bool = True) -> Wanted:
+    def resolved(self, criteria: Criteria, pairs: bool = True) -> Criteria:
         """With the winner's ID in place of `fastest`."""
         if not self.wants_fastest:
-            return wanted
+            return criteria
         from blasprobe.bench.fastest import Contest
 
-        contest = Contest.among(self.scope, wanted, self.target, pairs)
+        contest = Contest.among(self.scope, criteria, self.target, pairs)
         if not (known := contest.known_winner()):
             with render.progress(f"Racing {len(contest.backends)} backends") as advance:
                 race = contest.run(advance)
@@ -45,14 +45,14 @@ class Request:
             known = contest.winner(race)
         winner, note = known
         render.show_finding(note)
-        return replace(wanted, id=winner)
+        return replace(criteria, id=winner)
 
     def choose(self, **changes: Any) -> Backend:
         """The one backend to use, with whatever the user should know of it shown."""
         from blasprobe import detect
 
-        wanted = self.resolved(replace(self.asked, **changes))
-        backend = detect.choose(self.scope, wanted, self.target, render.show_finding)
+        criteria = self.resolved(replace(self.asked, **changes))
+        backend = detect.choose(self.scope, criteria, self.target, render.show_finding)
         for finding in backend.findings:
             render.show_finding(finding)
         return backend
@@ -89,7 +89,7 @@ def _completing(options: Callable[[], list[str]]) -> Callable[..., list[str]]:
 def _ids() -> list[str]:
     from blasprobe import detect
 
-    return [backend.id for backend in detect.survey(Scope(), Target(run=False)).backends]
+    return [backend.id for backend in detect.discover(Scope(), Target(run=False)).backends]
 
 
 def _vendors() -> list[str]:
@@ -178,12 +178,12 @@ def backend_options(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(target: Target, static: bool | None, **rest: Any) -> None:
         scope = Scope(rest.pop("prefix"), rest.pop("lib"), rest.pop("saved"))
-        wanted = Wanted(
+        criteria = Criteria(
             id=rest.pop("backend_id"),
             linkage=None if static is None else "static" if static else "shared",
             **{name: rest.pop(name) for name in ("vendor", "interface", "threading", "require")},
         )
-        command(request=Request(scope, wanted, target), **rest)
+        command(request=Request(scope, criteria, target), **rest)
 
     return _with(_BACKEND_OPTIONS, target_options(wrapper))
 

@@ -65,20 +65,20 @@ def command(request: options.Request, words: Sequence[str], name: str | None, re
 
 
 def _prepared(request: options.Request, subjects: Sequence[Path], certain: bool) -> cache.Prepared:
-    scope, wanted, target = request.scope, request.wanted, request.target
+    scope, criteria, target = request.scope, request.criteria, request.target
     places = [path.absolute() for path in (*scope.prefixes, *scope.libraries, scope.saved) if path]
     # Which Python a shim stands for depends on the working folder and on more.
     behind = []
     for subject in subjects:
         with contextlib.suppress(BadInput):
             behind.append(launch.interpreter_of(subject, may_ask=target.run))
-    folder = cache.folder_for([places, scope, wanted, target, subjects, behind, certain])
+    folder = cache.folder_for([places, scope, criteria, target, subjects, behind, certain])
     if prepared := cache.recall(folder):
         return prepared
 
     program, findings = caller_among(subjects, target, certain)
     toolchain = Toolchain(target)
-    swap = plan(choose_for(program, scope, wanted, target, findings.append), program, toolchain)
+    swap = plan(choose_for(program, scope, criteria, target, findings.append), program, toolchain)
     findings = list(dict.fromkeys([*findings, *swap.findings]))
     # A note is shown once; a warning, on every run.
     for note in (finding for finding in findings if finding.severity == "note"):

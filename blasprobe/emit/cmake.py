@@ -53,7 +53,10 @@ def pytorch_files(
     # PyTorch is told the return conventions, and follows them itself.
     bundle = shared.bundle(backend, toolchain, native_names, adapt_returns=False)
     sonames = tuple(
-        f"lib{name}." for r in catalog.runtimes() if r.threading == "openmp" for name in r.libraries
+        f"lib{name}."
+        for r in catalog.support_kinds()
+        if r.threading == "openmp"
+        for name in r.libraries
     )
     openmp = next((p for p in backend.support_libraries if p.name.startswith(sonames)), None)
     module = render("FindForPyTorch.cmake.j2", backend=backend, openmp=openmp)

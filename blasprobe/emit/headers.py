@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from blasprobe import catalog
-from blasprobe.model import Backend, Spelling
+from blasprobe.model import Backend, Mangling
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
@@ -17,15 +17,15 @@ FILES = (MAIN, f"{FOLDER}/cblas.h", f"{FOLDER}/lapacke.h")
 def header_files(
     backend: Backend, toolchain: Toolchain, native_names: bool, native_returns: bool
 ) -> dict[str, bytes]:
-    spelling = backend.spelling if native_names else catalog.STANDARD
+    mangling = backend.spelling if native_names else catalog.STANDARD
     texts = {
         "blasprobe_blas.h": render(
-            "blasprobe_blas.h.j2", backend=backend, spelling=spelling, native=native_returns
+            "blasprobe_blas.h.j2", backend=backend, mangling=mangling, native=native_returns
         )
     }
     for name, prefix in (("cblas.h", "cblas_"), ("lapacke.h", "LAPACKE_")):
         if name in backend.headers:
-            renamed = _renamings(backend, name, prefix, spelling, toolchain)
+            renamed = _renamings(backend, name, prefix, mangling, toolchain)
             texts[name] = render("vendor.h.j2", backend=backend, name=name, renamed=renamed)
     # Without this, a program would find the system's, whatever integers that declares.
     if "cblas" in backend.apis and "cblas.h" not in texts:
@@ -34,7 +34,7 @@ def header_files(
 
 
 def _renamings(
-    backend: Backend, header: str, prefix: str, wanted: Spelling, toolchain: Toolchain
+    backend: Backend, header: str, prefix: str, wanted: Mangling, toolchain: Toolchain
 ) -> list[tuple[str, str]]:
     """A renamed library's header may declare its own names, the standard ones, or both."""
     if backend.spelling == catalog.STANDARD:
@@ -44,5 +44,5 @@ def _renamings(
     declared = set(re.findall(r"\w+", text.decode("latin-1")))
     other = backend.spelling if wanted == catalog.STANDARD else catalog.STANDARD
     routines = sorted(routine for routine in backend.routines if routine.startswith(prefix))
-    pairs = ((catalog.spell(name, other), catalog.spell(name, wanted)) for name in routines)
+    pairs = ((catalog.mangle(name, other), catalog.mangle(name, wanted)) for name in routines)
     return [(old, new) for old, new in pairs if old in declared and new not in declared]

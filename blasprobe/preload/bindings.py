@@ -34,7 +34,7 @@ def recorded_in(folder: Path, unusual: Mapping[str, str]) -> Iterator[Binding]:
             for line in lines:
                 # The loader ends a line with a second write, so threads may share one.
                 for caller, provider, symbol in _BINDING.findall(os.fsdecode(line)):
-                    known = catalog.unspell(symbol)
+                    known = catalog.demangle(symbol)
                     routine = known[0] if known else unusual.get(symbol)
                     if routine and routine not in ERROR_HANDLERS:
                         yield Binding(caller, provider, symbol, routine)

@@ -87,7 +87,7 @@ def store(
 def _remember(
     folder: Path, swap: Swap, findings: Sequence[Finding], inputs: Iterable[Path]
 ) -> Prepared:
-    spelled = (
+    mangled = (
         (name, entry.routine)
         for entry in swap.routes.values()
         for name in (entry.symbol, entry.target)
@@ -100,7 +100,7 @@ def _remember(
             for group in swap.groups
             for file in group.load.own
         },
-        {symbol: routine for symbol, routine in spelled if not catalog.unspell(symbol)},
+        {symbol: routine for symbol, routine in mangled if not catalog.demangle(symbol)},
     )
     folders = swap.program.module_folders if swap.program else ()
     record: dict[str, Any] = {

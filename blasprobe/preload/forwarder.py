@@ -12,7 +12,7 @@ from blasprobe.binary.writer import anchor_library
 from blasprobe.caching import digest
 from blasprobe.output import MARK
 from blasprobe.preload import routes
-from blasprobe.preload.plan import Group, Swap
+from blasprobe.preload.plan import LoadGroup, Swap
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
@@ -30,7 +30,7 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
     files: dict[str, bytes] = {}
     shared_state = ""
     if any(group.isolated for group in swap.groups):
-        handlers = {catalog.spell("xerbla", backend.spelling) for backend in swap.backends}
+        handlers = {catalog.mangle("xerbla", backend.spelling) for backend in swap.backends}
         values = {"machine": toolchain.machine, "allocators": _ALLOCATORS}
         source = render(TEMPLATES / "shared_state.c.j2", handlers=sorted(handlers), **values)
         files[_SHARED_STATE] = _link({"shared_state.c": source}, toolchain)
@@ -64,7 +64,7 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
     return {**files, FORWARDER: _link(sources, toolchain)}
 
 
-def _anchor(swap: Swap, group: Group, shared_state: str) -> bytes:
+def _anchor(swap: Swap, group: LoadGroup, shared_state: str) -> bytes:
     with open(group.load.own[0].path, "rb") as file:
         header = file.read(64)
     needed = [*([shared_state] if group.isolated else []), *group.load.ahead, *group.load.names]

@@ -18,7 +18,7 @@ _FOUND_ANYWAY = ("ld.so.cache", "default folder")
 
 
 @dataclass(frozen=True)
-class Load:
+class BackendFiles:
     """One backend's files."""
 
     names: tuple[str, ...]  # what to ask the loader for: paths, and sonames of common libraries
@@ -29,7 +29,7 @@ class Load:
     findings: tuple[Finding, ...] = ()
 
 
-def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
+def load_of(backend: Backend, program: Program | None, loader: Loader) -> BackendFiles:
     files = found(loader.load([*backend.libraries, *backend.support_libraries], backend.run_paths))
     given = {path.resolve() for path in backend.libraries}
     names: dict[File, str] = {}
@@ -38,16 +38,16 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
         is_runtime = bool(openmp.family_of(file.binary))
         if file.path in given or _is_behind(file, backend):
             own.append(file)
-            names[file] = _spelled(file)
+            names[file] = _loader_name(file)
         elif file.binary.soname and _is_common(file, loader):
             if file.entry.parent is None:  # nothing names it
                 names[file] = file.binary.soname
                 public += [] if is_runtime else [file.binary.soname]
         elif file.entry.reason not in _FOUND_ANYWAY:
             own += [] if is_runtime else [file]
-            names[file] = _spelled(file)
+            names[file] = _loader_name(file)
     environment = {v.name: v.value or v.default for v in backend.environment}
-    load = Load(tuple(names.values()), tuple(own), tuple(public), environment)
+    load = BackendFiles(tuple(names.values()), tuple(own), tuple(public), environment)
     if not program or not (theirs := openmp.runtimes_among(program.files())):
         return load
     host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
@@ -57,8 +57,8 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Load:
         return replace(load, environment={**environment, variable.name: value})
     if ours := openmp.runtimes_among(files):
         others = tuple(name for file, name in names.items() if file is not ours[0])
-        namesakes = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
-        return _on_one_runtime(load, others, ours[0], next(namesakes, host), program)
+        same_soname = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
+        return _on_one_runtime(load, others, ours[0], next(same_soname, host), program)
     return load
 
 
@@ -73,7 +73,7 @@ def _is_common(file: File, loader: Loader) -> bool:
     return usual.reason in _FOUND_ANYWAY and bool(usual.binary and usual.binary.path == file.path)
 
 
-def _spelled(file: File) -> str:
+def _loader_name(file: File) -> str:
     """As a linked program would ask for it: by its soname, which outlives an upgrade."""
     path = (file.entry.path or file.path).absolute()
     folder = path.parent.resolve() if ".." in path.parts else path.parent
@@ -82,8 +82,8 @@ def _spelled(file: File) -> str:
 
 
 def _on_one_runtime(
-    load: Load, others: tuple[str, ...], ours: File, host: File, program: Program
-) -> Load:
+    load: BackendFiles, others: tuple[str, ...], ours: File, host: File, program: Program
+) -> BackendFiles:
     """`ours` is the backend's runtime, `others` the rest of its names, `host` the program's."""
     if ours.path == host.path:
         return load
@@ -97,7 +97,7 @@ def _on_one_runtime(
     # A module's runtime under another name is loaded only with that module, if at all.
     certain = host.binary.soname == ours.binary.soname or host.entry in program.loaded
     if certain and host_family in ("llvm", family) and needed <= linking(host.binary).offers:
-        return replace(load, names=(*others, _spelled(host)))
+        return replace(load, names=(*others, _loader_name(host)))
     if family == "llvm":
         finding = Finding(
             "openmp-replaced",
@@ -106,7 +106,7 @@ def _on_one_runtime(
             f"{host.path.name}, which is loaded but stays idle",
             "to keep the program's own runtime, choose a build for it; see blasprobe detect",
         )
-        return replace(load, names=others, ahead=(_spelled(ours),), findings=(finding,))
+        return replace(load, names=others, ahead=(_loader_name(ours),), findings=(finding,))
     finding = Finding(
         "two-openmp-runtimes",
         "warning",
@@ -123,7 +123,10 @@ def inner_calls(files: Sequence[File]) -> set[str]:
 
 
 def captured(
-    load: Load, backends: Sequence[int], routes: Mapping[str, Route], program: Program | None
+    load: BackendFiles,
+    backends: Sequence[int],
+    routes: Mapping[str, Route],
+    program: Program | None,
 ) -> Iterator[str]:
     """The backend's calls to itself that something else in the process would answer wrongly.
 

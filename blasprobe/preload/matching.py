@@ -8,7 +8,7 @@ from dataclasses import replace
 from blasprobe import detect
 from blasprobe.detect.link.link_line import loader_for
 from blasprobe.errors import Unsuitable, WrongUsage
-from blasprobe.model import Backend, Finding, Interface, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Interface, Scope, Target
 from blasprobe.program import openmp
 from blasprobe.program.hazards import out_of_reach, unloadable
 from blasprobe.program.records import Program, found
@@ -22,20 +22,20 @@ _BITS = {"lp64": "32-bit integers (LP64)", "ilp64": "64-bit integers (ILP64)"}
 def choose_for(
     program: Program | None,
     scope: Scope,
-    wanted: Wanted,
+    criteria: Criteria,
     target: Target,
     report: Callable[[Finding], None] = lambda _: None,
 ) -> tuple[Backend, ...]:
     """The backend that was asked for, and its twin if the program uses both widths."""
-    if wanted.linkage == "static":
+    if criteria.linkage == "static":
         raise WrongUsage(
             "preload-static", "an archive cannot be preloaded", fix="leave out --static"
         )
-    wanted = detect.normalised(replace(wanted, linkage="shared"))
+    criteria = detect.normalised(replace(criteria, linkage="shared"))
     if program is None:
-        backends: tuple[Backend, ...] = (detect.choose(scope, wanted, target, report),)
+        backends: tuple[Backend, ...] = (detect.choose(scope, criteria, target, report),)
     else:
-        backends = _matched(program, scope, wanted, target, report)
+        backends = _matched(program, scope, criteria, target, report)
     for finding in (finding for backend in backends for finding in backend.findings):
         if finding.severity != "note" or finding.code == "paired":  # other notes are on linking
             report(finding)
@@ -45,7 +45,7 @@ def choose_for(
 def _matched(
     program: Program,
     scope: Scope,
-    wanted: Wanted,
+    criteria: Criteria,
     target: Target,
     report: Callable[[Finding], None],
 ) -> tuple[Backend, ...]:
@@ -53,14 +53,14 @@ def _matched(
     needs = _needs(program)
     for guess in _guesses(program):
         report(guess)
-    backend = _first(program, list(needs), scope, wanted, target, report)
-    if not (wanted.id or scope.libraries or scope.saved):
-        backend = _on_the_same_runtime(backend, program, scope, wanted, target)
+    backend = _first(program, list(needs), scope, criteria, target, report)
+    if not (criteria.id or scope.libraries or scope.saved):
+        backend = _on_the_same_runtime(backend, program, scope, criteria, target)
     others = [width for width in needs if width != backend.interface]
-    if not others or wanted.interface:
+    if not others or criteria.interface:
         return (backend,)
-    twin = _twin(backend, others[0], needs[others[0]], program, scope, target)
-    if twin is None:
+    variant = _other_width(backend, others[0], needs[others[0]], program, scope, target)
+    if variant is None:
         raise Unsuitable(
             "width-mismatch",
             f"{program.named.name} also calls with {_BITS[others[0]]}, "
@@ -68,7 +68,7 @@ def _matched(
             evidence=_callers(program),
             fix=f"install one, or move only the other calls with --interface {backend.interface}",
         )
-    return backend, twin
+    return backend, variant
 
 
 def _check_reach(program: Program, toolchain: Toolchain) -> None:
@@ -136,22 +136,22 @@ def _first(
     program: Program,
     widths: Sequence[Interface],
     scope: Scope,
-    wanted: Wanted,
+    criteria: Criteria,
     target: Target,
     report: Callable[[Finding], None],
 ) -> Backend:
-    for width in () if wanted.interface else widths:
+    for width in () if criteria.interface else widths:
         try:
-            backend = detect.choose(scope, replace(wanted, interface=width), target, report)
+            backend = detect.choose(scope, replace(criteria, interface=width), target, report)
         except Unsuitable as error:
             if error.finding.code != "nothing-suitable":
                 raise
         else:
             if backend.basis("interface") != "given":  # only the user may vouch for a width
                 return backend
-            wanted = replace(wanted, id=backend.id)
+            criteria = replace(criteria, id=backend.id)
             break
-    backend = detect.choose(scope, wanted, target, report)
+    backend = detect.choose(scope, criteria, target, report)
     if backend.interface not in widths:
         raise Unsuitable(
             "width-mismatch",
@@ -164,7 +164,7 @@ def _first(
 
 
 def _on_the_same_runtime(
-    backend: Backend, program: Program, scope: Scope, wanted: Wanted, target: Target
+    backend: Backend, program: Program, scope: Scope, criteria: Criteria, target: Target
 ) -> Backend:
     """A vendor may have a build for each OpenMP runtime, and the program has its own."""
     loader = loader_for(Toolchain(target))
@@ -176,15 +176,17 @@ def _on_the_same_runtime(
 
     if not theirs or families(backend) <= theirs:
         return backend
-    alike = replace(wanted, vendor=backend.vendor, interface=backend.interface, threading="openmp")
-    for other in detect.shortlist(detect.survey(scope, target, alike, quick=True), alike):
+    alike = replace(
+        criteria, vendor=backend.vendor, interface=backend.interface, threading="openmp"
+    )
+    for other in detect.shortlist(detect.discover(scope, target, alike, quick=True), alike):
         same = other.apis == backend.apis and other.interface == backend.interface
         if other.usable and same and (own := families(other)) and own <= theirs:
             return detect.choose(scope, replace(alike, id=other.id), target)
     return backend
 
 
-def _twin(
+def _other_width(
     backend: Backend,
     width: Interface,
     routines: Set[str],
@@ -193,24 +195,24 @@ def _twin(
     target: Target,
 ) -> Backend | None:
     """The same vendor's other width: in the same files if they have all that is called."""
-    wanted = Wanted(vendor=backend.vendor, interface=width, linkage="shared")
+    criteria = Criteria(vendor=backend.vendor, interface=width, linkage="shared")
     replaced = {provider.file.path for provider in program.serving}
 
     def offers(place: Scope) -> list[Backend]:
-        listing = detect.shortlist(detect.survey(place, target, wanted, quick=True), wanted)
+        listing = detect.shortlist(detect.discover(place, target, criteria, quick=True), criteria)
         known = (other for other in listing if other.usable and other.interface == width)
         return [o for o in known if replaced.isdisjoint(path.resolve() for path in o.libraries)]
 
-    twins = offers(Scope(libraries=backend.libraries))
-    if not (twins and routines & backend.routines <= twins[0].routines) and not scope.saved:
-        twins += offers(scope)
+    variants = offers(Scope(libraries=backend.libraries))
+    if not (variants and routines & backend.routines <= variants[0].routines) and not scope.saved:
+        variants += offers(scope)
 
-    def distance(twin: Backend) -> tuple[int, ...]:
+    def distance(variant: Backend) -> tuple[int, ...]:
         return (
-            len(routines & backend.routines - twin.routines),
-            -len(set(twin.libraries) & set(backend.libraries)),
-            twin.version != backend.version,
-            twin.threading != backend.threading,
+            len(routines & backend.routines - variant.routines),
+            -len(set(variant.libraries) & set(backend.libraries)),
+            variant.version != backend.version,
+            variant.threading != backend.threading,
         )
 
-    return min(twins, key=distance, default=None)
+    return min(variants, key=distance, default=None)

@@ -11,9 +11,9 @@ from blasprobe.binary.loader import answered
 from blasprobe.detect.link.link_line import loader_for
 from blasprobe.errors import ToolFailed, Unsuitable
 from blasprobe.model import Backend, Finding
-from blasprobe.preload import collisions as namesakes
+from blasprobe.preload import collisions as collisions
 from blasprobe.preload import loading, routes
-from blasprobe.preload.loading import Load
+from blasprobe.preload.loading import BackendFiles
 from blasprobe.preload.routes import Route
 from blasprobe.program import Program, Use
 from blasprobe.toolchain import Toolchain
@@ -29,10 +29,10 @@ _RESULTS = {
 }
 
 
-class Group(NamedTuple):
+class LoadGroup(NamedTuple):
     """Files that are opened together, and the backends in them: MKL has both widths in one."""
 
-    load: Load
+    load: BackendFiles
     backends: tuple[int, ...]
     isolated: bool  # its own names must come before those of the process
 
@@ -48,11 +48,11 @@ class _Need(NamedTuple):
 class Swap:
     backends: tuple[Backend, ...]
     program: Program | None
-    groups: tuple[Group, ...]
+    groups: tuple[LoadGroup, ...]
     routes: Mapping[str, Route]
     forwarding: tuple[str, ...]  # why a plain preload is not enough; empty if it is
-    moving: tuple[str, ...]  # of the program's symbols
-    staying: Mapping[str, Sequence[str]]  # the rest, by reason
+    redirected: tuple[str, ...]  # of the program's symbols
+    unredirected: Mapping[str, Sequence[str]]  # the rest, by reason
     findings: tuple[Finding, ...]
 
 
@@ -72,17 +72,17 @@ def plan(
     for positions in sharing.values():
         load = loading.load_of(backends[positions[0]], program, loader_for(toolchain))
         isolated = any(loading.captured(load, positions, table, program))
-        groups.append(Group(load, tuple(positions), isolated))
+        groups.append(LoadGroup(load, tuple(positions), isolated))
 
     called = sorted(program.imports) if program else []
-    staying: dict[str, list[str]] = {}
+    unredirected: dict[str, list[str]] = {}
     for name in called:
         if name in left:
-            staying.setdefault(left[name], []).append(name)
+            unredirected.setdefault(left[name], []).append(name)
     findings = [finding for group in groups for finding in group.load.findings]
     if program:
-        _check_effect(program, backends, table, staying)
-        findings += _about_staying(program, staying, table)
+        _check_effect(program, backends, table, unredirected)
+        findings += _about_unredirected(program, unredirected, table)
     elif unproven := sorted({routine.routine for name in left for routine in expected[name]}):
         findings.append(_returns_assumed(backends[0], unproven))
 
@@ -92,7 +92,7 @@ def plan(
     forwarding = _feasible(needs, toolchain)
     if program:
         own = [file for group in groups for file in group.load.own]
-        findings += namesakes.check_layers(program, backends[0], own, plain=not forwarding)
+        findings += collisions.check_layers(program, backends[0], own, plain=not forwarding)
     return Swap(
         tuple(backends),
         program,
@@ -100,7 +100,7 @@ def plan(
         table,
         forwarding,
         tuple(name for name in called if name in table),
-        staying,
+        unredirected,
         tuple(dict.fromkeys(findings)),
     )
 
@@ -117,20 +117,20 @@ def _check_effect(
     program: Program,
     backends: Sequence[Backend],
     table: Mapping[str, Route],
-    staying: Mapping[str, Sequence[str]],
+    unredirected: Mapping[str, Sequence[str]],
 ) -> None:
     name, backend = program.named.name, backends[0]
-    moving = [use for use in _effective(program, table) if use.symbols.keys() & table]
-    if not moving:
+    redirected = [use for use in _effective(program, table) if use.symbols.keys() & table]
+    if not redirected:
         raise Unsuitable(
             "nothing-moves",
             f"no call of {name} would move to {backend.id}",
-            evidence=(f"{listed(names)}: {reason}" for reason, names in staying.items()),
+            evidence=(f"{listed(names)}: {reason}" for reason, names in unredirected.items()),
             fix="choose a backend that has them (see --require), or link the program to it",
         )
     theirs = {path.resolve() for each in backends for path in each.libraries}
     if theirs <= {file.path for file in program.files()} and all(
-        use.provider and use.provider.path in theirs for use in moving
+        use.provider and use.provider.path in theirs for use in redirected
     ):
         raise Unsuitable(
             "nothing-moves",
@@ -140,10 +140,10 @@ def _check_effect(
         )
 
 
-def _about_staying(
-    program: Program, staying: Mapping[str, Sequence[str]], table: Mapping[str, Route]
+def _about_unredirected(
+    program: Program, unredirected: Mapping[str, Sequence[str]], table: Mapping[str, Route]
 ) -> Iterator[Finding]:
-    for reason, names in staying.items():
+    for reason, names in unredirected.items():
         homes = (
             p.file.path.name for p in program.serving if not p.symbols.keys().isdisjoint(names)
         )
@@ -169,7 +169,7 @@ def _returns_assumed(backend: Backend, routines: Sequence[str]) -> Finding:
 def _needs(
     backends: Sequence[Backend],
     program: Program | None,
-    groups: Sequence[Group],
+    groups: Sequence[LoadGroup],
     table: Mapping[str, Route],
     left: Set[str],
 ) -> Iterator[_Need]:
@@ -194,7 +194,7 @@ def _needs(
             vital=entry.symbol in reached,
         )
     if program:  # a file that the backend displaces is never loaded, and calls nothing
-        gone = {file.path for file in namesakes.displaced(program, own)}
+        gone = {file.path for file in collisions.displaced(program, own)}
         made = {name for use in program.uses if use.caller.path not in gone for name in use.symbols}
         left = made.intersection(left)
     if taken := sorted(name for name in left if any(name in file.binary.defined for file in own)):
@@ -211,12 +211,12 @@ def _needs(
             break
     if not program:
         return
-    for old, lost in namesakes.losses(program, own):
+    for old, lost in collisions.losses(program, own):
         yield _Need(f"a preload would displace {old.path.name}, and with it {listed(lost, 2)}")
     for provider in program.serving:
         inner = loading.inner_calls([provider.file]) if provider.embedded else set()
         shared = (name for file in own for name in inner.intersection(file.binary.defined))
-        if any(not catalog.unspell(name) for name in shared):
+        if any(not catalog.demangle(name) for name in shared):
             yield _Need(f"the backend would replace inner parts of {provider.file.path.name}")
 
 

@@ -76,7 +76,7 @@ def assumed(backend: Backend) -> dict[str, set[Expectation]]:
     """Of an unknown program: the standard names, gfortran's returns, the backend's width."""
     usual = replace(backend, complex_return="value", float_return="float")
     return {
-        catalog.spell(routine, catalog.STANDARD): {_expectation(routine, usual)}
+        catalog.mangle(routine, catalog.STANDARD): {_expectation(routine, usual)}
         for routine in backend.routines - ERROR_HANDLERS
     }
 
@@ -96,7 +96,7 @@ def route(symbol: str, expected: set[Expectation], backends: Sequence[Backend]) 
         offered = _result(routine, backend)
         if result is None or offered is None:
             return "it is not proven how their results return"
-        target = catalog.spell(routine, backend.spelling)
+        target = catalog.mangle(routine, backend.spelling)
         return Route(symbol, routine, position, target, result, offered)
     return f"they take {interface} integers, and {backends[0].id} does not"
 

@@ -79,10 +79,10 @@ def assumptions(backend: Backend) -> str:
 def extent(swap: Swap) -> str:
     """How much of its program's work moves."""
     total = len(swap.program.imports) if swap.program else 0
-    if not swap.moving:
+    if not swap.redirected:
         return "only the BLAS calls that its present library makes in turn"
-    share = "all" if len(swap.moving) == total else f"{len(swap.moving)} of the"
-    return f"{share} {total} routines that it calls" if total > 1 else swap.moving[0]
+    share = "all" if len(swap.redirected) == total else f"{len(swap.redirected)} of the"
+    return f"{share} {total} routines that it calls" if total > 1 else swap.redirected[0]
 
 
 def _comments(swap: Swap, name: str) -> Iterator[str]:
@@ -98,7 +98,7 @@ def _comments(swap: Swap, name: str) -> Iterator[str]:
             f"Assumes that the program {assumptions(swap.backends[0])}. NumPy, SciPy and PyTorch "
             "from pip do not; for them, or to have this checked, use gen-preload --for PROGRAM."
         )
-    for reason, names in swap.staying.items():
+    for reason, names in swap.unredirected.items():
         paragraphs.append(f"These stay, as {reason}: {listed(names, _NAMES_IN_SCRIPT)}.")
     if swap.forwarding:
         paragraphs.append(f"Calls go through a forwarding library: {'; '.join(swap.forwarding)}.")

@@ -52,7 +52,7 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
         core = beneath[-1] if beneath else file
         parts = [*([file] if own else []), *beneath, *_layers(core, scope)]
         files = tuple(part.entry.path or part.path for part in parts)
-        backends = detect.survey(Scope(libraries=files), target).backends
+        backends = detect.discover(Scope(libraries=files), target).backends
         if own and not backends:  # a C interface with its own kernels, such as GSL's
             toolchain = Toolchain(target)
             sketch = assembly.sketch(own[0], (), (), toolchain.machine)

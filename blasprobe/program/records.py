@@ -9,7 +9,7 @@ from typing import Literal
 
 from blasprobe.binary import Binary
 from blasprobe.binary.loader import Loaded, Loader
-from blasprobe.catalog import spell
+from blasprobe.catalog import mangle
 from blasprobe.model import Backend
 
 
@@ -50,7 +50,7 @@ class Provider:
     embedded: bool  # part of a BLAS, linked into a library that is something else
 
     def backend_for(self, symbol: str, routine: str) -> Backend | None:
-        return next((b for b in self.backends if spell(routine, b.spelling) == symbol), None)
+        return next((b for b in self.backends if mangle(routine, b.spelling) == symbol), None)
 
     @property
     def in_use(self) -> list[Backend]:
@@ -58,7 +58,7 @@ class Provider:
         return [
             backend
             for backend in self.backends
-            if any(spell(name, backend.spelling) in self.symbols for name in self.symbols.values())
+            if any(mangle(name, backend.spelling) in self.symbols for name in self.symbols.values())
         ]
 
 

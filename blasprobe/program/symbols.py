@@ -18,7 +18,7 @@ _TRACES = ("On entry to ", "was incorrect on entry to", "to routine %s was incor
 def routines_among(symbols: Set[str]) -> dict[str, str]:
     """Symbol -> routine, for the well-known spellings."""
     likely = (name for name in symbols if name[-1:] == "_" or "blas_" in name or "KE_" in name)
-    found = ((symbol, catalog.unspell(symbol)) for symbol in likely)
+    found = ((symbol, catalog.demangle(symbol)) for symbol in likely)
     return {symbol: name[0] for symbol, name in found if name and name[0] not in ERROR_HANDLERS}
 
 
@@ -27,9 +27,9 @@ def defined_in(binary: Binary) -> Mapping[str, str]:
     """The routines that it exports, under a well-known spelling or its own."""
     found = routines_among(binary.defined)
     if not significant(set(found.values())) and _may_be_renamed(binary):
-        for spelling in catalog.spellings_in(binary.defined):
-            routines = catalog.routines_in(binary.defined, spelling) - ERROR_HANDLERS
-            found |= {catalog.spell(routine, spelling): routine for routine in routines}
+        for mangling in catalog.manglings_in(binary.defined):
+            routines = catalog.routines_in(binary.defined, mangling) - ERROR_HANDLERS
+            found |= {catalog.mangle(routine, mangling): routine for routine in routines}
     return found
 
 

@@ -35,7 +35,9 @@ def adapters_for(backend: Backend, toolchain: Toolchain, returns: bool = True) -
     converted = {conversion.routine for conversion in conversions}
     objects: list[tuple[list[str], bytes]] = []
     for routine in sorted(backend.routines - converted):
-        standard, native = (catalog.spell(routine, s) for s in (catalog.STANDARD, backend.spelling))
+        standard, native = (
+            catalog.mangle(routine, s) for s in (catalog.STANDARD, backend.spelling)
+        )
         if standard != native:
             objects.append(([standard], _jump(backend, standard, native)))
     wrapped = [
@@ -59,7 +61,7 @@ def _conversions(backend: Backend) -> list[_Conversion]:
         routines += catalog.float_functions(backend.routines)
     conversions = []
     for routine in routines:
-        name, target = (catalog.spell(routine, s) for s in (catalog.STANDARD, backend.spelling))
+        name, target = (catalog.mangle(routine, s) for s in (catalog.STANDARD, backend.spelling))
         if name == target:  # only the linker can come between a name and itself
             name, target = f"__wrap_{name}", f"__real_{name}"
         conversions.append(
@@ -83,7 +85,7 @@ def _refuse_if_called_inside(backend: Backend, wrapped: list[str]) -> None:
     archives = [binary for binary in map(read_binary, backend.libraries) if binary.members]
     if not archives or not wrapped:
         return
-    roots = (catalog.spell(routine, backend.spelling) for routine in backend.routines)
+    roots = (catalog.mangle(routine, backend.spelling) for routine in backend.routines)
     if inside := sorted(close_over(archives, roots).referenced.intersection(wrapped)):
         raise Unsuitable(
             "adapters-unsupported",

@@ -4,11 +4,13 @@ from blasprobe import catalog
 from blasprobe.ad_runtime import generate
 from blasprobe.ad_runtime.table import KERNELS, RULES
 from tests.support.shell import run
-from tools import ad_rules_page as ad_docs
+from tools import ad_rules_page as ad_rules_page
 
 
 def test_the_docs_table_is_current():
-    assert ad_docs.PAGE.read_text() == ad_docs.page(), "run: python -m tools.ad_rules_page"
+    assert ad_rules_page.PAGE.read_text() == ad_rules_page.page(), (
+        "run: python -m tools.ad_rules_page"
+    )
 
 
 def test_every_kernel_is_a_standard_routine_that_some_rule_needs():

@@ -6,7 +6,7 @@ import pytest
 from blasprobe.bench.cases import Case
 from blasprobe.bench.fastest import Contest
 from blasprobe.bench.racing import Entrant, Race
-from blasprobe.model import Backend, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Scope, Target
 from fixtures.imitations import reference_blas
 from tests.support.gates import checked, failures, openblas, said
 from tests.support.real import debian
@@ -52,7 +52,7 @@ def test_only_backends_that_could_stand_in_for_each_other_race():
     scope = Scope(libraries=tuple(map(debian, names)))
 
     def field(**wishes):
-        return [b.id for b in Contest.among(scope, Wanted(**wishes), Target()).backends]
+        return [b.id for b in Contest.among(scope, Criteria(**wishes), Target()).backends]
 
     assert field() == ["openblas-pthread"]
     assert field(require=("cblas",)) == ["openblas-pthread", "blis-pthread"]
@@ -66,7 +66,7 @@ def finished(folder, first, second, free=None):
     for backend in backends:
         backend.libraries[0].touch()
     entrants = [Entrant(b, {CASE: r}) for b, r in zip(backends, (first, second), strict=True)]
-    return Contest(backends, [CASE], Wanted(), Target()), Race([CASE], entrants, free)
+    return Contest(backends, [CASE], Criteria(), Target()), Race([CASE], entrants, free)
 
 
 def test_a_tie_goes_to_the_usual_order(tmp_path):

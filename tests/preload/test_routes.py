@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blasprobe.model import Backend, Spelling
+from blasprobe.model import Backend, Mangling
 from blasprobe.preload.routes import Expectation, Route, route
 
 ROUTINES = ["dgemm", "zdotc", "cladiv", "sdot", "slange", "cblas_sdot", "cblas_zdotc_sub"]
@@ -15,7 +15,7 @@ BACKENDS = st.builds(
     interface=WIDTHS,
     complex_return=st.sampled_from(COMPLEX),
     float_return=st.sampled_from(FLOAT),
-    spelling=st.sampled_from([Spelling(), Spelling("scipy_", "_64_", "64_")]),
+    mangling=st.sampled_from([Mangling(), Mangling("scipy_", "_64_", "64_")]),
     routines=st.frozensets(st.sampled_from(ROUTINES), min_size=5),
 )
 

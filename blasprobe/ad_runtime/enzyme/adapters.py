@@ -42,8 +42,8 @@ def adapters(backend: Backend) -> list[Adapter]:
 
 def _adapters_of(routine: Routine, backend: Backend) -> Iterator[Adapter]:
     def symbols(name: str) -> tuple[str, ...]:
-        spellings = (catalog.STANDARD, backend.spelling)
-        return tuple(dict.fromkeys(catalog.spell(name, spelling) for spelling in spellings))
+        manglings = (catalog.STANDARD, backend.spelling)
+        return tuple(dict.fromkeys(catalog.mangle(name, mangling) for mangling in manglings))
 
     name, fortran = routine.name, symbols(routine.name)
     if backend.float_return == "double" and catalog.float_functions({name}):

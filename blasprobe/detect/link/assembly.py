@@ -10,7 +10,7 @@ from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, try_read
-from blasprobe.detect.link import ids as naming
+from blasprobe.detect.link import ids as ids
 from blasprobe.detect.search.identify import read_facts
 from blasprobe.detect.search.scanning import Component
 from blasprobe.model import Api, Backend, Evidence, Finding
@@ -52,29 +52,29 @@ def sketch(
     libraries = (*(part.path for part in ordered), core.path, *others)
     binaries = [binary for path in libraries if (binary := try_read(path))]
     beside = (binary for binary in binaries if binary is not core.binary)
-    routines = core.routines.union(*(catalog.routines_in(b.defined, core.spelling) for b in beside))
+    routines = core.routines.union(*(catalog.routines_in(b.defined, core.mangling) for b in beside))
     static = any(binary.kind == "archive" for binary in binaries)
     static &= all(binary.kind != "import-library" for binary in binaries)
     backend = Backend(
-        id=naming.name_for(core, others if _is_layered(core) else (), machine),
+        id=ids.name_for(core, others if _is_layered(core) else (), machine),
         vendor=core.vendor.id,
         machine=core.binary.machine,
         linkage="static" if static else "shared",
         libraries=libraries,
         format=core.binary.format,
-        spelling=core.spelling,
+        spelling=core.mangling,
         apis=catalog.complete_apis(routines),
         routines=routines,
         pytorch_name=core.vendor.pytorch,
         evidence={
             "vendor": core.sign,
-            "libraries": Evidence("read", f"found through {core.place.origin}"),
+            "libraries": Evidence("read", f"found through {core.location.origin}"),
             "routines": Evidence("read", "the symbol tables"),
         },
     )
     if backend.linkage != core.linkage:
-        ending = naming.STATIC if static else ""
-        backend = replace(backend, id=backend.id.removesuffix(naming.STATIC) + ending)
+        ending = ids.STATIC if static else ""
+        backend = replace(backend, id=backend.id.removesuffix(ids.STATIC) + ending)
     if backend.format == "bitcode":  # says nothing of its machine; the trial link will
         backend = replace(backend, format="elf", machine=machine)
     if (backend.format, backend.machine) != ("elf", machine):
@@ -84,7 +84,7 @@ def sketch(
 
 def _same_names(part: Component, core: Component) -> bool:
     # A file with only Fortran names does not show its C suffix.
-    return replace(part.spelling, c_suffix="") == replace(core.spelling, c_suffix="")
+    return replace(part.mangling, c_suffix="") == replace(core.mangling, c_suffix="")
 
 
 def fits(part: Component, core: Component) -> bool:
@@ -113,7 +113,7 @@ def _companions(core: Component, parts: Sequence[Component]) -> Iterator[Compone
             related
             and fits(part, core)
             and (here == there or beside)
-            and variant(naming.stem(part.path)) == variant(naming.stem(core.path))
+            and variant(ids.stem(part.path)) == variant(ids.stem(core.path))
         )
 
     have = set(core.apis)

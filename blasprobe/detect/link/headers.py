@@ -79,8 +79,8 @@ def _agrees(backend: Backend, name: str, path: Path, toolchain: Toolchain) -> bo
         "-include",
         str(path),
     ]
-    spellings = (backend.spelling, catalog.STANDARD)
-    asked = (_INTEGER_SIZE[name].format(nrm2=catalog.spell("cblas_dnrm2", s)) for s in spellings)
+    manglings = (backend.spelling, catalog.STANDARD)
+    asked = (_INTEGER_SIZE[name].format(nrm2=catalog.mangle("cblas_dnrm2", s)) for s in manglings)
     for expression in dict.fromkeys(asked):
         source = f'_Static_assert({expression} == {size},\n"blasprobe:" " wrong width");\n'
         outcome = process.run([*command, "-xc", "-"], stdin=source, timeout=120)

@@ -25,14 +25,14 @@ def stem(path: Path) -> str:
 def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
     vendor = core.vendor
     texts = (
-        f"{_folder_words(core)}_{stem(core.path).removeprefix(core.spelling.prefix)}",
+        f"{_folder_words(core)}_{stem(core.path).removeprefix(core.mangling.prefix)}",
         *map(stem, layers),
     )
     words = (word for text in texts for word in dict.fromkeys(_words(text, vendor.id)))
     kept = [word for word in words if word not in (*vendor.id_omits, "lib", "libs")]
     parts = [vendor.id + ("64" if "64" in kept else ""), *(word for word in kept if word != "64")]
     if core.secondary:
-        parts += re.findall(r"[a-z0-9]+", catalog.spell("_", core.spelling).lower())
+        parts += re.findall(r"[a-z0-9]+", catalog.mangle("_", core.mangling).lower())
     if core.binary.format != "elf":
         parts.append(FOREIGN_SYSTEMS.get(core.binary.format, "lto").lower())
     elif core.binary.machine != machine:

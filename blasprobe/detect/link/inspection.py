@@ -15,10 +15,10 @@ from blasprobe.binary.files import reading
 from blasprobe.binary.loader import Loader
 from blasprobe.detect.link import assembly
 from blasprobe.detect.link.link_line import best_sibling
-from blasprobe.detect.link.support_libraries import Providers
+from blasprobe.detect.link.support_libraries import SupportLibraries
 from blasprobe.detect.search import scanning
 from blasprobe.detect.search.identify import identify, read_threading
-from blasprobe.detect.search.locations import Place, Tier
+from blasprobe.detect.search.locations import Location, Tier
 from blasprobe.detect.select.discovery import with_archive_threading
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Evidence
@@ -51,9 +51,9 @@ def describe(path: Path, binary: Binary) -> Description:
             f"cannot read the symbols of {path}: it holds only compiler bytecode",
             fix="compile it without -flto, or with -ffat-lto-objects",
         )
-    place = Place(path.parent, "inspect", Tier.NAMED)
+    location = Location(path.parent, "inspect", Tier.NAMED)
     families = []
-    for component in scanning.components_of(binary, [path], place):
+    for component in scanning.components_of(binary, [path], location):
         family = assembly.sketch(component, (), (), binary.machine)
         if component.is_core and binary.format == "elf":
             if binary.members:
@@ -92,8 +92,8 @@ def explain(
         note = "it is a weak reference, and may stay undefined" if name in binary.optional else None
         return SymbolReport(name, "undefined", None, users, provider=provider, note=note)
     routine = catalog.canonical(name)
-    spelled = (catalog.spell(routine, family.spelling) for family in families if routine)
-    similar = tuple(symbol for symbol in spelled if symbol in binary.defined)
+    mangled = (catalog.mangle(routine, family.spelling) for family in families if routine)
+    similar = tuple(symbol for symbol in mangled if symbol in binary.defined)
     with reading(binary.path):
         first = binary.members and binary.members.defining(min(binary.defined))
     note = "it is not defined; references to it cannot be read" if first and first.opaque else None
@@ -112,12 +112,14 @@ def _by_provider(
         if entry.binary and (supplied := symbols & entry.binary.defined):
             found[str(entry.path)], symbols = supplied, symbols - supplied
     usable = toolchain.has_compiler and toolchain.machine == binary.machine
-    providers = Providers(loader, [binary.path.parent], toolchain.library_folders if usable else ())
-    taken, left = providers.cover(symbols)
+    support = SupportLibraries(
+        loader, [binary.path.parent], toolchain.library_folders if usable else ()
+    )
+    taken, left = support.cover(symbols)
     for provider, supplied in taken.items():
         found[provider.path.name.partition(".")[0]] = supplied & symbols
     for symbol in sorted(left):
-        if routine := catalog.unspell(symbol):
+        if routine := catalog.demangle(symbol):
             found.setdefault(f"a {str(catalog.api_of(routine[0])).upper()} library", set()).add(
                 symbol
             )

@@ -11,7 +11,7 @@ from blasprobe import catalog
 from blasprobe.binary import Binary, read_binary, try_read
 from blasprobe.binary.closure import Closure, close_over
 from blasprobe.binary.loader import Loaded, Loader
-from blasprobe.detect.link.support_libraries import Provider, Providers, is_default
+from blasprobe.detect.link.support_libraries import SupportLibraries, SupportLibrary, is_default
 from blasprobe.detect.search.identify import identify, read_threading
 from blasprobe.detect.search.scanning import library_names
 from blasprobe.model import Backend, Finding
@@ -35,7 +35,7 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     archives = {path: binary for path, binary in binaries.items() if binary.members}
     shared = [path for path in binaries if path not in archives]
     folders = _folders(binaries, backend)
-    providers = Providers(loader, folders, toolchain.library_folders if archives else ())
+    support = SupportLibraries(loader, folders, toolchain.library_folders if archives else ())
 
     loaded, run_paths = _load(shared, folders, loader) if shared else ([], [])
     present = [entry.binary for entry in loaded if entry.binary]
@@ -50,19 +50,17 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
 
     closure, siblings = Closure(), dict[Path, Binary]()
     if archives:
-        closure, siblings = _close(backend, archives, present, providers)
+        closure, siblings = _close(backend, archives, present, support)
         needs |= closure.undefined
         imports |= set(closure.undefined) | also
     open_needs = _not_in(present, set(needs) | also)
-    taken, unresolved = providers.cover(open_needs)
+    taken, unresolved = support.cover(open_needs)
 
-    support = {**{path: str(path) for path in siblings}, **{p.path: p.flag for p in taken}}
+    used = dict.fromkeys([*siblings, *(p.path for p in taken)])
     run_paths += [p.path.parent for p in taken if p.flag == str(p.path) and not p.archive]
     run_paths = [folder for folder in dict.fromkeys(run_paths) if not is_default(folder, loader)]
     flags = _file_flags(backend.libraries, list(siblings), list(taken), shared, closure.cyclic)
-    backend = replace(
-        backend, support_libraries=tuple(support), run_paths=tuple(run_paths)
-    ).knowing(
+    backend = replace(backend, support_libraries=tuple(used), run_paths=tuple(run_paths)).knowing(
         "read",
         "; ".join(f"{Path(p.flag).name} for {listed(sorted(s), 2)}" for p, s in taken.items())
         or "its files name everything that they need",
@@ -77,7 +75,7 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
 
 def _folders(binaries: Mapping[Path, Binary], backend: Backend) -> list[Path]:
     """The BLAS's folder first: a LAPACK that asks for libblas.so.3 must get the one there."""
-    gemm = catalog.spell("dgemm", backend.spelling)
+    gemm = catalog.mangle("dgemm", backend.spelling)
     ordered = sorted(binaries, key=lambda path: gemm not in binaries[path].defined)
     return list(dict.fromkeys(path.parent for path in ordered))
 
@@ -104,16 +102,16 @@ def _not_in(binaries: Iterable[Binary], symbols: set[str]) -> set[str]:
 
 
 def _close(
-    backend: Backend, archives: dict[Path, Binary], present: list[Binary], providers: Providers
+    backend: Backend, archives: dict[Path, Binary], present: list[Binary], support: SupportLibraries
 ) -> tuple[Closure, dict[Path, Binary]]:
     """Over every routine, since one proves little. Sibling archives add what no runtime has."""
     own = list(archives.values())
-    spelled = (catalog.spell(routine, backend.spelling) for routine in backend.routines)
-    roots = [name for name in spelled if any(name in archive.defined for archive in own)]
+    mangled = (catalog.mangle(routine, backend.spelling) for routine in backend.routines)
+    roots = [name for name in mangled if any(name in archive.defined for archive in own)]
     siblings: dict[Path, Binary] = {}
     while True:
         closure = close_over([*own, *siblings.values()], roots)
-        _, left = providers.cover(_not_in(present, set(closure.undefined)))
+        _, left = support.cover(_not_in(present, set(closure.undefined)))
         sibling = left and best_sibling(
             backend.libraries, backend.vendor, left, {*own, *siblings.values()}
         )
@@ -136,7 +134,7 @@ def best_sibling(
             for path in group
             if (binary := try_read(path)) and binary not in used and binary.machine in machines
             if (count := sum(name in binary.defined for name in symbols))
-            if not catalog.spellings_in(binary.defined)  # never another BLAS
+            if not catalog.manglings_in(binary.defined)  # never another BLAS
         }
         if scores:
             return max(scores, key=scores.__getitem__)
@@ -146,14 +144,14 @@ def best_sibling(
 def _file_flags(
     libraries: Sequence[Path],
     siblings: Sequence[Path],
-    providers: Sequence[Provider],
+    support: Sequence[SupportLibrary],
     shared: Sequence[Path],
     cyclic: bool,
 ) -> list[str]:
     flags = [str(path) for path in (*libraries, *siblings)]
     if cyclic:
         flags = ["-Wl,--start-group", *flags, "-Wl,--end-group"]
-    flags += [provider.flag for provider in providers]
+    flags += [library.flag for library in support]
     if shared and len(flags) > 1:
         # Files that use each other without saying so would be dropped as unneeded.
         flags = ["-Wl,--push-state,--no-as-needed", *flags, "-Wl,--pop-state"]
@@ -184,14 +182,14 @@ def _findings(
         yield Finding("dependency-missing", "warning", message, "install the package that has it")
     if unresolved and not missing:
         names = sorted(unresolved)
-        used = catalog.runtime_used_by(names)
+        used = catalog.support_used_by(names)
         yield Finding(
             UNRESOLVED,
             "warning",
             f"{unresolved[names[0]] or 'it'} needs {listed(names, 3)}, which no library here has",
             f"install {used[0].install}" if used else "add the library that has them with --lib",
         )
-    gemm = catalog.spell("dgemm", backend.spelling)
+    gemm = catalog.mangle("dgemm", backend.spelling)
     for entry in loaded:
         if entry.parent and entry.binary and gemm in entry.binary.defined:
             other = identify(entry.binary, backend.spelling)[0]

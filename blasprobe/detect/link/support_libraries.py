@@ -23,7 +23,7 @@ _FROM_THE_LINKER = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Provider:
+class SupportLibrary:
     path: Path
     flag: str  # how a link line names it
     binaries: tuple[Binary, ...]  # several, behind a linker script
@@ -37,7 +37,7 @@ class Provider:
         return set(close_over([archive], symbols).undefined) - symbols if archive else set()
 
 
-class Providers:
+class SupportLibraries:
     """Looks in the compiler's folders if any are given, beside the backend, then as the loader."""
 
     def __init__(
@@ -45,10 +45,10 @@ class Providers:
     ) -> None:
         self._loader, self._compiler_folders = loader, compiler_folders
         self._beside = [folder for folder in beside if not is_default(folder, loader)]
-        self._offers: dict[str, Provider | None] = {}
+        self._offers: dict[str, SupportLibrary | None] = {}
 
     @functools.cached_property
-    def implicit(self) -> list[Provider]:
+    def implicit(self) -> list[SupportLibrary]:
         """What every C program is linked to."""
         linked = [
             self._from_compiler(name, self._compiler_folders) for name in ("c", "gcc", "gcc_eh")
@@ -56,41 +56,41 @@ class Providers:
         if not linked[0]:
             libc = self._loader.find("libc.so.6")
             loaded = self._loader.load([libc.path]) if libc.path else []
-            linked[0] = self._provider(libc.path, [entry.path for entry in loaded if entry.path])
+            linked[0] = self._library(libc.path, [entry.path for entry in loaded if entry.path])
         return list(filter(None, linked))
 
     def beyond_implicit(self, symbols: Iterable[str]) -> set[str]:
         left = {name for name in symbols if not _FROM_THE_LINKER.fullmatch(name)}
-        for provider in self.implicit if left else ():
-            left -= provider.among(left)
+        for library in self.implicit if left else ():
+            left -= library.among(left)
         return left
 
-    def cover(self, symbols: Iterable[str]) -> tuple[dict[Provider, set[str]], set[str]]:
+    def cover(self, symbols: Iterable[str]) -> tuple[dict[SupportLibrary, set[str]], set[str]]:
         """The providers in link order, each with what it supplies, and what none supplies."""
         asked = self.beyond_implicit(symbols)
         left = set(asked)
-        taken: dict[Provider, set[str]] = {}
+        taken: dict[SupportLibrary, set[str]] = {}
         while left and (best := self._next(left, taken)):
             supplied = best.among(left)
             taken.setdefault(best, set()).update(supplied)
             left = (left - supplied) | self.beyond_implicit(best.needs_for(supplied))
             left -= set().union(*taken.values())
-        names = (name for runtime in catalog.runtimes() for name in runtime.libraries)
+        names = (name for kind in catalog.support_kinds() for name in kind.libraries)
         ordered = dict.fromkeys(self._offers.get(name) for name in names)
         return {p: taken[p] for p in ordered if p in taken}, left & asked
 
-    def _next(self, left: Set[str], taken: dict[Provider, set[str]]) -> Provider | None:
+    def _next(self, left: Set[str], taken: dict[SupportLibrary, set[str]]) -> SupportLibrary | None:
         # Basic libraries first, so that no runtime is taken for a name that libm also has.
-        for runtime in reversed(catalog.runtimes()):
-            offers = [offer for name in runtime.libraries if (offer := self._offer(name, runtime))]
-            if runtime.exclusive:
+        for kind in reversed(catalog.support_kinds()):
+            offers = [offer for name in kind.libraries if (offer := self._offer(name, kind))]
+            if kind.exclusive:
                 offers = [offer for offer in offers if offer in taken] or offers
             best = max(offers, key=lambda offer: len(offer.among(left)), default=None)
             if best and best.among(left):
                 return best
         return None
 
-    def _offer(self, name: str, runtime: catalog.Runtime) -> Provider | None:
+    def _offer(self, name: str, kind: catalog.SupportKind) -> SupportLibrary | None:
         if name not in self._offers:
             # The compiler's own runtimes, then the vendor's, then the system's.
             private = [f for f in self._compiler_folders if not is_default(f, self._loader)]
@@ -98,11 +98,11 @@ class Providers:
                 self._from_compiler(name, private)
                 or next(self._from_beside(name), None)
                 or self._from_compiler(name, self._compiler_folders)
-                or next(self._from_loader(name, runtime), None)
+                or next(self._from_loader(name, kind), None)
             )
         return self._offers[name]
 
-    def _from_compiler(self, name: str, folders: Sequence[Path]) -> Provider | None:
+    def _from_compiler(self, name: str, folders: Sequence[Path]) -> SupportLibrary | None:
         for folder in folders:
             shared, archive = folder / f"lib{name}.so", folder / f"lib{name}.a"
             for path in filter(os.path.exists, (shared, archive)):
@@ -110,11 +110,11 @@ class Providers:
                     files = link_inputs(path, self._loader.root)
                 except BadInput:
                     continue
-                if provider := self._provider(files[0], files, f"-l{name}", archive):
-                    return provider
+                if library := self._library(files[0], files, f"-l{name}", archive):
+                    return library
         return None
 
-    def _from_beside(self, name: str) -> Iterator[Provider]:
+    def _from_beside(self, name: str) -> Iterator[SupportLibrary]:
         wanted = re.compile(rf"lib{re.escape(name)}\.(so(\.\d+)?|a)")
         for folder in self._beside:
             names = sorted(
@@ -122,25 +122,29 @@ class Providers:
             )
             for path in (folder / file for file in names):
                 archive = path if path.suffix == ".a" else None
-                if provider := self._provider(path, [path], archive=archive):
-                    yield provider
+                if library := self._library(path, [path], archive=archive):
+                    yield library
 
-    def _from_loader(self, name: str, runtime: catalog.Runtime) -> Iterator[Provider]:
-        for soname in runtime.sonames:
+    def _from_loader(self, name: str, kind: catalog.SupportKind) -> Iterator[SupportLibrary]:
+        for soname in kind.sonames:
             if soname.startswith(f"lib{name}.so") and (path := self._loader.find(soname).path):
                 linkable = is_default(path.parent, self._loader) and path.with_suffix("").exists()
-                if provider := self._provider(path, [path], f"-l{name}" if linkable else None):
-                    yield provider
+                if library := self._library(path, [path], f"-l{name}" if linkable else None):
+                    yield library
 
-    def _provider(
+    def _library(
         self,
         path: Path | None,
         files: Sequence[Path],
         flag: str | None = None,
         archive: Path | None = None,
-    ) -> Provider | None:
+    ) -> SupportLibrary | None:
         binaries = tuple(b for b in map(try_read, files) if b and b.machine == self._loader.machine)
-        return Provider(path, flag or str(path), binaries, archive) if path and binaries else None
+        return (
+            SupportLibrary(path, flag or str(path), binaries, archive)
+            if path and binaries
+            else None
+        )
 
 
 def is_default(folder: Path, loader: Loader) -> bool:

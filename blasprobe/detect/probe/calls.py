@@ -104,7 +104,7 @@ def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
     tests = (call for kind in "sdcz" for call in _self_test(kind))
     routine_calls = (*_abi(), *tests, *_c_apis(), *_loop_tail())
     calls = [
-        call._replace(symbol=catalog.spell(call.symbol, backend.spelling))
+        call._replace(symbol=catalog.mangle(call.symbol, backend.spelling))
         for call in routine_calls
         if call.symbol in backend.routines
     ]

@@ -8,12 +8,12 @@ from dataclasses import replace
 from blasprobe.detect.link.headers import with_headers
 from blasprobe.detect.probe.trial import prove_by_linking
 from blasprobe.detect.select.discovery import with_build_facts
-from blasprobe.model import Backend, Finding, Wanted
+from blasprobe.model import Backend, Criteria, Finding
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
 
 
-def complete(backend: Backend, wanted: Wanted, toolchain: Toolchain) -> Backend:
+def complete(backend: Backend, criteria: Criteria, toolchain: Toolchain) -> Backend:
     """Link it, run it and check its headers. The result may be failed, or not what was wanted."""
     refuse_unsafe(backend.run_paths, run_paths_only=True)
     if backend.status == "proven" and not toolchain.has_compiler and not toolchain.target.cc:
@@ -23,11 +23,11 @@ def complete(backend: Backend, wanted: Wanted, toolchain: Toolchain) -> Backend:
     expected = backend
     with ThreadPoolExecutor(1) as pool:
         headed = pool.submit(with_headers, expected, toolchain)
-        backend = prove_by_linking(backend, toolchain, wanted.position_independent)
+        backend = prove_by_linking(backend, toolchain, criteria.position_independent)
     if not backend.usable:
         return backend
-    if wanted.interface and backend.basis("interface") in (None, "guessed"):
-        backend = backend.knowing("given", "--interface", interface=wanted.interface)
+    if criteria.interface and backend.basis("interface") in (None, "guessed"):
+        backend = backend.knowing("given", "--interface", interface=criteria.interface)
     if (backend.interface, backend.threading) == (expected.interface, expected.threading):
         backend = _with_headers_of(headed.result(), backend, expected)
     else:

@@ -11,22 +11,22 @@ from collections.abc import Callable, Iterable, Sequence
 from blasprobe import catalog
 from blasprobe.binary import Binary, search_constants
 from blasprobe.binary.files import reading
-from blasprobe.catalog.vendor import Rule, Setting
+from blasprobe.catalog.vendor import FactRule, Setting
 from blasprobe.errors import BadInput
-from blasprobe.model import Backend, Basis, Evidence, Finding, Spelling, Variable
+from blasprobe.model import Backend, Basis, Evidence, Finding, Mangling, Variable
 
 TWIN = "the shared library beside it"
 
 
 def identify(
-    binary: Binary, spelling: Spelling, whole: bool = True
+    binary: Binary, mangling: Mangling, whole: bool = True
 ) -> tuple[catalog.Vendor, Evidence]:
     """The vendor with the strongest sign. A name alone counts only for a `whole` API."""
 
-    undefined = binary.undefined or _imports_of_gemm(binary, spelling)
+    undefined = binary.undefined or _imports_of_gemm(binary, mangling)
 
     def defines(vendor: catalog.Vendor) -> str | None:
-        found = (own_symbol(name, spelling, [binary]) for name in vendor.defines)
+        found = (own_symbol(name, mangling, [binary]) for name in vendor.defines)
         return next((f"defines {symbol}" for symbol in found if symbol), None)
 
     def imports(vendor: catalog.Vendor) -> str | None:
@@ -55,27 +55,27 @@ def identify(
     return catalog.vendor(), Evidence("read", f"{binary.path.name} has no known vendor's marks")
 
 
-def _imports_of_gemm(binary: Binary, spelling: Spelling) -> frozenset[str]:
+def _imports_of_gemm(binary: Binary, mangling: Mangling) -> frozenset[str]:
     """An archive's imports are too costly to gather, but those of one member tell as much."""
     for routine in ("dgemm", "cblas_dgemm") if binary.members else ():
         with contextlib.suppress(BadInput), reading(binary.path):
             if binary.members and (
-                member := binary.members.defining(catalog.spell(routine, spelling))
+                member := binary.members.defining(catalog.mangle(routine, mangling))
             ):
                 return member.undefined
     return frozenset()
 
 
-def own_symbol(name: str, spelling: Spelling, binaries: Sequence[Binary]) -> str | None:
+def own_symbol(name: str, mangling: Mangling, binaries: Sequence[Binary]) -> str | None:
     """A vendor's C function as these files define it: some builds decorate it, some do not."""
-    options = (catalog.spell_c(name, spelling), name)
+    options = (catalog.mangle_c(name, mangling), name)
     return next((s for s in options if any(s in binary.defined for binary in binaries)), None)
 
 
 def apply_rules(
     backend: Backend,
-    rules: Iterable[Rule],
-    match: Callable[[Rule], re.Match[str] | None],
+    rules: Iterable[FactRule],
+    match: Callable[[FactRule], re.Match[str] | None],
     basis: Basis,
     detail: Callable[[re.Match[str]], str],
 ) -> Backend:
@@ -93,7 +93,7 @@ def apply_rules(
 
 
 def apply_text_rules(
-    backend: Backend, rules: Iterable[Rule], text: str, basis: Basis, detail: str
+    backend: Backend, rules: Iterable[FactRule], text: str, basis: Basis, detail: str
 ) -> Backend:
     return apply_rules(
         backend, rules, lambda rule: re.search(rule.pattern, text), basis, lambda _: detail
@@ -110,7 +110,7 @@ def read_facts(backend: Backend, core: Binary) -> Backend:
         lambda found: f'{core.path.name} holds the text "{found[0].strip()}"',
     )
     if "64" in backend.spelling.fortran_suffix and backend.interface is None:
-        symbol = catalog.spell("dgemm", backend.spelling)
+        symbol = catalog.mangle("dgemm", backend.spelling)
         backend = backend.knowing("guessed", f"names like {symbol}", interface="ilp64")
     for setting in vendor.settings:
         if backend.format == "elf" and re.search(setting.file, core.path.name):
@@ -121,8 +121,8 @@ def read_facts(backend: Backend, core: Binary) -> Backend:
     return backend
 
 
-def _in_constants(core: Binary, spelling: Spelling, rule: Rule) -> re.Match[str] | None:
-    near = rule.near and (own_symbol(rule.near, spelling, [core]) or rule.near)
+def _in_constants(core: Binary, mangling: Mangling, rule: FactRule) -> re.Match[str] | None:
+    near = rule.near and (own_symbol(rule.near, mangling, [core]) or rule.near)
     try:
         return search_constants(core, rule.start, rule.pattern, near)
     except BadInput:
@@ -149,7 +149,7 @@ def read_threading(backend: Backend, imports: Iterable[str], detail: str) -> Bac
     """Threading from what the code imports. That corrects a twin, and may confirm a name."""
     if catalog.vendor(backend.vendor).forwards:
         return backend
-    used = catalog.runtime_used_by(imports, threaded=True)
+    used = catalog.support_used_by(imports, threaded=True)
     threading, sign = (
         (used[0].threading, used[1]) if used else ("sequential", "no thread functions")
     )

@@ -29,7 +29,7 @@ class Tier(enum.IntEnum):
     WHEEL = 3
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     folder: Path
     origin: str
     tier: Tier
@@ -42,23 +42,25 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.realpath(expanded) if ".." in Path(expanded).parts else expanded).absolute()
 
 
-def places_in(scope: Scope, toolchain: Toolchain) -> tuple[list[Place], list[Finding]]:
+def locations_in(scope: Scope, toolchain: Toolchain) -> tuple[list[Location], list[Finding]]:
     findings: list[Finding] = []
     if scope.prefixes:
-        found: Iterable[Place] = (place for p in scope.prefixes for place in _given(absolute(p)))
+        found: Iterable[Location] = (
+            location for p in scope.prefixes for location in _given(absolute(p))
+        )
     else:
         found = _usual(toolchain, findings)
-    unique: dict[tuple[int, int], Place] = {}
-    for place in found:
+    unique: dict[tuple[int, int], Location] = {}
+    for location in found:
         try:
-            status = os.stat(place.folder)
+            status = os.stat(location.folder)
         except OSError:
             continue
-        unique.setdefault((status.st_dev, status.st_ino), place)
+        unique.setdefault((status.st_dev, status.st_ino), location)
     return list(unique.values()), findings
 
 
-def _given(prefix: Path) -> Iterator[Place]:
+def _given(prefix: Path) -> Iterator[Location]:
     if not os.path.isdir(prefix):
         is_file = os.path.exists(prefix)
         raise BadInput(
@@ -72,20 +74,20 @@ def _given(prefix: Path) -> Iterator[Place]:
     return _named(prefix, "--prefix")
 
 
-def _named(prefix: Path, origin: str) -> Iterator[Place]:
+def _named(prefix: Path, origin: str) -> Iterator[Location]:
     """It may be an installation, a library folder, or a folder of installations."""
     children = _subfolders(prefix)
     for folder in (prefix, *(f for root in (prefix, *children) for f in _library_folders(root))):
-        yield Place(folder, origin, Tier.NAMED, thorough=True)
+        yield Location(folder, origin, Tier.NAMED, thorough=True)
     for folder in (*children, *_wheel_folders(prefix)):
-        yield Place(folder, origin, Tier.NAMED)
+        yield Location(folder, origin, Tier.NAMED)
 
 
-def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Place]:
-    def under(prefixes: Iterable[str | Path], origin: str, tier: Tier) -> Iterator[Place]:
+def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
+    def under(prefixes: Iterable[str | Path], origin: str, tier: Tier) -> Iterator[Location]:
         for prefix in prefixes:
             folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED)
-            yield from (Place(folder, origin, tier) for folder in folders)
+            yield from (Location(folder, origin, tier) for folder in folders)
 
     for vendor in catalog.vendors().values():
         for variable in vendor.variables:
@@ -93,7 +95,7 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Place]:
                 yield from _named(prefix, variable)
     yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
     for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
-        yield from (Place(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
+        yield from (Location(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
     sysroot = toolchain.target.sysroot
     if not sysroot:
         yield from under(_listed("CONDA_PREFIX"), "CONDA_PREFIX", Tier.ENVIRONMENT)
@@ -105,10 +107,10 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Place]:
             yield from under(newest_first, f"{vendor.title}'s usual place", Tier.INSTALLED)
     cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
     yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
-    yield from (Place(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
+    yield from (Location(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
     for prefix in () if sysroot else _python_prefixes(toolchain):
         for folder in (prefix / "lib", *_wheel_folders(prefix)):
-            yield Place(folder, "Python environment", Tier.WHEEL)
+            yield Location(folder, "Python environment", Tier.WHEEL)
 
 
 def _listed(variable: str) -> list[str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.binary import Binary, link_inputs, mentions, read_binary
 from blasprobe.detect.search.identify import identify
-from blasprobe.detect.search.locations import Place, Tier, absolute
+from blasprobe.detect.search.locations import Location, Tier, absolute
 from blasprobe.errors import BadInput
-from blasprobe.model import Api, Evidence, Finding, Linkage, Spelling
+from blasprobe.model import Api, Evidence, Finding, Linkage, Mangling
 
 LIBRARY_FILE = re.compile(r"\.(so(\.\d[\w.]*)?|a|dll|lib|dylib)$", re.IGNORECASE)
 _TELLING = (b"gemm", b"gesv")
@@ -25,10 +25,10 @@ class Component:
 
     path: Path  # the best of the file's names
     binary: Binary
-    place: Place
+    location: Location
     vendor: catalog.Vendor
     sign: Evidence
-    spelling: Spelling
+    mangling: Mangling
     routines: frozenset[str]
     apis: tuple[Api, ...]
     secondary: bool  # the file's main spelling is another
@@ -46,23 +46,25 @@ class Component:
         return not self.routines.isdisjoint(catalog.required_of("blas"))
 
 
-def scan(places: Iterable[Place], sysroot: Path | None) -> tuple[list[Component], list[Finding]]:
+def scan(
+    locations: Iterable[Location], sysroot: Path | None
+) -> tuple[list[Component], list[Finding]]:
     vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
     promising = re.compile("|".join(vendor_names), re.IGNORECASE)
-    names: dict[Binary, list[tuple[Path, Place]]] = {}
+    names: dict[Binary, list[tuple[Path, Location]]] = {}
     findings: dict[str, Finding] = {}
-    for place in places:
-        for name in library_names(place.folder):
+    for location in locations:
+        for name in library_names(location.folder):
             suspected = promising.search(name)
-            if not (suspected or place.thorough):
+            if not (suspected or location.thorough):
                 continue
-            path = place.folder / name
+            path = location.folder / name
             if sysroot and _escapes(path, sysroot):
                 continue
             try:
                 for file in link_inputs(path, sysroot) if suspected else [path]:
                     if suspected or mentions(file, _TELLING):
-                        names.setdefault(read_binary(file), []).append((file, place))
+                        names.setdefault(read_binary(file), []).append((file, location))
             except BadInput as error:
                 if suspected:
                     finding = replace(error.finding, severity="warning")
@@ -110,29 +112,29 @@ def given_components(files: dict[Path, Binary]) -> list[Component]:
     return [
         component
         for path, binary in files.items()
-        for component in components_of(binary, [path], Place(path.parent, "--lib", Tier.NAMED))
+        for component in components_of(binary, [path], Location(path.parent, "--lib", Tier.NAMED))
     ]
 
 
 def _home_names(binary: Binary, names: list[Path]) -> list[Path]:
     """Those beside the file itself: a link elsewhere may be switched to another library."""
     home = [name for name in names if os.path.samefile(name.parent, binary.path.parent)]
-    namesakes = (binary.path.with_name(name.name) for name in names)
+    same_named = (binary.path.with_name(name.name) for name in names)
     return (
-        home or [n for n in namesakes if Path(os.path.realpath(n)) == binary.path] or [binary.path]
+        home or [n for n in same_named if Path(os.path.realpath(n)) == binary.path] or [binary.path]
     )
 
 
-def components_of(binary: Binary, names: list[Path], place: Place) -> Iterator[Component]:
-    for position, spelling in enumerate(catalog.spellings_in(binary.defined)):
-        routines = catalog.routines_in(binary.defined, spelling)
+def components_of(binary: Binary, names: list[Path], location: Location) -> Iterator[Component]:
+    for position, mangling in enumerate(catalog.manglings_in(binary.defined)):
+        routines = catalog.routines_in(binary.defined, mangling)
         apis = catalog.complete_apis(routines)
-        vendor, sign = identify(binary, spelling, whole=bool(apis))
+        vendor, sign = identify(binary, mangling, whole=bool(apis))
         path = min(_home_names(binary, names), key=lambda name: _name_order(name.name, vendor))
         linkable = any(not re.search(r"\.so\.\d", name.name) for name in names)
         linkable |= path.with_name(path.name.partition(".so.")[0] + ".so").exists()
         yield Component(
-            path, binary, place, vendor, sign, spelling, routines, apis, position > 0, linkable
+            path, binary, location, vendor, sign, mangling, routines, apis, position > 0, linkable
         )
 
 

@@ -9,18 +9,18 @@ from typing import Any
 from blasprobe.detect.probe.proof import complete
 from blasprobe.detect.search.identify import TWIN
 from blasprobe.detect.select import criteria as wishes
-from blasprobe.detect.select import no_match as refusal
+from blasprobe.detect.select import no_match as no_match
 from blasprobe.detect.select import saved
-from blasprobe.detect.select.discovery import Survey, search, with_archive_threading
+from blasprobe.detect.select.discovery import Discovery, search, with_archive_threading
 from blasprobe.detect.select.ranking import ranked
 from blasprobe.errors import Unsuitable, WrongUsage
-from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
 
 
-def survey(
-    scope: Scope, target: Target, wanted: Wanted | None = None, quick: bool = False
-) -> Survey:
+def discover(
+    scope: Scope, target: Target, criteria: Criteria | None = None, quick: bool = False
+) -> Discovery:
     """Every backend in the scope, best first. Saved ones are detected afresh, and must be as saved.
 
     With `wanted`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
@@ -29,63 +29,66 @@ def survey(
     if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
         message = "--prefix, --lib and --from each say where to look, and cannot be combined"
         raise WrongUsage("conflicting-options", message, fix="keep one of them")
-    wanted = wishes.normalised(wanted or Wanted())
+    criteria = wishes.normalised(criteria or Criteria())
     if not scope.saved:
-        return search(scope, target, wanted, quick)
+        return search(scope, target, criteria, quick)
     backends = (
         saved.held_to(backend, saved.refresh(backend, target))
-        if not quick or _matches(backend, wanted)
+        if not quick or _matches(backend, criteria)
         else backend
         for backend in saved.load(scope.saved)
     )
-    return Survey(tuple(backends), (), (), (), {}, scope, Toolchain(target))
+    return Discovery(tuple(backends), (), (), (), {}, scope, Toolchain(target))
 
 
-def _matches(backend: Backend, wanted: Wanted) -> bool:
-    return wishes.is_named(backend, wanted) and not any(wishes.unmet(backend, wanted))
+def _matches(backend: Backend, criteria: Criteria) -> bool:
+    return wishes.is_named(backend, criteria) and not any(wishes.unmet(backend, criteria))
 
 
-def shortlist(found: Survey, wanted: Wanted) -> list[Backend]:
+def shortlist(found: Discovery, criteria: Criteria) -> list[Backend]:
     """Those that are not known to differ from `wanted`, usable or not, best first."""
-    wanted = wishes.normalised(wanted)
-    return [backend for backend in found.backends if _matches(backend, wanted)]
+    criteria = wishes.normalised(criteria)
+    return [backend for backend in found.backends if _matches(backend, criteria)]
 
 
-def matching(found: Survey, wanted: Wanted) -> list[Backend]:
+def matching(found: Discovery, criteria: Criteria) -> list[Backend]:
     """The usable ones among them, or an error that says why there is none."""
-    listed = shortlist(found, wanted)
+    listed = shortlist(found, criteria)
     if found.scope.saved and listed and not listed[0].usable:
-        raise refusal.disproved(listed[0])  # the next one in the file is not what was meant
+        raise no_match.disproved(listed[0])  # the next one in the file is not what was meant
     if usable := [backend for backend in listed if backend.usable]:
         return usable
-    raise refusal.nothing_suitable(found, wishes.normalised(wanted))
+    raise no_match.nothing_suitable(found, wishes.normalised(criteria))
 
 
 def choose(
-    scope: Scope, wanted: Wanted, target: Target, report: Callable[[Finding], None] = lambda _: None
+    scope: Scope,
+    criteria: Criteria,
+    target: Target,
+    report: Callable[[Finding], None] = lambda _: None,
 ) -> Backend:
     """The best backend that meets `wanted`. `report` hears of troubles met in the search."""
-    wanted = wishes.normalised(wanted)
-    found = survey(scope, target, wanted, quick=True)
+    criteria = wishes.normalised(criteria)
+    found = discover(scope, target, criteria, quick=True)
     for finding in found.findings:
         report(finding)
-    if not shortlist(found, wanted):
+    if not shortlist(found, criteria):
         found = replace(found, backends=tuple(map(_without_twins_guesses, found.backends)))
     completed: set[str] = set()
-    while (candidate := matching(found, wanted)[0]).id not in completed:
-        backend = complete(candidate, wanted, found.toolchain)
+    while (candidate := matching(found, criteria)[0]).id not in completed:
+        backend = complete(candidate, criteria, found.toolchain)
         if scope.saved:
             recorded = next(b for b in saved.load(scope.saved) if b.id == backend.id)
             backend = saved.held_to(recorded, backend)
         if not backend.usable:
-            raise refusal.disproved(backend)
-        if wanted.position_independent and backend.position_independent is False:
-            raise refusal.executables_only(backend)
+            raise no_match.disproved(backend)
+        if criteria.position_independent and backend.position_independent is False:
+            raise no_match.executables_only(backend)
         # An archive's facts are known only now, and may put another ahead of it.
         completed.add(backend.id)
         others = [backend if other is candidate else other for other in found.backends]
         found = replace(found, backends=tuple(ranked(others, found.cores)))
-    return _certain(candidate, wanted)
+    return _certain(candidate, criteria)
 
 
 def _without_twins_guesses(backend: Backend) -> Backend:
@@ -97,7 +100,7 @@ def _without_twins_guesses(backend: Backend) -> Backend:
     return with_archive_threading(doubted) if "threading" in guessed else doubted
 
 
-def _certain(backend: Backend, wanted: Wanted) -> Backend:
+def _certain(backend: Backend, criteria: Criteria) -> Backend:
     if backend.interface is None:
         raise Unsuitable(
             "interface-unknown",
@@ -105,10 +108,10 @@ def _certain(backend: Backend, wanted: Wanted) -> Backend:
             fix="state it with --interface lp64 or --interface ilp64, or let it run "
             "(without --no-run; for another machine, with --emulator)",
         )
-    if wanted.threading and backend.threading is None:
+    if criteria.threading and backend.threading is None:
         raise Unsuitable(
             "threading-unknown",
-            f"the threading of {backend.id} is unknown, so it may not be {wanted.threading}",
+            f"the threading of {backend.id} is unknown, so it may not be {criteria.threading}",
             fix="leave out --threading",
         )
     return backend

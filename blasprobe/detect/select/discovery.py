@@ -16,61 +16,67 @@ from blasprobe.detect.probe.calls import PROVABLE_MACHINES
 from blasprobe.detect.probe.loading import prove_by_loading
 from blasprobe.detect.search import scanning
 from blasprobe.detect.search.identify import TWIN, read_threading
-from blasprobe.detect.search.locations import Place, Tier, places_in
+from blasprobe.detect.search.locations import Location, Tier, locations_in
 from blasprobe.detect.search.scanning import Component
 from blasprobe.detect.select import criteria as wishes
 from blasprobe.detect.select import ranking
 from blasprobe.errors import BadInput
-from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
 
 _TWIN_FACTS = ("interface", "complex_return", "float_return", "threading", "version")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Discovery:
     backends: tuple[Backend, ...]
     findings: tuple[Finding, ...]  # about the search; each backend carries its own
-    places: tuple[Place, ...]
+    locations: tuple[Location, ...]
     components: tuple[Component, ...]
     cores: dict[str, Component]  # by backend ID
     scope: Scope
     toolchain: Toolchain
 
 
-def search(scope: Scope, target: Target, wanted: Wanted, quick: bool = False) -> Survey:
+def search(scope: Scope, target: Target, criteria: Criteria, quick: bool = False) -> Discovery:
     toolchain = Toolchain(target)
-    places: list[Place] = []
+    locations: list[Location] = []
     findings: list[Finding] = []
     if scope.libraries:
         given = scanning.given_files(scope.libraries, target.sysroot)
         components = scanning.given_components(given)
     else:
-        places, findings = places_in(scope, toolchain)
-        components, damaged = scanning.scan(places, target.sysroot)
-        given, findings = None, [*findings, *damaged, *_fruitless(places, components)]
+        locations, findings = locations_in(scope, toolchain)
+        components, damaged = scanning.scan(locations, target.sysroot)
+        given, findings = None, [*findings, *damaged, *_fruitless(locations, components)]
     assembled = list(assembly.assemble(components, toolchain.machine, given))
     backends = list(naming.numbered(backend for backend, _ in assembled))
     cores = {backend.id: core for backend, (_, core) in zip(backends, assembled, strict=True)}
 
-    pairing = wishes.wants_lapack(wanted)
-    in_play = [b for b in backends if not quick or _may_matter(b, wanted, pairing)]
-    if quick and wanted.linkage:
+    pairing = wishes.wants_lapack(criteria)
+    in_play = [b for b in backends if not quick or _may_matter(b, criteria, pairing)]
+    if quick and criteria.linkage:
         # A shared library is then run only to guess at the width of the archive beside it.
-        unsure = {b.id for b in in_play if b.linkage == wanted.linkage and not b.interface}
+        unsure = {b.id for b in in_play if b.linkage == criteria.linkage and not b.interface}
         in_play = [
-            b for b in in_play if b.linkage == wanted.linkage or b.id + naming.STATIC in unsure
+            b for b in in_play if b.linkage == criteria.linkage or b.id + naming.STATIC in unsure
         ]
     proven = {backend.id: backend for backend in prove_shared(in_play, toolchain)}
     known = {backend.id: proven.get(backend.id, backend) for backend in backends}
     backends = [_from_twin(b, known) if b.id in proven else b for b in known.values()]
     if pairing:
-        pairs = list(_pairs(backends, cores, components, wanted, toolchain.machine))
+        pairs = list(_pairs(backends, cores, components, criteria, toolchain.machine))
         cores |= {pair.id: cores[pair.id.partition("+")[0]] for pair in pairs}
         backends += prove_shared(pairs, toolchain)
     backends = ranking.ranked([with_build_facts(with_headers(b)) for b in backends], cores)
-    return Survey(
-        tuple(backends), tuple(findings), tuple(places), tuple(components), cores, scope, toolchain
+    return Discovery(
+        tuple(backends),
+        tuple(findings),
+        tuple(locations),
+        tuple(components),
+        cores,
+        scope,
+        toolchain,
     )
 
 
@@ -84,26 +90,26 @@ def with_build_facts(backend: Backend) -> Backend:
     return replace(backend, cmake_vendors=tuple(names))
 
 
-def _fruitless(places: Sequence[Place], components: Sequence[Component]) -> Iterator[Finding]:
-    variables = (p.origin for p in places if p.tier == Tier.NAMED and p.origin != "--prefix")
-    fruitful = {component.place.origin for component in components}
+def _fruitless(locations: Sequence[Location], components: Sequence[Component]) -> Iterator[Finding]:
+    variables = (p.origin for p in locations if p.tier == Tier.NAMED and p.origin != "--prefix")
+    fruitful = {component.location.origin for component in components}
     for variable in dict.fromkeys(variables):
         if variable not in fruitful:
-            folder = next(place.folder for place in places if place.origin == variable)
+            folder = next(location.folder for location in locations if location.origin == variable)
             message = f"{variable} names {folder}, which holds no BLAS library"
             yield Finding("variable-wrong", "warning", message, f"correct or unset {variable}")
 
 
-def _may_matter(backend: Backend, wanted: Wanted, pairing: bool) -> bool:
+def _may_matter(backend: Backend, criteria: Criteria, pairing: bool) -> bool:
     if pairing and catalog.vendor(backend.vendor).portable_lapack:
         return True
     twins = (backend, replace(backend, id=backend.id + naming.STATIC))
-    named = any(wishes.is_named(twin, replace(wanted, id=_blas_id(wanted))) for twin in twins)
-    return named and wanted.vendor in (None, backend.vendor)
+    named = any(wishes.is_named(twin, replace(criteria, id=_blas_id(criteria))) for twin in twins)
+    return named and criteria.vendor in (None, backend.vendor)
 
 
-def _blas_id(wanted: Wanted) -> str | None:
-    return wanted.id and wanted.id.partition("+")[0]
+def _blas_id(criteria: Criteria) -> str | None:
+    return criteria.id and criteria.id.partition("+")[0]
 
 
 def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
@@ -149,7 +155,9 @@ def with_archive_threading(backend: Backend) -> Backend:
     """From a search of its bytes, which is far quicker than following its members' needs."""
     if backend.threading:
         return backend
-    marks = [mark for runtime in catalog.runtimes() if runtime.threading for mark in runtime.marks]
+    marks = [
+        mark for runtime in catalog.support_kinds() if runtime.threading for mark in runtime.marks
+    ]
     archives = [read_binary(path) for path in backend.libraries]
     found = (mark for mark in marks if any(search_constants(file, mark) for file in archives))
     return read_threading(backend, itertools.islice(found, 1), "it mentions")
@@ -159,7 +167,7 @@ def _pairs(
     backends: Sequence[Backend],
     cores: dict[str, Component],
     components: Sequence[Component],
-    wanted: Wanted,
+    criteria: Criteria,
     machine: str,
 ) -> Iterator[Backend]:
     """Each BLAS that has no LAPACK, with the first portable one that may be of its width."""
@@ -167,7 +175,7 @@ def _pairs(
     owners = {path: backend for backend in backends for path in backend.libraries}
     for blas in backends:
         core = cores[blas.id]
-        if not blas.usable or "lapack" in blas.apis or not _may_matter(blas, wanted, False):
+        if not blas.usable or "lapack" in blas.apis or not _may_matter(blas, criteria, False):
             continue
         offers = [c for c in lapacks if not c.is_core and assembly.fits(c, core)]
         for lapack in sorted(offers, key=lambda offer: offer.path not in owners):
@@ -175,7 +183,7 @@ def _pairs(
             if owner and (not owner.usable or _differ(owner, blas)):
                 continue
             parts = [
-                c for c in components if c.path in blas.libraries and c.spelling == core.spelling
+                c for c in components if c.path in blas.libraries and c.mangling == core.mangling
             ]
             extra = [part for part in parts if part is not core]
             others = [path for path in blas.libraries if path not in {p.path for p in parts}]

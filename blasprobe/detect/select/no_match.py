@@ -9,11 +9,11 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.detect.link import assembly
 from blasprobe.detect.search import scanning
-from blasprobe.detect.search.locations import Place, places_in
+from blasprobe.detect.search.locations import Location, locations_in
 from blasprobe.detect.select import criteria as wishes
-from blasprobe.detect.select.discovery import Survey
+from blasprobe.detect.select.discovery import Discovery
 from blasprobe.errors import Unsuitable
-from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Scope, Wanted
+from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Criteria, Scope
 from blasprobe.wording import did_you_mean, listed
 
 _MOST_SHOWN = 8
@@ -46,73 +46,73 @@ def executables_only(backend: Backend) -> Unsuitable:
     return Unsuitable(cause.code, cause.message, fix=cause.fix)
 
 
-def nothing_suitable(found: Survey, wanted: Wanted) -> Unsuitable:
+def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:
     scope = found.scope
     if not found.backends:
-        return _nothing_found(found, wanted)
-    named = [backend for backend in found.backends if wishes.is_named(backend, wanted)]
+        return _nothing_found(found, criteria)
+    named = [backend for backend in found.backends if wishes.is_named(backend, criteria)]
     if not named:
         ids = [backend.id for backend in found.backends]
         return Unsuitable(
             "unknown-backend",
-            f"no backend here has the ID {wanted.id}",
-            evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.places, scope)],
-            fix=did_you_mean(wanted.id or "", ids, "list the IDs with blasprobe detect"),
+            f"no backend here has the ID {criteria.id}",
+            evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.locations, scope)],
+            fix=did_you_mean(criteria.id or "", ids, "list the IDs with blasprobe detect"),
         )
-    if wanted.vendor and not wanted.id:
+    if criteria.vendor and not criteria.id:
         others = dict.fromkeys(backend.vendor for backend in named)
-        if not (named := [backend for backend in named if backend.vendor == wanted.vendor]):
+        if not (named := [backend for backend in named if backend.vendor == criteria.vendor]):
             return Unsuitable(
                 "nothing-suitable",
-                f"no backend from {catalog.vendor(wanted.vendor).title} was found",
+                f"no backend from {catalog.vendor(criteria.vendor).title} was found",
                 evidence=[
                     f"found only {listed(others, _MOST_SHOWN)}",
-                    *_where(found.places, scope),
+                    *_where(found.locations, scope),
                 ],
-                fix=_install(wanted),
+                fix=_install(criteria),
             )
-    nearest = sorted(named, key=lambda backend: distance(backend, wanted))
-    if not any(wishes.unmet(nearest[0], wanted)):
+    nearest = sorted(named, key=lambda backend: distance(backend, criteria))
+    if not any(wishes.unmet(nearest[0], criteria)):
         return disproved(nearest[0])
     reasons = [
-        f"{backend.id} {listed(wishes.unmet(backend, wanted)) or _unusable(backend)}"
+        f"{backend.id} {listed(wishes.unmet(backend, criteria)) or _unusable(backend)}"
         for backend in nearest
     ]
     if len(reasons) > _MOST_SHOWN:
         reasons[_MOST_SHOWN:] = [f"and {len(reasons) - _MOST_SHOWN} more"]
     return Unsuitable(
         "nothing-suitable",
-        reasons[0] if len(nearest) == 1 else f"no backend is {_described(wanted)}",
-        evidence=[*(reasons if len(nearest) > 1 else ()), *_where(found.places, scope)],
-        fix=_remedy(nearest[0], found, wanted),
+        reasons[0] if len(nearest) == 1 else f"no backend is {_described(criteria)}",
+        evidence=[*(reasons if len(nearest) > 1 else ()), *_where(found.locations, scope)],
+        fix=_remedy(nearest[0], found, criteria),
     )
 
 
-def _nothing_found(found: Survey, wanted: Wanted) -> Unsuitable:
+def _nothing_found(found: Discovery, criteria: Criteria) -> Unsuitable:
     scope = found.scope
     parts = [
         f"{part.path} has {listed(api.upper() for api in part.apis)}, but no Fortran BLAS"
         for part in found.components
         if part.apis
     ]
-    fix = _install(wanted)
+    fix = _install(criteria)
     if scope.libraries:
         fix = "name the BLAS library with --lib, beside any others"
     elif scope.prefixes:
         fix = "point --prefix at the folder that holds lib/, or name the file with --lib"
-    evidence = [*parts[:_MOST_SHOWN], *_where(found.places, scope)]
+    evidence = [*parts[:_MOST_SHOWN], *_where(found.locations, scope)]
     return Unsuitable("nothing-found", "no BLAS library was found", evidence=evidence, fix=fix)
 
 
-def _where(places: Sequence[Place], scope: Scope) -> Iterator[str]:
+def _where(locations: Sequence[Location], scope: Scope) -> Iterator[str]:
     """One line for each origin."""
     if scope.libraries:
         yield f"looked only at {listed(map(str, scope.libraries))}"
     if scope.saved:
         yield f"looked only in {scope.saved}"
     by_origin: dict[str, list[Path]] = {}
-    for place in places:
-        by_origin.setdefault(place.origin, []).append(place.folder)
+    for location in locations:
+        by_origin.setdefault(location.origin, []).append(location.folder)
     for origin, folders in by_origin.items():
         tops = [str(folder) for folder in folders if set(folder.parents).isdisjoint(folders)]
         below = ", with subfolders" if len(tops) < len(folders) else ""
@@ -123,9 +123,9 @@ def _where(places: Sequence[Place], scope: Scope) -> Iterator[str]:
             yield f"found nothing through {listed(unset, _MOST_SHOWN)}"
 
 
-def distance(backend: Backend, wanted: Wanted) -> tuple[bool, int, bool]:
-    other_vendor = wanted.vendor not in (None, backend.vendor)
-    return other_vendor, sum(1 for _ in wishes.unmet(backend, wanted)), not backend.usable
+def distance(backend: Backend, criteria: Criteria) -> tuple[bool, int, bool]:
+    other_vendor = criteria.vendor not in (None, backend.vendor)
+    return other_vendor, sum(1 for _ in wishes.unmet(backend, criteria)), not backend.usable
 
 
 def _unusable(backend: Backend) -> str:
@@ -133,16 +133,16 @@ def _unusable(backend: Backend) -> str:
     return _foreign(backend) if backend.status == "foreign" else f"failed: {next(errors)}"
 
 
-def _described(wanted: Wanted) -> str:
-    facts = [wanted.vendor, wanted.interface, wanted.linkage, wanted.threading]
-    items = [item.upper() if item in APIS else item for item in wanted.require]
+def _described(criteria: Criteria) -> str:
+    facts = [criteria.vendor, criteria.interface, criteria.linkage, criteria.threading]
+    items = [item.upper() if item in APIS else item for item in criteria.require]
     adjectives = ", ".join(filter(None, facts)) or "usable"
     return f"{adjectives} with {listed(items)}" if items else adjectives
 
 
-def _install(wanted: Wanted) -> str:
-    if wanted.vendor:
-        vendor = catalog.vendor(wanted.vendor)
+def _install(criteria: Criteria) -> str:
+    if criteria.vendor:
+        vendor = catalog.vendor(criteria.vendor)
         how = f" ({vendor.install})" if vendor.install else ""
         pointer = (
             f"set {vendor.variables[0]} or use --prefix" if vendor.variables else "use --prefix"
@@ -151,17 +151,17 @@ def _install(wanted: Wanted) -> str:
     return f"install one ({catalog.suggested().install}), or say where it is with --prefix"
 
 
-def _remedy(backend: Backend, found: Survey, wanted: Wanted) -> str:
+def _remedy(backend: Backend, found: Discovery, criteria: Criteria) -> str:
     if found.scope.saved:
         return "choose afresh, without --from"
-    if wanted.vendor not in (None, backend.vendor):
+    if criteria.vendor not in (None, backend.vendor):
         return "leave out --vendor or --backend, which disagree"
-    missing = wishes.lacking(backend, wanted)
+    missing = wishes.lacking(backend, criteria)
     if not missing:
         return "install such a build, or relax the options; blasprobe detect lists what there is"
     api = missing[0] if missing[0] in APIS else catalog.api_of(missing[0])
     core, toolchain = found.cores[backend.id], found.toolchain
-    elsewhere = scanning.scan(places_in(Scope(), toolchain)[0], toolchain.target.sysroot)[0]
+    elsewhere = scanning.scan(locations_in(Scope(), toolchain)[0], toolchain.target.sysroot)[0]
     suppliers = [
         part
         for part in (*found.components, *elsewhere)

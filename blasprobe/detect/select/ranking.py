@@ -27,7 +27,7 @@ _CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
     ("has all of BLAS", lambda b, _: "blas" not in b.apis),
     ("has LAPACK", lambda b, _: "lapack" not in b.apis),
     ("has the usual 32-bit integers", lambda b, _: _WIDTHS.index(b.interface)),
-    ("was found through {origin}", lambda _, core: core.place.tier),
+    ("was found through {origin}", lambda _, core: core.location.tier),
     ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
     ("has a LAPACK of its own", lambda b, _: "+" in b.id),
     ("is a shared library", lambda b, _: b.linkage != "shared"),
@@ -55,6 +55,6 @@ def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:
     keys = (_sort_key(backend, cores[backend.id]) for backend in backends[:2])
     for position, ((phrase, _), ours, theirs) in enumerate(zip(_CRITERIA, *keys, strict=True)):
         if ours != theirs:
-            reason = phrase.format(origin=cores[first.id].place.origin)
+            reason = phrase.format(origin=cores[first.id].location.origin)
             return f"{first.id} {reason}" + (f", unlike {backends[1].id}" if position else "")
     return f"{first.id} equals {backends[1].id}, and was found first"

@@ -12,7 +12,7 @@ from blasprobe import catalog, document
 from blasprobe.detect.probe.proof import complete
 from blasprobe.detect.select.discovery import search
 from blasprobe.errors import BadInput
-from blasprobe.model import Backend, Finding, Scope, Target, Wanted
+from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
@@ -60,7 +60,7 @@ def refresh(saved: Backend, target: Target) -> Backend:
         message = f"it is no longer there: {listed(gone)} cannot be found"
         return saved.noting(Finding("backend-vanished", "error", message, fix))
     try:
-        found = search(Scope(libraries=saved.libraries), target, Wanted()).backends
+        found = search(Scope(libraries=saved.libraries), target, Criteria()).backends
     except BadInput as error:
         return saved.noting(error.finding)
     if not found:
@@ -74,7 +74,7 @@ def refresh(saved: Backend, target: Target) -> Backend:
 def rediscover(saved: Backend, target: Target) -> Backend:
     """The same files, detected and proven afresh. The result may have failed, or drifted."""
     backend = refresh(saved, target)
-    return complete(backend, Wanted(), Toolchain(target)) if backend.usable else backend
+    return complete(backend, Criteria(), Toolchain(target)) if backend.usable else backend
 
 
 def held_to(saved: Backend, now: Backend) -> Backend:
@@ -92,7 +92,7 @@ def held_to(saved: Backend, now: Backend) -> Backend:
 def drift(saved: Backend, now: Backend) -> list[Difference]:
     """Facts that were unknown when it was saved, or cannot be known now, do not count."""
     pairs = {fact: tuple(getattr(b, fact) for b in (saved, now)) for fact in _FACTS}
-    pairs["spelling"] = tuple(catalog.spell("dgemm", b.spelling) for b in (saved, now))
+    pairs["spelling"] = tuple(catalog.mangle("dgemm", b.spelling) for b in (saved, now))
     pairs["apis"] = tuple(", ".join(b.apis) or "none" for b in (saved, now))
     pairs["libraries"] = tuple(", ".join(map(str, b.libraries)) for b in (saved, now))
     current = {variable.name: variable for variable in now.environment}

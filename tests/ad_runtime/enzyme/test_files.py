@@ -8,7 +8,7 @@ import pytest
 from blasprobe import catalog
 from blasprobe.ad_runtime.enzyme import enzyme_files, has_rule
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES
-from blasprobe.model import Backend, Spelling
+from blasprobe.model import Backend, Mangling
 from tests.support import enzyme, real
 from tests.support.shell import blasprobe, run
 
@@ -21,14 +21,14 @@ def renamed_by_header(**facts):
 
 def test_has_rule_says_what_the_header_renames():
     known = [name for api in ("blas", "cblas", "lapack") for name in catalog.routines_of(api)]
-    with_rules = {catalog.spell(name, catalog.STANDARD) for name in known if has_rule(name)}
+    with_rules = {catalog.mangle(name, catalog.STANDARD) for name in known if has_rule(name)}
     assert with_rules == renamed_by_header().keys()
     assert {"zgemm_", "cblas_zdotc_sub", "cgesdd_"} <= with_rules
     assert not any(map(has_rule, ["dgeqrf", "dinv", "LAPACKE_dgesv", "dgemm_", ""]))
 
 
 def test_only_an_f2c_backends_own_name_returns_a_double():
-    renamed = renamed_by_header(float_return="double", spelling=Spelling("f2c_"))
+    renamed = renamed_by_header(float_return="double", spelling=Mangling("f2c_"))
     assert renamed["sdot_"] == "blasprobe_enzyme_sdot"
     assert renamed["f2c_sdot_"] == "blasprobe_enzyme_sdot_f2c"
     assert renamed["f2c_ddot_"] == renamed["ddot_"]

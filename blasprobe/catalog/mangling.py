@@ -7,20 +7,20 @@ import re
 from collections.abc import Set
 from pathlib import Path
 
-from blasprobe.model import APIS, Api, Spelling
+from blasprobe.model import APIS, Api, Mangling
 
 API_TITLES: dict[Api, str] = {api: api.upper() for api in APIS}
-STANDARD = Spelling()
+STANDARD = Mangling()
 # Functions whose result depends on the complex-return convention, with their argument counts.
 COMPLEX_FUNCTIONS = {"cdotc": 5, "cdotu": 5, "zdotc": 5, "zdotu": 5, "cladiv": 2, "zladiv": 2}
 
 _C_PREFIXES: dict[Api, str] = {"cblas": "cblas_", "lapacke": "LAPACKE_"}
 _KNOWN = tuple(
-    Spelling(prefix, *suffixes)
+    Mangling(prefix, *suffixes)
     for prefix in ("", "scipy_")
     for suffixes in (("_", ""), ("_64_", "64_"), ("_64_", "_64"))
 )
-_WITHOUT_UNDERSCORE = Spelling(fortran_suffix="")
+_WITHOUT_UNDERSCORE = Mangling(fortran_suffix="")
 # LAPACK grows with each release, so an older one that is whole has only most of today's names.
 _ENOUGH: dict[Api, float] = {"blas": 0.95, "cblas": 0.95, "lapack": 0.75, "lapacke": 0.65}
 _FLOAT_FUNCTION = re.compile(
@@ -66,39 +66,39 @@ def float_functions(routines: Set[str]) -> list[str]:
     return sorted(filter(_FLOAT_FUNCTION.fullmatch, routines))
 
 
-def spell(routine: str, spelling: Spelling) -> str:
+def mangle(routine: str, mangling: Mangling) -> str:
     """The symbol for `dgemm`, `cblas_dgemm` or `LAPACKE_dgesv`."""
     if routine.startswith(("cblas_", "LAPACKE_")):
-        return spell_c(routine, spelling)
-    return spelling.prefix + routine + spelling.fortran_suffix
+        return mangle_c(routine, mangling)
+    return mangling.prefix + routine + mangling.fortran_suffix
 
 
-def spell_c(name: str, spelling: Spelling) -> str:
+def mangle_c(name: str, mangling: Mangling) -> str:
     """The symbol for any C function, a vendor's own included."""
-    return spelling.prefix + name + spelling.c_suffix
+    return mangling.prefix + name + mangling.c_suffix
 
 
 @functools.cache
-def _symbols(spelling: Spelling, apis: tuple[Api, ...] = APIS) -> dict[str, str]:
+def _symbols(mangling: Mangling, apis: tuple[Api, ...] = APIS) -> dict[str, str]:
     table: dict[str, str] = {}
     for api in apis:
-        suffix = spelling.c_suffix if api in _C_PREFIXES else spelling.fortran_suffix
-        table.update({spelling.prefix + name + suffix: name for name in routines_of(api)})
+        suffix = mangling.c_suffix if api in _C_PREFIXES else mangling.fortran_suffix
+        table.update({mangling.prefix + name + suffix: name for name in routines_of(api)})
     return table
 
 
-def routines_in(symbols: Set[str], spelling: Spelling) -> frozenset[str]:
-    return frozenset([name for symbol, name in _symbols(spelling).items() if symbol in symbols])
+def routines_in(symbols: Set[str], mangling: Mangling) -> frozenset[str]:
+    return frozenset([name for symbol, name in _symbols(mangling).items() if symbol in symbols])
 
 
-def unspell(symbol: str) -> tuple[str, Spelling] | None:
+def demangle(symbol: str) -> tuple[str, Mangling] | None:
     """The routine behind a symbol in any well-known spelling.
 
     A Fortran name does not tell which C suffix goes with it; the commoner one is returned.
     """
-    for spelling in _KNOWN:
-        if routine := _symbols(spelling).get(symbol):
-            return routine, spelling
+    for mangling in _KNOWN:
+        if routine := _symbols(mangling).get(symbol):
+            return routine, mangling
     return None
 
 
@@ -107,54 +107,54 @@ def canonical(name: str) -> str | None:
     lower = re.sub("lapacke_", "LAPACKE_", name.strip().lower())
     if api_of(lower):
         return lower
-    found = unspell(lower)
+    found = demangle(lower)
     return found[0] if found else None
 
 
-def spellings_in(symbols: Set[str]) -> list[Spelling]:
+def manglings_in(symbols: Set[str]) -> list[Mangling]:
     """The spellings under which a library defines routines, its main one first.
 
     A further spelling counts only if it covers a whole API, since libraries leak stray names.
     """
-    known = [spelling for spelling in _KNOWN if _c_suffix_fits(spelling, symbols)]
-    counted = [(spelling, _sampled(symbols, spelling)) for spelling in known]
-    present = [(spelling, sample) for spelling, sample in counted if sample]
-    whole = [spelling for spelling, sample in present if sample >= 3]
+    known = [mangling for mangling in _KNOWN if _c_suffix_fits(mangling, symbols)]
+    counted = [(mangling, _sampled(symbols, mangling)) for mangling in known]
+    present = [(mangling, sample) for mangling, sample in counted if sample]
+    whole = [mangling for mangling, sample in present if sample >= 3]
     if len(whole) > 1:
-        apis = {spelling: complete_apis(routines_in(symbols, spelling)) for spelling in whole}
-        whole = [spelling for spelling in whole if apis[spelling]] or whole[:1]
+        apis = {mangling: complete_apis(routines_in(symbols, mangling)) for mangling in whole}
+        whole = [mangling for mangling in whole if apis[mangling]] or whole[:1]
     if whole:
         return whole
-    if unusual := _unusual_spelling(symbols):
+    if unusual := _unusual_mangling(symbols):
         return [unusual]
-    return [spelling for spelling, _ in present[:1]]
+    return [mangling for mangling, _ in present[:1]]
 
 
-def _sampled(symbols: Set[str], spelling: Spelling) -> int:
+def _sampled(symbols: Set[str], mangling: Mangling) -> int:
     sample = ("dgemm", "sgemm", "zgemm", "ddot", "sdot", "dcopy", "zdotc", "dgesv", "zgesv")
     sample_c = ("cblas_dgemm", "cblas_ddot", "cblas_zgemm", "LAPACKE_dgesv", "LAPACKE_cheev")
     others = ("dpotrf", "cheev", "LAPACKE_dpotrf")
-    return sum(spell(name, spelling) in symbols for name in (*sample, *sample_c, *others))
+    return sum(mangle(name, mangling) in symbols for name in (*sample, *sample_c, *others))
 
 
-def _c_suffix_fits(spelling: Spelling, symbols: Set[str]) -> bool:
+def _c_suffix_fits(mangling: Mangling, symbols: Set[str]) -> bool:
     """Of known spellings that differ only in the C suffix, keeps the one in use, or the first."""
-    twins = [
+    variants = [
         other
         for other in _KNOWN
-        if (other.prefix, other.fortran_suffix) == (spelling.prefix, spelling.fortran_suffix)
+        if (other.prefix, other.fortran_suffix) == (mangling.prefix, mangling.fortran_suffix)
     ]
-    return spelling == max(twins, key=lambda twin: _sampled(symbols, twin))
+    return mangling == max(variants, key=lambda variant: _sampled(symbols, variant))
 
 
-def _unusual_spelling(symbols: Set[str]) -> Spelling | None:
+def _unusual_mangling(symbols: Set[str]) -> Mangling | None:
     """A build's own prefix or suffix. It must cover all of BLAS, which internal names do not."""
     shaped = (re.fullmatch(r"(\w*)dgemm_(\w*)", name) for name in symbols if "dgemm_" in name)
-    options = [Spelling(found[1], f"_{found[2]}", found[2]) for found in shaped if found]
-    for spelling in (*sorted(options, key=repr), _WITHOUT_UNDERSCORE):
+    options = [Mangling(found[1], f"_{found[2]}", found[2]) for found in shaped if found]
+    for mangling in (*sorted(options, key=repr), _WITHOUT_UNDERSCORE):
         # Wrappers with other arguments, such as Fortran 95's, have no error handler of their own.
-        if spell("xerbla", spelling) in symbols:
-            table = _symbols(spelling, ("blas",))
+        if mangle("xerbla", mangling) in symbols:
+            table = _symbols(mangling, ("blas",))
             if _is_complete("blas", {table[name] for name in table.keys() & symbols}):
-                return spelling
+                return mangling
     return None
