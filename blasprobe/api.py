@@ -72,7 +72,7 @@ def prepare(
         raise WrongUsage("not-chosen", message, fix="pass a backend that choose() returned")
     place = Path(folder).absolute()
     toolchain = Toolchain(Target(split_command(cc), Path(sysroot) if sysroot else None))
-    written = bundle.bundle(backend, toolchain, native_names=False)
+    written = bundle.make_bundle(backend, toolchain, native_names=False)
     write_files(place, written.files, obsolete=bundle.FILES)
     return Flags(written.compile_flags(backend, place), written.link_flags(backend, place))
 

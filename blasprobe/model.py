@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from blasprobe.link_line import LinkLine
+
 Api = Literal["blas", "cblas", "lapack", "lapacke"]
 Basis = Literal["proven", "read", "guessed", "given"]
 Interface = Literal["lp64", "ilp64"]
@@ -17,6 +19,7 @@ Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
 
 APIS: tuple[Api, ...] = ("blas", "cblas", "lapack", "lapacke")
 FOREIGN_SYSTEMS = {"pe": "Windows", "mach-o": "macOS"}  # by file format
+UNSAVED = {"saved": False}  # marks a field that is not public, and is left out of JSON
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Evidence:
 
     basis: Basis
     detail: str
+    # An archive's fact, guessed from the shared library beside it.
+    from_shared: bool = field(default=False, compare=False, repr=False, metadata=UNSAVED)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Mangling:
-    """How a library decorates routine names. `blasprobe.catalog.spell` applies it."""
+    """The prefix and suffix of a library's symbols. `blasprobe.catalog.mangle` applies them."""
 
     prefix: str = ""
     fortran_suffix: str = "_"
@@ -78,7 +83,7 @@ class Backend:
     spelling: Mangling = Mangling()
     apis: tuple[Api, ...] = ()
     routines: frozenset[str] = field(default=frozenset(), repr=False)  # dgemm, cblas_dgemm, ...
-    link_flags: tuple[str, ...] = ()  # the whole link line, for the backend's own names
+    link_flags: tuple[str, ...] = ()  # `link_line` as text, for users and for JSON
     support_libraries: tuple[Path, ...] = ()  # what `libraries` use without naming it
     run_paths: tuple[Path, ...] = ()
     include_dirs: tuple[Path, ...] = ()
@@ -89,6 +94,11 @@ class Backend:
     pytorch_name: str | None = None  # the value of BLAS in PyTorch's build
     evidence: Mapping[str, Evidence] = field(default_factory=dict, repr=False)  # by field name
     findings: tuple[Finding, ...] = ()
+    blas_id: str | None = None  # of its BLAS alone, if that is paired with another's LAPACK
+    # For the backend's own names. It has no inputs until it is derived.
+    link_line: LinkLine = field(default=LinkLine(()), compare=False, repr=False, metadata=UNSAVED)
+    # The routines that gave right results when it ran.
+    tested: tuple[str, ...] = field(default=(), compare=False, repr=False, metadata=UNSAVED)
 
     @property
     def usable(self) -> bool:
@@ -103,6 +113,9 @@ class Backend:
         """A copy with these facts, all resting on the same evidence."""
         evidence = {**self.evidence, **dict.fromkeys(facts, Evidence(basis, detail))}
         return replace(self, evidence=evidence, **facts)
+
+    def linking(self, line: LinkLine) -> Backend:
+        return replace(self, link_line=line, link_flags=tuple(line.flags()))
 
     def noting(self, finding: Finding) -> Backend:
         """A copy with one more finding. An error makes the backend unusable."""

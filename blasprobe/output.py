@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from blasprobe.binary.files import map_file
+from blasprobe.binary import map_file
 from blasprobe.document import MARK
 from blasprobe.errors import BadInput
 

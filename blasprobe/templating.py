@@ -6,35 +6,37 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blasprobe import __version__, quoting
-from blasprobe.document import MARK
+from blasprobe import quoting
+from blasprobe.document import GENERATOR
 
 if TYPE_CHECKING:
     import jinja2
 
-TEMPLATES = Path(__file__).with_name("emit") / "templates"
+
+def _source(name: str) -> str:
+    package, _, file = name.rpartition("/")
+    return (Path(__file__).parent / package / "templates" / f"{file}.j2").read_text("utf-8")
 
 
 @functools.cache
-def _environment(folder: Path) -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+        loader=jinja2.FunctionLoader(_source),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     environment.filters.update(cmake=quoting.cmake, sh=quoting.sh, c=quoting.c, pc=quoting.pc)
-    environment.globals["generated"] = f"{MARK} {__version__}. Edits are lost when it runs again."
+    environment.globals["generated"] = f"{GENERATOR}. Edits are lost when it runs again."
     return environment
 
 
-def render(path: str | Path, /, **values: object) -> str:
-    """Fill a template, from emit/templates unless its path is absolute.
+def render(template: str, /, **values: object) -> str:
+    """Fill a template: "emit/cblas.h" is emit/templates/cblas.h.j2.
 
     Each may use `generated`, the line that lets a later run replace the file.
     """
-    template = TEMPLATES / path
-    return _environment(template.parent).get_template(template.name).render(values)
+    return _environment().get_template(template).render(values)

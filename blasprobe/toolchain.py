@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from blasprobe import process
@@ -123,6 +124,16 @@ class Toolchain:
             output = Path(scratch, "output.o")
             command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", str(output)]
             process.run(command, stdin=source).check("compiling generated code")
+            return output.read_bytes()
+
+    def link(self, sources: Mapping[str, str | bytes], *flags: str) -> bytes:
+        """The file that the compiler makes of these, in order. `flags` come after them."""
+        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+            paths = [Path(scratch, name) for name in sources]
+            for path, contents in zip(paths, sources.values(), strict=True):
+                path.write_bytes(os.fsencode(contents))
+            output = Path(scratch, "output")
+            process.run([*self.cc, "-o", output, *paths, *flags]).check("linking generated code")
             return output.read_bytes()
 
 

@@ -1,6 +1,5 @@
 """backend.json: its schema, and what happens to a saved one."""
 
-import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -31,7 +30,7 @@ def test_real_output_follows_the_schema_and_reads_back_whole(tmp_path):
 
 
 def test_the_schema_has_every_field():
-    fields = [field.name for field in dataclasses.fields(Backend)]
+    fields = [field.name for field in document.saved_fields(Backend)]
     assert sorted(SCHEMA["$defs"]["backend"]["properties"]) == sorted(fields)
 
 

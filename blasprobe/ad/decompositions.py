@@ -24,7 +24,7 @@ from blasprobe.ad.shapes import over_stacks
 from blasprobe.ad.solvers import square
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import handles, record, record_several, split
-from blasprobe.ad_runtime.table import MATRIX_FUNCTIONS
+from blasprobe.ad_runtime import MATRIX_FUNCTIONS
 
 RealFunction = Callable[[float], float]
 

@@ -18,8 +18,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import errors, library
-from blasprobe.ad_runtime.signature import Mode, Operand, Rule
-from blasprobe.ad_runtime.table import RULE_OF, STATUSES
+from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode, Operand, Rule
 from blasprobe.errors import BlasprobeError
 
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}

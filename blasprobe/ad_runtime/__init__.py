@@ -1,1 +1,22 @@
 """Builds the AD runtime: derivatives of BLAS and LAPACK calls on one backend's own kernels."""
+
+from blasprobe.ad_runtime.enzyme import has_rule
+from blasprobe.ad_runtime.manifest import LIBRARY, Manifest
+from blasprobe.ad_runtime.signature import Mode, Operand, Rule
+from blasprobe.ad_runtime.table import KERNELS, MATRIX_FUNCTIONS, RULE_OF, RULES, STATUSES
+
+__all__ = [
+    "KERNELS",
+    "LIBRARY",
+    "MATRIX_FUNCTIONS",
+    "RULES",
+    "RULE_OF",
+    "STATUSES",
+    "Manifest",
+    "Mode",
+    "Operand",
+    "Rule",
+    "building",
+    "has_rule",
+    "manifest",
+]

@@ -19,7 +19,7 @@ from blasprobe.ad_runtime.enzyme import enzyme_files
 from blasprobe.ad_runtime.manifest import Manifest
 from blasprobe.binary import read_binary
 from blasprobe.caching import cache_path, digest
-from blasprobe.emit.cmake import cmake_files
+from blasprobe.emit import cmake_files
 from blasprobe.errors import BadInput, ToolFailed
 from blasprobe.model import Backend
 from blasprobe.toolchain import Toolchain, bundled

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import textwrap
-from pathlib import Path
 
 from blasprobe import catalog, templating
 from blasprobe.ad_runtime import exports, table
 from blasprobe.ad_runtime.signature import MODES, Mode, Need, Rule
 from blasprobe.model import Backend
 
-TEMPLATES = Path(__file__).parent / "templates"
-
 _ABI_FACTS = {"interface", "complex_return", "float_return"}
 
 
 def render(name: str, **values: object) -> str:
-    return templating.render(TEMPLATES / f"{name}.j2", **values)
+    return templating.render(f"ad_runtime/{name}", **values)
 
 
 def prototype(rule: Rule, precision: str, mode: Mode) -> str:

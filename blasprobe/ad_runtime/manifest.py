@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from blasprobe import __version__
 from blasprobe.caching import digest
-from blasprobe.document import MARK
+from blasprobe.document import GENERATOR
 from blasprobe.errors import BadInput
 
 FORMAT = 1
@@ -31,7 +30,7 @@ class Manifest:
         return bool(self.served_by)
 
     def dumps(self) -> bytes:
-        head = {"format": FORMAT, "generator": f"{MARK} {__version__}"}
+        head = {"format": FORMAT, "generator": GENERATOR}
         return json.dumps(head | asdict(self), indent=2).encode() + b"\n"
 
     def is_intact(self, folder: Path, *names: str) -> bool:

@@ -16,7 +16,6 @@ from blasprobe.bench import machine, racing
 from blasprobe.bench.cases import Case, cases_of
 from blasprobe.bench.ranking import leaders
 from blasprobe.caching import cache_path
-from blasprobe.detect.select.criteria import wants_lapack
 from blasprobe.errors import BadInput, Unsuitable
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.output import MARK, write_files
@@ -41,9 +40,9 @@ class Contest:
         criteria = detect.normalised(replace(criteria, id=None))
         backends = [b for b in racing.field_of(scope, criteria, target) if b.usable]
         if not pairs:  # if only pairs have what is required, the first one's BLAS must answer
-            alone = replace(backends[0], id=backends[0].id.partition("+")[0])
-            backends = [backend for backend in backends if "+" not in backend.id] or [alone]
-        blas_only = bool(criteria.require) and not wants_lapack(criteria)
+            alone = replace(backends[0], id=backends[0].blas_id or backends[0].id, blas_id=None)
+            backends = [backend for backend in backends if not backend.blas_id] or [alone]
+        blas_only = bool(criteria.require) and not detect.wants_lapack(criteria)
         preferences: list[Callable[[Backend], bool]] = [
             lambda backend: "blas" in backend.apis,
             lambda backend: blas_only or "lapack" in backend.apis,

@@ -16,9 +16,7 @@ from blasprobe.bench import machine
 from blasprobe.bench.cases import Case
 from blasprobe.bench.ranking import Ranked, Speed, ranked
 from blasprobe.bench.timer import Timer, compiled
-from blasprobe.check.advice import generic_kernel
-from blasprobe.detect.probe.calls import PROVABLE_MACHINES
-from blasprobe.detect.probe.proof import complete
+from blasprobe.check import generic_kernel
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
@@ -99,7 +97,7 @@ class Race:
 def field_of(scope: Scope, criteria: Criteria, target: Target) -> list[Backend]:
     """The backends for this machine that may meet `wanted`, failed ones too, best first."""
     toolchain = Toolchain(target)
-    if toolchain.runner != () or toolchain.machine not in PROVABLE_MACHINES:
+    if toolchain.runner != () or toolchain.machine not in detect.PROVABLE_MACHINES:
         raise WrongUsage(
             "cannot-time",
             "backends can be timed only by running them on their own, little-endian machine",
@@ -147,7 +145,7 @@ def _enter(
     entrant: Entrant, criteria: Criteria, cases: Sequence[Case], toolchain: Toolchain
 ) -> None:
     if entrant.backend.usable:
-        entrant.backend = complete(entrant.backend, criteria, toolchain)
+        entrant.backend = detect.prove(entrant.backend, criteria, toolchain)
     backend = entrant.backend
     if not backend.usable:
         entrant.fail(next(f for f in backend.findings if f.severity == "error"))

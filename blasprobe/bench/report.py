@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from blasprobe import __version__, document
+from blasprobe import document
 from blasprobe.bench.cases import Case
 from blasprobe.bench.machine import processor
 from blasprobe.bench.racing import Race
@@ -28,7 +28,7 @@ def dumps(race: Race, findings: Sequence[Finding]) -> str:
 
     record = {
         "schema": SCHEMA,
-        "generator": f"{document.MARK} {__version__}",
+        "generator": document.GENERATOR,
         "processor": processor(),
         "fastest": leaders(race.overall[0][1]) if race.overall else [],
         "backends": [

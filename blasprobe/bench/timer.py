@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from blasprobe import catalog, process, quoting
+from blasprobe import catalog, detect, process, quoting
 from blasprobe.bench.cases import Case
-from blasprobe.detect.probe.verdict import time_limit
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
 from blasprobe.toolchain import Toolchain
@@ -61,7 +60,7 @@ class Timer:
         ran = process.run(
             [self.program, case.routine, str(case.size), f"{seconds:f}"],
             env=dict.fromkeys(names, str(case.threads)) | {"LD_PRELOAD": ""},
-            timeout=time_limit() + 2 * seconds + case.operations / _SLOWEST,
+            timeout=detect.time_limit() + 2 * seconds + case.operations / _SLOWEST,
             cwd=self.program.parent,
         )
         answer = _ANSWER.search(ran.stdout) if ran.status == 0 else None

@@ -1,5 +1,18 @@
 """Bytes to `Binary`: ELF, ar, linker scripts, Mach-O and PE. Knows nothing of BLAS."""
 
+from blasprobe.binary.archive import SLIM_LTO
+from blasprobe.binary.closure import Closure, close_over
+from blasprobe.binary.files import map_file, reading
+from blasprobe.binary.loader import (
+    PRELOAD_SOURCES,
+    Loaded,
+    Loader,
+    Reason,
+    answered,
+    is_privileged,
+    linking,
+    missing_versions,
+)
 from blasprobe.binary.reader import (
     contained_symbols,
     link_inputs,
@@ -9,14 +22,30 @@ from blasprobe.binary.reader import (
     try_read,
 )
 from blasprobe.binary.records import Binary, Member
+from blasprobe.binary.writer import anchor_library
 
 __all__ = [
+    "PRELOAD_SOURCES",
+    "SLIM_LTO",
     "Binary",
+    "Closure",
+    "Loaded",
+    "Loader",
     "Member",
+    "Reason",
+    "anchor_library",
+    "answered",
+    "close_over",
     "contained_symbols",
+    "is_privileged",
     "link_inputs",
+    "linking",
+    "map_file",
     "mentions",
+    "missing_versions",
     "read_binary",
+    "reading",
     "search_constants",
     "try_read",
+    "writer",
 ]

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from blasprobe.binary import elf, ldso
 from blasprobe.binary.files import map_file, reading
@@ -17,8 +18,32 @@ from blasprobe.binary.records import Binary, Linking
 from blasprobe.errors import BadInput
 
 _TOKEN = re.compile(r"\$(ORIGIN|LIB|PLATFORM)\b|\$\{(ORIGIN|LIB|PLATFORM)\}")
-_SYSTEM_PRELOAD = "ld.so.preload"
-PRELOAD_REASONS = ("LD_PRELOAD", _SYSTEM_PRELOAD)
+Source = Literal[
+    "the program",
+    "given",
+    "extension module",
+    "opened by its package",
+    "LD_PRELOAD",
+    "ld.so.preload",
+    "named by path",
+    "RPATH",
+    "LD_LIBRARY_PATH",
+    "RUNPATH",
+    "ld.so.cache",
+    "default folder",
+    "not found",
+]
+PRELOAD_SOURCES: tuple[Source, ...] = ("LD_PRELOAD", "ld.so.preload")
+
+
+class Reason(NamedTuple):
+    """Why the loader tries a file."""
+
+    source: Source
+    owner: str | None = None  # the file whose RPATH or RUNPATH it is
+
+    def __str__(self) -> str:
+        return f"{self.source} of {self.owner}" if self.owner else self.source
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +52,10 @@ class Loaded:
 
     name: str
     binary: Binary | None
-    path: Path | None  # as the loader spells it; without `binary`, the file that stopped it
-    reason: str
+    path: Path | None  # as the loader writes it; without `binary`, the file that stopped it
+    reason: Reason
     parent: Loaded | None = field(default=None, repr=False)
+    error: str | None = None  # what is wrong with that file
 
 
 @dataclass(frozen=True)
@@ -66,16 +92,16 @@ class Loader:
         binary = read_binary(program)
         # The kernel resolves links, so a program's $ORIGIN is where its file really is.
         origin = binary.path if binary.kind == "executable" else program
-        main = Loaded(str(program), binary, origin, "the program")
+        main = Loaded(str(program), binary, origin, Reason("the program"))
         loader = replace(self, program=main)
         if is_privileged(binary.path):
             loader = replace(loader, library_path=(), preload=())
         order = [main]
         if binary.interpreter or binary.kind == "shared":
             preloads = (loader.preload, ldso.system_preloads(self.root))
-            for reason, names in zip(PRELOAD_REASONS, preloads, strict=True):
+            for source, names in zip(PRELOAD_SOURCES, preloads, strict=True):
                 for name in names:
-                    entry = replace(loader.find(name, main), reason=reason)
+                    entry = replace(loader.find(name, main), reason=Reason(source), error=None)
                     if not any(_answers(other, name, entry) for other in order):
                         order.append(entry)
         return loader._complete(order, ())
@@ -87,7 +113,7 @@ class Loader:
 
         A library among `present` is already in the process, and is not searched for.
         """
-        order = [Loaded(str(file), try_read(file), file, "given") for file in files]
+        order = [Loaded(str(file), try_read(file), file, Reason("given")) for file in files]
         return self._complete(order, rpath, present)
 
     def _complete(
@@ -117,13 +143,15 @@ class Loader:
             try:
                 binary = read_binary(path)
             except BadInput as error:
-                return Loaded(name, None, path, error.finding.message, parent)
+                return Loaded(name, None, path, reason, parent, error.finding.message)
             if binary.format == "elf" and binary.machine != self.machine:
                 continue
             if binary.format != "elf" or (binary.kind != "shared" and not _is_both(binary)):
-                return Loaded(name, None, path, f"{path} is not an ELF shared library", parent)
+                return Loaded(
+                    name, None, path, reason, parent, f"{path} is not an ELF shared library"
+                )
             return Loaded(name, binary, path, reason, parent)
-        return Loaded(name, None, None, "not found", parent)
+        return Loaded(name, None, None, Reason("not found"), parent)
 
     def shadowed(self, entry: Loaded) -> list[Loaded]:
         """Other files of this name, which the loader would reach only later."""
@@ -137,10 +165,10 @@ class Loader:
 
     def candidates(
         self, name: str, parent: Loaded | None, rpath: Sequence[Path] = ()
-    ) -> Iterator[tuple[Path, str]]:
+    ) -> Iterator[tuple[Path, Reason]]:
         """Every place that the loader tries for this name, and why."""
         if "/" in name:
-            yield from ((path, "named by path") for path in self._expand(name, parent))
+            yield from ((path, Reason("named by path")) for path in self._expand(name, parent))
             return
         for folder, reason in self._folders(parent, rpath):
             yield from ((path, reason) for path in self._within(folder, name))
@@ -148,11 +176,13 @@ class Loader:
         for cached in ldso.cache(self.root, self._builtin.subfolders).get(name, ()):
             path = self.root / cached.lstrip("/")
             if defaults or not any(map(path.is_relative_to, self.default_folders)):
-                yield path, "ld.so.cache"
+                yield path, Reason("ld.so.cache")
         for folder in self.default_folders if defaults else ():
-            yield from ((path, "default folder") for path in self._within(folder, name))
+            yield from ((path, Reason("default folder")) for path in self._within(folder, name))
 
-    def _folders(self, parent: Loaded | None, rpath: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    def _folders(
+        self, parent: Loaded | None, rpath: Sequence[Path]
+    ) -> Iterator[tuple[Path, Reason]]:
         def listed(texts: Sequence[str], owner: Loaded | None) -> Iterator[Path]:
             # An empty element means the working folder, but an empty list means nothing.
             if tuple(texts) != ("",):
@@ -166,13 +196,13 @@ class Loader:
                 owner = owner.parent
             for owner in dict.fromkeys([*owners, self.program]):
                 if owner and owner.binary and not owner.binary.runpath:
-                    reason = f"RPATH of {Path(owner.name).name}"
+                    reason = Reason("RPATH", Path(owner.name).name)
                     yield from ((folder, reason) for folder in listed(owner.binary.rpath, owner))
-            yield from ((folder, "RPATH of the program") for folder in rpath)
+            yield from ((folder, Reason("RPATH", "the program")) for folder in rpath)
         for folder in listed(self.library_path, self.program):
-            yield folder, "LD_LIBRARY_PATH"
+            yield folder, Reason("LD_LIBRARY_PATH")
         if parent:
-            reason = f"RUNPATH of {Path(parent.name).name}"
+            reason = Reason("RUNPATH", Path(parent.name).name)
             yield from ((folder, reason) for folder in listed(runpath, parent))
 
     def _within(self, folder: Path, name: str) -> Iterator[Path]:

@@ -12,7 +12,18 @@ from blasprobe.model import APIS, Api, Mangling
 API_TITLES: dict[Api, str] = {api: api.upper() for api in APIS}
 STANDARD = Mangling()
 # Functions whose result depends on the complex-return convention, with their argument counts.
-COMPLEX_FUNCTIONS = {"cdotc": 5, "cdotu": 5, "zdotc": 5, "zdotu": 5, "cladiv": 2, "zladiv": 2}
+COMPLEX_FUNCTIONS = {
+    precision + name: count
+    for name, count in (
+        ("dotc", 5),
+        ("dotu", 5),
+        ("ladiv", 2),
+        ("larnd", 2),
+        ("latm2", 15),
+        ("latm3", 17),
+    )
+    for precision in "cz"
+}
 
 _C_PREFIXES: dict[Api, str] = {"cblas": "cblas_", "lapacke": "LAPACKE_"}
 _KNOWN = tuple(
@@ -61,9 +72,12 @@ def _is_complete(api: Api, routines: Set[str]) -> bool:
     return len(required_of(api) & routines) >= _ENOUGH[api] * len(required_of(api))
 
 
-def float_functions(routines: Set[str]) -> list[str]:
-    """Those that return a REAL, which f2c's convention widens to a double."""
-    return sorted(filter(_FLOAT_FUNCTION.fullmatch, routines))
+def return_fact(routine: str) -> str | None:
+    """The fact of a backend that decides how this routine returns, if one does."""
+    if routine in COMPLEX_FUNCTIONS:
+        return "complex_return"
+    # f2c's convention widens a REAL to a double.
+    return "float_return" if routine[0] in "sc" and _FLOAT_FUNCTION.fullmatch(routine) else None
 
 
 def mangle(routine: str, mangling: Mangling) -> str:

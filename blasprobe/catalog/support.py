@@ -30,7 +30,7 @@ def support_kinds() -> tuple[SupportKind, ...]:
 def support_used_by(
     imports: Iterable[str], *, threaded: bool = False
 ) -> tuple[SupportKind, str] | None:
-    """The first kind of library, or of threading runtime, that these imports point to, with the symbol."""
+    """The first kind, or threaded kind, that these imports point to, with the symbol."""
     names = sorted(imports)
     for kind in support_kinds():
         if kind.threading or not threaded:

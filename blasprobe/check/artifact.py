@@ -189,7 +189,7 @@ def _wrong(
 
 
 def _by_variable(provider: Provider) -> bool:
-    return provider.file.entry.reason in ("LD_LIBRARY_PATH", "LD_PRELOAD")
+    return provider.file.entry.reason.source in ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 def _alternative(provider: Provider) -> str | None:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
-from blasprobe import catalog
+from blasprobe import catalog, detect
 from blasprobe.check.records import Result, failed, passed, skipped
 from blasprobe.check.requirements import LET_IT_RUN
-from blasprobe.detect.probe import calls
-from blasprobe.detect.select import no_match as no_match
-from blasprobe.model import Backend, Criteria, Finding, Mangling, Target
+from blasprobe.model import Backend, Criteria, Finding, Target
 from blasprobe.wording import listed
 
 NAME = "self-test"
@@ -18,12 +15,12 @@ NAME = "self-test"
 
 def self_test(backend: Backend, criteria: Criteria, target: Target) -> Result:
     if not backend.usable:
-        return failed(NAME, no_match.disproved(backend).finding)
+        return failed(NAME, detect.disproved(backend).finding)
     if backend.status != "proven":
         return _not_run(backend, target)
-    right = set(re.findall(r"\w+", backend.evidence["status"].detail))
-    tested = [name for name in _routines() if catalog.mangle(name, backend.spelling) in right]
-    untested = [name for name in _routines() if name not in tested]
+    routines = sorted(detect.self_tested_routines(), key=lambda r: catalog.api_of(r) != "blas")
+    tested = [name for name in routines if name in backend.tested]
+    untested = [name for name in routines if name not in tested]
     # An API that is missing as a whole is a failure of its own.
     owed = [
         name for name in untested if catalog.api_of(name) in {*criteria.require} & {*backend.apis}
@@ -38,20 +35,12 @@ def self_test(backend: Backend, criteria: Criteria, target: Target) -> Result:
     return passed(NAME, detail)
 
 
-def _routines() -> list[str]:
-    """Those whose results detection checks, in a backend that has all of BLAS and LAPACK."""
-    whole = catalog.required_of("blas") | catalog.required_of("lapack")
-    ideal = Backend("", "", "", "shared", (), routines=whole, spelling=Mangling(fortran_suffix=""))
-    names = [call.symbol for call in calls.plan(ideal, ()) if call.label == "test"]
-    return sorted(names, key=lambda name: catalog.api_of(name) != "blas")
-
-
 def _not_run(backend: Backend, target: Target) -> Result:
     message = f"the self-test of {backend.id} did not run, so none of its results were checked"
     finding = Finding("self-test-not-run", "warning", message, LET_IT_RUN)
     if not target.run:
         return skipped(NAME, finding, "not run, because of --no-run")
     fix = "accept that with --no-run"
-    if backend.machine in calls.PROVABLE_MACHINES and not target.emulator:
+    if backend.machine in detect.PROVABLE_MACHINES and not target.emulator:
         fix = f"add --emulator qemu-{backend.machine}, or {fix}"
     return failed(NAME, replace(finding, severity="error", fix=fix), "it cannot be run here")

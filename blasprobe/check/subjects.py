@@ -8,10 +8,6 @@ from pathlib import Path
 
 from blasprobe import detect
 from blasprobe.check.requirements import Remedy
-from blasprobe.detect.probe.proof import complete
-from blasprobe.detect.select import no_match as no_match
-from blasprobe.detect.select import saved
-from blasprobe.detect.select.criteria import is_named
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.wording import did_you_mean, listed
@@ -34,36 +30,36 @@ def found_in(
 ) -> Subject:
     """The backend that the generators would choose, except that no BLAS is paired unasked."""
     found = detect.discover(scope, target, replace(criteria, require=()), quick=True)
-    named = [backend for backend in found.backends if is_named(backend, criteria)]
+    named = [backend for backend in found.backends if detect.is_named(backend, criteria)]
     if not named:
-        raise no_match.nothing_suitable(found, criteria)
+        raise detect.nothing_suitable(found, criteria)
     matching = detect.shortlist(found, criteria)
     usable = [backend for backend in matching if backend.usable]
     loaded = [backend for backend in named if is_loaded and is_loaded(backend)]
     queue = [b for b in loaded if b in usable] or usable or [_nearest(loaded + named, criteria)]
     for candidate in queue:
         backend = (
-            complete(candidate, Criteria(), found.toolchain) if candidate.usable else candidate
+            detect.prove(candidate, Criteria(), found.toolchain) if candidate.usable else candidate
         )
         if not backend.usable or not any(detect.unmet(backend, criteria)):
             break  # otherwise it was an archive, whose width is known only now
 
     def remedy(asked: Criteria) -> tuple[str, Sequence[str]]:
-        finding = no_match.nothing_suitable(replace(found, backends=(backend,)), asked).finding
+        finding = detect.nothing_suitable(replace(found, backends=(backend,)), asked).finding
         return finding.fix, () if scope.libraries or criteria.id else finding.evidence
 
     broken = (b for b in matching if b.status == "failed" and b.id != backend.id)
-    passed_over = (replace(no_match.disproved(b).finding, severity="warning") for b in broken)
+    passed_over = (replace(detect.disproved(b).finding, severity="warning") for b in broken)
     others = [other for other in usable if other.id != backend.id]
-    return Subject(backend, remedy, None, others, [*found.findings, *passed_over])
+    return Subject(backend, remedy, None, others, [*found.searched.findings, *passed_over])
 
 
 def saved_in(
     path: Path, criteria: Criteria, target: Target, is_loaded: IsLoaded | None
 ) -> list[Subject]:
     """Each backend of the file that matches, detected afresh. With a program: those it loads."""
-    recorded = saved.load(path)
-    if not (named := [backend for backend in recorded if is_named(backend, criteria)]):
+    recorded = detect.load_saved(path)
+    if not (named := [backend for backend in recorded if detect.is_named(backend, criteria)]):
         ids = [backend.id for backend in recorded]
         fix = did_you_mean(criteria.id or "", ids, f"use {listed(ids)}")
         raise Unsuitable("unknown-backend", f"{path} holds no backend {criteria.id}", fix=fix)
@@ -78,4 +74,4 @@ def saved_in(
 
 
 def _nearest(backends: Sequence[Backend], criteria: Criteria) -> Backend:
-    return min(backends, key=lambda backend: no_match.distance(backend, criteria))
+    return min(backends, key=lambda backend: detect.distance(backend, criteria))

@@ -10,9 +10,7 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from blasprobe.bench import fastest, racing, report
-from blasprobe.bench.cases import Case, cases_of
-from blasprobe.bench.ranking import Ranked, leaders
+from blasprobe.bench import Case, Ranked, cases_of, fastest, leaders, racing, report
 from blasprobe.cli import options, render
 from blasprobe.wording import listed
 

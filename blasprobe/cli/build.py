@@ -7,9 +7,7 @@ from pathlib import Path
 
 import click
 
-from blasprobe.ad_runtime import building
-from blasprobe.ad_runtime.manifest import LIBRARY, Manifest
-from blasprobe.ad_runtime.table import KERNELS, RULES
+from blasprobe.ad_runtime import KERNELS, LIBRARY, RULES, Manifest, building
 from blasprobe.cli import options, render
 from blasprobe.model import Backend, Finding
 from blasprobe.paths import refuse_unsafe

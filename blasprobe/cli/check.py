@@ -10,15 +10,13 @@ from pathlib import Path
 
 import click
 
-from blasprobe.check.formats import reports
-from blasprobe.check.gate import check
-from blasprobe.check.records import Report
+from blasprobe.check import Report, check, formats
 from blasprobe.cli import options, render
 from blasprobe.errors import BadInput, BlasprobeError, system_error
 from blasprobe.output import write_files
 
-_WRITERS = {"json": reports.as_json, "junit": reports.as_junit, "github": reports.as_annotations}
-_GITHUB_FILES = {"GITHUB_STEP_SUMMARY": reports.step_summary, "GITHUB_OUTPUT": reports.step_outputs}
+_WRITERS = {"json": formats.as_json, "junit": formats.as_junit, "github": formats.as_annotations}
+_GITHUB_FILES = {"GITHUB_STEP_SUMMARY": formats.step_summary, "GITHUB_OUTPUT": formats.step_outputs}
 _LOOKS = {"passed": ("ok", "green"), "failed": ("FAIL", "red"), "skipped": ("skip", "yellow")}
 _FILE = options.NonEmptyPath(folder=False)
 
@@ -91,7 +89,7 @@ def command(
 def _written(report: Report, path: Path) -> Report:
     """The report, or one that says why its JUnit file cannot be written."""
     try:
-        write_files(path.parent, {path.name: reports.as_junit(report).encode()})
+        write_files(path.parent, {path.name: formats.as_junit(report).encode()})
     except BadInput as error:
         cause, fix = error.finding, "name another file with --junit"
         return Report.of_error(BadInput(cause.code, cause.message, fix=fix))

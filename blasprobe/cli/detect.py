@@ -39,7 +39,7 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
     """
     found = detect.discover(request.scope, request.target, request.criteria)
     backends = detect.shortlist(found, request.criteria)
-    findings = [*found.findings, *_gathered(backends)]
+    findings = [*found.searched.findings, *_gathered(backends)]
     no_match = None
     if all(backend.status == "failed" for backend in backends):
         try:
@@ -120,9 +120,9 @@ def _show_table(found: detect.Discovery, backends: Sequence[Backend]) -> None:
 
 
 def _show_evidence(found: detect.Discovery, backends: Sequence[Backend]) -> None:
-    if found.locations:
+    if found.searched.locations:
         click.secho("Searched, in order", bold=True)
-        for location in found.locations:
+        for location in found.searched.locations:
             click.echo(f"  {render.printable(location.folder)}  ({location.origin})")
         click.echo()
     for backend in backends:

@@ -10,7 +10,7 @@ import click
 from blasprobe import preload
 from blasprobe.cli import options, render
 from blasprobe.errors import BadInput
-from blasprobe.preload.matching import choose_for
+from blasprobe.preload import choose_for
 from blasprobe.program import examine
 from blasprobe.toolchain import Toolchain
 

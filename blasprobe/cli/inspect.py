@@ -9,11 +9,10 @@ from pathlib import Path
 
 import click
 
-from blasprobe import catalog, document
+from blasprobe import catalog, detect, document
 from blasprobe.binary import Binary, link_inputs, read_binary
 from blasprobe.cli import options, render
 from blasprobe.cli.details import Row, abi_rows
-from blasprobe.detect.link import inspection
 from blasprobe.model import Target
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
@@ -59,9 +58,9 @@ def command(
     records = []
     for path in inputs:
         binary = read_binary(path)
-        description = inspection.describe(path, binary)
+        description = detect.describe(path, binary)
         reports = [
-            inspection.explain(binary, name.strip(), description.families, toolchain)
+            detect.explain(binary, name.strip(), description.families, toolchain)
             for name in symbols
         ]
         if as_json:
@@ -86,7 +85,7 @@ def _is_program(file: Path) -> bool:
         return False
     if binary.kind == "executable":
         return True
-    description = inspection.describe(file, binary)
+    description = detect.describe(file, binary)
     if any(family.apis for family in description.families):
         return False
     # Part of a BLAS, or a layer of one, goes by its vendor's name. Its users do not.
@@ -98,13 +97,13 @@ def _calls(binary: Binary) -> dict[str, bool]:
     """An object's BLAS calls, and whether each has a rule."""
     if binary.kind != "object":
         return {}
-    from blasprobe.ad_runtime.enzyme import has_rule
+    from blasprobe.ad_runtime import has_rule
 
     found = {name: catalog.demangle(name) for name in sorted(binary.undefined)}
     return {name: has_rule(routine[0]) for name, routine in found.items() if routine}
 
 
-def _rows(path: Path, binary: Binary, description: inspection.Description) -> Iterator[Row]:
+def _rows(path: Path, binary: Binary, description: detect.Description) -> Iterator[Row]:
     kind = _KINDS.get(binary.kind, binary.kind)
     yield "type", f"{_FORMATS[binary.format]} {kind} for {binary.machine}", ""
     if binary.path != path:
@@ -130,7 +129,7 @@ def _rows(path: Path, binary: Binary, description: inspection.Description) -> It
         yield "routines", "none of BLAS or LAPACK", ""
 
 
-def _show_symbol(report: inspection.SymbolReport, most: int) -> None:
+def _show_symbol(report: detect.SymbolReport, most: int) -> None:
     colour = {"defined": "green", "undefined": "yellow", "absent": "red"}[report.state]
     place = f" in {render.printable(report.member)}" if report.member else ""
     name = click.style(render.printable(report.name), bold=True)
@@ -149,7 +148,7 @@ def _show_symbol(report: inspection.SymbolReport, most: int) -> None:
 
 
 def _record(
-    binary: Binary, description: inspection.Description, reports: Sequence[inspection.SymbolReport]
+    binary: Binary, description: detect.Description, reports: Sequence[detect.SymbolReport]
 ) -> dict[str, object]:
     facts = ("path", "format", "kind", "machine", "soname", "needed")
     return {

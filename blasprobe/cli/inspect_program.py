@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from blasprobe import catalog, document
-from blasprobe.binary.loader import Loaded
+from blasprobe.binary import Loaded
 from blasprobe.cli import render
 from blasprobe.model import Backend, Target
 from blasprobe.program import File, Program, Provider, examine, hazards, why
@@ -138,7 +138,7 @@ def _entry(entry: Loaded) -> dict[str, object]:
         "name": entry.name,
         "path": entry.path if entry.binary else None,
         "real_path": entry.binary.path if entry.binary else None,
-        "reason": entry.reason,
+        "reason": entry.error or str(entry.reason),
         "needed_by": entry.parent.path if entry.parent else None,
     }
 

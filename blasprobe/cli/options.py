@@ -34,7 +34,7 @@ class Request:
         """With the winner's ID in place of `fastest`."""
         if not self.wants_fastest:
             return criteria
-        from blasprobe.bench.fastest import Contest
+        from blasprobe.bench import Contest
 
         contest = Contest.among(self.scope, criteria, self.target, pairs)
         if not (known := contest.known_winner()):

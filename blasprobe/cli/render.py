@@ -92,10 +92,10 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
 
 
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
-    from blasprobe.shim import archive as adapters  # only the generators need it loaded
+    from blasprobe.shim import ADAPTERS  # only the generators need it loaded
 
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))
-    if adapters.FILE in names:
+    if ADAPTERS in names:
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")

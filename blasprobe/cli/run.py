@@ -14,10 +14,7 @@ from blasprobe import process
 from blasprobe.cli import options, render
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding
-from blasprobe.preload import bindings, cache, plan
-from blasprobe.preload.caller import caller_among
-from blasprobe.preload.matching import choose_for
-from blasprobe.preload.report import services
+from blasprobe.preload import bindings, cache, caller_among, choose_for, plan, services
 from blasprobe.program import launch
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed

@@ -1,21 +1,60 @@
-"""Search, identify, complete the link line, prove: from places on disk to Backends."""
+"""From a scope to Backends, in four steps: search, link, probe, select."""
 
-from blasprobe.detect.select.choosing import choose, discover, matching, shortlist
-from blasprobe.detect.select.criteria import normalised, unmet
-from blasprobe.detect.select.discovery import Discovery
-from blasprobe.detect.select.ranking import why_first
-from blasprobe.detect.select.saved import Difference, drift, rediscover
+from blasprobe.detect.link import Description, SymbolReport, describe, explain, loader_for, sketch
+from blasprobe.detect.probe import PROVABLE_MACHINES, self_tested_routines, time_limit
+from blasprobe.detect.search import apply_text_rules, find_components, identify
+from blasprobe.detect.select import (
+    Difference,
+    Discovery,
+    choose,
+    discover,
+    disproved,
+    distance,
+    drift,
+    is_named,
+    link_and_probe,
+    load_saved,
+    matching,
+    normalised,
+    nothing_suitable,
+    prove,
+    rediscover,
+    shortlist,
+    unmet,
+    wants_lapack,
+    why_first,
+)
 
 __all__ = [
+    "PROVABLE_MACHINES",
+    "Description",
     "Difference",
     "Discovery",
+    "SymbolReport",
+    "apply_text_rules",
     "choose",
+    "describe",
     "discover",
+    "disproved",
+    "distance",
     "drift",
+    "explain",
+    "find_components",
+    "identify",
+    "is_named",
+    "link_and_probe",
+    "load_saved",
+    "loader_for",
     "matching",
     "normalised",
+    "nothing_suitable",
+    "prove",
     "rediscover",
+    "self_tested_routines",
     "shortlist",
+    "sketch",
+    "time_limit",
     "unmet",
+    "wants_lapack",
     "why_first",
 ]

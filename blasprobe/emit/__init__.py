@@ -1,1 +1,5 @@
 """Functions from a Backend to files. They never search, and never test a vendor's id."""
+
+from blasprobe.emit.cmake import cmake_files
+
+__all__ = ["bundle", "cmake", "cmake_files", "pkgconfig"]

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe import document
+from blasprobe import catalog, document, shim
 from blasprobe.caching import digest
 from blasprobe.emit import headers
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend
 from blasprobe.output import is_generated
 from blasprobe.paths import refuse_unsafe
-from blasprobe.shim import archive as adapters
 from blasprobe.toolchain import Toolchain
 
-FILES = ("backend.json", adapters.FILE, *headers.FILES)
+FILES = ("backend.json", shim.ADAPTERS, *headers.FILES)
 
 
 class Bundle(NamedTuple):
     files: dict[str, bytes]
-    adapter_flags: tuple[str, ...]
+    adapter_options: tuple[str, ...]  # for the linker
     identity: str  # equal for bundles that may stand in for each other
 
     @property
     def adapters(self) -> str | None:
-        return adapters.FILE if adapters.FILE in self.files else None
+        return shim.ADAPTERS if shim.ADAPTERS in self.files else None
+
+    @property
+    def adapter_flags(self) -> list[str]:
+        return [f"-Wl,{','.join(self.adapter_options)}"] if self.adapter_options else []
 
     def compile_flags(self, backend: Backend, folder: Path) -> list[str]:
         """Once it is written to `folder`."""
@@ -38,7 +42,7 @@ class Bundle(NamedTuple):
         return [*archive, *self.adapter_flags, *backend.link_flags]
 
 
-def bundle(
+def make_bundle(
     backend: Backend, toolchain: Toolchain, native_names: bool, adapt_returns: bool = True
 ) -> Bundle:
     refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
@@ -48,10 +52,10 @@ def bundle(
     files = headers.header_files(backend, toolchain, native_names, native_returns)
     files[headers.MAIN] += f"/* {identity} */\n".encode()
     files["backend.json"] = document.dumps([backend], backend.findings).encode()
-    archive, flags = None, tuple[str, ...]()
-    if not native_names:
-        archive, flags = adapters.adapters_for(backend, toolchain, adapt_returns)
-    return Bundle(files | ({adapters.FILE: archive} if archive else {}), flags, identity)
+    caller = backend if native_returns else shim.as_standard(backend)
+    caller = replace(caller, spelling=backend.spelling if native_names else catalog.STANDARD)
+    archive, flags = shim.adapters_for(backend, shim.routes_from(caller, backend), toolchain)
+    return Bundle(files | ({shim.ADAPTERS: archive} if archive else {}), flags, identity)
 
 
 def refuse_mixing(folder: Path, files: Mapping[str, bytes], neighbour: str) -> None:

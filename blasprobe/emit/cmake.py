@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.emit import bundle as shared
@@ -14,7 +15,6 @@ from blasprobe.wording import listed
 
 STOCK_MODULES = ("FindBLAS.cmake", "FindLAPACK.cmake")
 BACKEND_MODULE = "BlasProbeBackend.cmake"
-_RUN_PATH = re.compile(r"-Wl,(-rpath(?:-link)?),(.*)")
 
 
 def all_names() -> list[str]:
@@ -27,10 +27,10 @@ def cmake_files(
     backend: Backend, toolchain: Toolchain, native_names: bool = False
 ) -> dict[str, bytes]:
     modules = {
-        f"Find{package}.cmake": render("Find.cmake.j2", package=package, backend=backend).encode()
+        f"Find{package}.cmake": render("emit/Find.cmake", package=package, backend=backend).encode()
         for package in ("BLAS", "LAPACK")
     }
-    return modules | _common(backend, shared.bundle(backend, toolchain, native_names))
+    return modules | _common(backend, shared.make_bundle(backend, toolchain, native_names))
 
 
 def pytorch_files(
@@ -51,7 +51,7 @@ def pytorch_files(
             fix="choose a build with CBLAS, or add its library with --lib",
         )
     # PyTorch is told the return conventions, and follows them itself.
-    bundle = shared.bundle(backend, toolchain, native_names, adapt_returns=False)
+    bundle = shared.make_bundle(backend, toolchain, native_names, adapt_returns=False)
     sonames = tuple(
         f"lib{name}."
         for r in catalog.support_kinds()
@@ -59,7 +59,7 @@ def pytorch_files(
         for name in r.libraries
     )
     openmp = next((p for p in backend.support_libraries if p.name.startswith(sonames)), None)
-    module = render("FindForPyTorch.cmake.j2", backend=backend, openmp=openmp)
+    module = render("emit/FindForPyTorch.cmake", backend=backend, openmp=openmp)
     return {f"Find{backend.pytorch_name}.cmake": module.encode()} | _common(backend, bundle)
 
 
@@ -68,28 +68,25 @@ def _pytorch_names() -> set[str]:
 
 
 def _common(backend: Backend, bundle: shared.Bundle) -> dict[str, bytes]:
-    run_paths = [found for flag in backend.link_flags if (found := _RUN_PATH.fullmatch(flag))]
+    line = backend.link_line
+    folders = filter(None, (_folder_item(*option) for option in line.folder_options))
     module = render(
-        "BlasProbeBackend.cmake.j2",
+        "emit/BlasProbeBackend.cmake",
         backend=backend,
         adapters=bundle.adapters,
         identity=bundle.identity,
-        items=[
-            item for flag in (*bundle.adapter_flags, *backend.link_flags) if (item := _item(flag))
-        ],
-        options=[f"LINKER:{found[1]},{found[2]}" for found in run_paths],
-        files=[flag for flag in backend.link_flags if flag.startswith("/")],
+        items=[*bundle.adapter_flags, *line.flags_without_folders(), *folders],
+        options=[f"LINKER:{option},{folder}" for option, folder in line.folder_options],
+        files=line.files,
     )
     return {BACKEND_MODULE: module.encode(), **bundle.files}
 
 
-def _item(flag: str) -> str | None:
+def _folder_item(option: str, path: Path) -> str | None:
     """CMake quotes a library's path, but hands a flag to the shell as it is."""
-    if not (found := _RUN_PATH.fullmatch(flag)):
-        return flag
-    # The slash keeps ld from merging this with CMake's own run path, which installing removes.
-    folder = f"{found[2]}/"
+    # The slash keeps ld from merging this with CMake's own RPATH, which installing removes.
+    folder = f"{path}/"
     if re.fullmatch(r"[\w/.+=@-]*", folder, re.ASCII):
-        return f"-Wl,{found[1]},{folder}"
+        return f"-Wl,{option},{folder}"
     # No quoting of a quote survives try_compile. The targets' link options still carry the path.
-    return None if "'" in folder else f"-Wl,{found[1]},'{folder}'"
+    return None if "'" in folder else f"-Wl,{option},'{folder}'"

@@ -20,16 +20,16 @@ def header_files(
     mangling = backend.spelling if native_names else catalog.STANDARD
     texts = {
         "blasprobe_blas.h": render(
-            "blasprobe_blas.h.j2", backend=backend, mangling=mangling, native=native_returns
+            "emit/blasprobe_blas.h", backend=backend, mangling=mangling, native=native_returns
         )
     }
     for name, prefix in (("cblas.h", "cblas_"), ("lapacke.h", "LAPACKE_")):
         if name in backend.headers:
             renamed = _renamings(backend, name, prefix, mangling, toolchain)
-            texts[name] = render("vendor.h.j2", backend=backend, name=name, renamed=renamed)
+            texts[name] = render("emit/vendor.h", backend=backend, name=name, renamed=renamed)
     # Without this, a program would find the system's, whatever integers that declares.
     if "cblas" in backend.apis and "cblas.h" not in texts:
-        texts["cblas.h"] = render("cblas.h.j2")
+        texts["cblas.h"] = render("emit/cblas.h")
     return {f"{FOLDER}/{name}": text.encode() for name, text in texts.items()}
 
 

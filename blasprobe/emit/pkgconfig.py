@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe.emit import bundle as shared
+from blasprobe.link_line import LinkLine
 from blasprobe.model import APIS, Backend
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
@@ -34,15 +35,18 @@ def pkgconfig_files(
     backend: Backend, toolchain: Toolchain, folder: Path, native_names: bool, width_asked: bool
 ) -> dict[str, bytes]:
     """Unless `width_asked`, an ILP64 backend answers only to names such as blas64."""
-    bundle = shared.bundle(backend, toolchain, native_names)
-    flags = bundle.link_flags(backend, folder)
-    inputs = [flag for flag in flags if flag.startswith(("/", "-l"))]
+    bundle = shared.make_bundle(backend, toolchain, native_names)
+    inputs = [*([folder / bundle.adapters] if bundle.adapters else []), *backend.link_line.inputs]
     texts = {
         _BASE: render(
-            "backend.pc.j2",
+            "emit/backend.pc",
             backend=backend,
             cflags=bundle.compile_flags(backend, folder),
-            libs=[*_options([f for f in flags if f not in inputs]), f"-L{folder}", f"-l{_LIBRARY}"],
+            libs=[
+                *_options(backend.link_line, bundle.adapter_options),
+                f"-L{folder}",
+                f"-l{_LIBRARY}",
+            ],
         )
     }
     # A name that this backend cannot serve must fail, or the system's library would answer to it.
@@ -55,16 +59,13 @@ def pkgconfig_files(
         requirements[api] = _BASE if width_asked else f"{backend.id}-is-ILP64-so-use-{package}"
         requirements[package] = _BASE
     for package, requirement in requirements.items():
-        texts[package] = render("api.pc.j2", backend=backend, name=package, requires=requirement)
+        texts[package] = render("emit/api.pc", backend=backend, name=package, requires=requirement)
     files = {f"{package}.pc": text.encode() for package, text in texts.items()}
-    return files | {_SCRIPT: render("backend.ld.j2", inputs=inputs).encode()} | bundle.files
+    return files | {_SCRIPT: render("emit/backend.ld", inputs=inputs).encode()} | bundle.files
 
 
-def _options(flags: Sequence[str]) -> list[str]:
-    """Those that work from anywhere on the line, as one word: pkg-config would join several, and
-    lose their quoting."""
-    for_compiler = [flag for flag in flags if not flag.startswith("-Wl,")]
-    words = (word for flag in flags if flag.startswith("-Wl,") for word in flag.split(",")[1:])
-    placed = ("--push-state", "--pop-state", "--start-group", "--end-group")
-    joined = ",".join(word for word in words if word not in placed)
-    return [*for_compiler, *([f"-Wl,{joined}"] if joined else [])]
+def _options(line: LinkLine, more: Sequence[str]) -> list[str]:
+    """The linker's go in one word: pkg-config would join several, and lose their quoting."""
+    words = [*more, *["--no-as-needed"] * line.keep_unused, *line.linker_options]
+    words += (f"{option},{folder}" for option, folder in line.folder_options)
+    return [*line.compiler_options, *([f"-Wl,{','.join(words)}"] if words else [])]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog
-from blasprobe.program.symbols import ERROR_HANDLERS
+from blasprobe.program import ERROR_HANDLERS
 
 _BINDING = re.compile(r"binding file (.*?) \[\d+\] to (.*?) \[\d+\]: \w+ symbol `([^']*)'")
 _LOG = "bindings"

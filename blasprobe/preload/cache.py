@@ -16,8 +16,7 @@ from blasprobe.model import Finding
 from blasprobe.output import MARK, is_generated, write_files
 from blasprobe.preload.plan import Swap
 from blasprobe.preload.wrapper import write_wrapper
-from blasprobe.program import python
-from blasprobe.program.records import found
+from blasprobe.program import found, python
 from blasprobe.toolchain import Toolchain
 
 _RECORD, _SCRIPT = "swap.json", "run"

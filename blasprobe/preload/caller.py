@@ -8,9 +8,7 @@ from pathlib import Path
 
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding, Target
-from blasprobe.program import Program, examine, launch
-from blasprobe.program.hazards import out_of_reach
-from blasprobe.program.symbols import static_trace
+from blasprobe.program import Program, examine, launch, out_of_reach, static_trace
 
 _ASSUMED = (
     "it must use the standard names, gfortran's returns and the backend's integer width; "

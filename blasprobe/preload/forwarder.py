@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from blasprobe import catalog, process
-from blasprobe.binary.writer import anchor_library
+from blasprobe import catalog, shim
+from blasprobe.binary import anchor_library
 from blasprobe.caching import digest
 from blasprobe.output import MARK
-from blasprobe.preload import routes
 from blasprobe.preload.plan import LoadGroup, Swap
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
-TEMPLATES = Path(__file__).with_name("templates")
 FORWARDER = "libblasprobe_forward.so"
 ANCHOR_PREFIX = "backend-"
 _SHARED_STATE = "shared-state.so"
@@ -32,7 +28,7 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
     if any(group.isolated for group in swap.groups):
         handlers = {catalog.mangle("xerbla", backend.spelling) for backend in swap.backends}
         values = {"machine": toolchain.machine, "allocators": _ALLOCATORS}
-        source = render(TEMPLATES / "shared_state.c.j2", handlers=sorted(handlers), **values)
+        source = render("preload/shared_state.c", handlers=sorted(handlers), **values)
         files[_SHARED_STATE] = _link({"shared_state.c": source}, toolchain)
         shared_state = str(folder / _SHARED_STATE)
 
@@ -46,22 +42,13 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
             {"path": folder / name, "isolated": group.isolated, "public": group.load.public}
         )
 
-    table = list(swap.routes.values())
     group_of = {b: at for at, group in enumerate(swap.groups) for b in group.backends}
-    starts = itertools.accumulate((len(entry.target) + 1 for entry in table), initial=0)
-    sources = {
-        "forward.c": render(
-            TEMPLATES / "forward.c.j2",
-            anchors=anchors,
-            shared_state=shared_state,
-            routes=[
-                (r, start, group_of[r.backend]) for r, start in zip(table, starts, strict=False)
-            ],
-            adapters=list(routes.adapters(table)),
-        ),
-        "stubs.s": render(TEMPLATES / f"stubs-{toolchain.machine}.s.j2", routes=table),
+    routes = [route._replace(backend=group_of[route.backend]) for route in swap.routes.values()]
+    opener = render("preload/open_backend.c", anchors=anchors, shared_state=shared_state)
+    return {
+        **files,
+        FORWARDER: _link(shim.library_sources(routes, toolchain.machine, opener), toolchain),
     }
-    return {**files, FORWARDER: _link(sources, toolchain)}
 
 
 def _anchor(swap: Swap, group: LoadGroup, shared_state: str) -> bytes:
@@ -73,11 +60,4 @@ def _anchor(swap: Swap, group: LoadGroup, shared_state: str) -> bytes:
 
 
 def _link(sources: Mapping[str, str], toolchain: Toolchain) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-        paths = [Path(scratch, name) for name in sources]
-        for path, text in zip(paths, sources.values(), strict=True):
-            path.write_text(text)
-        output = Path(scratch, "output.so")
-        linked = process.run([*toolchain.cc, *_FLAGS, *paths, "-o", output, "-ldl", "-lpthread"])
-        linked.check("compiling the forwarding library")
-        return output.read_bytes()
+    return toolchain.link(sources, *_FLAGS, "-ldl", "-lpthread")

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from blasprobe.binary.loader import Loader, linking
-from blasprobe.detect.search.identify import identify
+from blasprobe.binary import Loader, linking
+from blasprobe.detect import identify
 from blasprobe.model import Backend, Finding
-from blasprobe.preload.routes import Route
-from blasprobe.program import File, Program, openmp
-from blasprobe.program.records import found
-from blasprobe.program.symbols import defined_in
+from blasprobe.program import File, Program, defined_in, found, openmp
+from blasprobe.shim import Route
 
 _FOUND_ANYWAY = ("ld.so.cache", "default folder")
 
@@ -43,7 +41,7 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Backen
             if file.entry.parent is None:  # nothing names it
                 names[file] = file.binary.soname
                 public += [] if is_runtime else [file.binary.soname]
-        elif file.entry.reason not in _FOUND_ANYWAY:
+        elif file.entry.reason.source not in _FOUND_ANYWAY:
             own += [] if is_runtime else [file]
             names[file] = _loader_name(file)
     environment = {v.name: v.value or v.default for v in backend.environment}
@@ -70,7 +68,9 @@ def _is_behind(file: File, backend: Backend) -> bool:
 
 def _is_common(file: File, loader: Loader) -> bool:
     usual = loader.find(file.binary.soname or "")
-    return usual.reason in _FOUND_ANYWAY and bool(usual.binary and usual.binary.path == file.path)
+    return usual.reason.source in _FOUND_ANYWAY and bool(
+        usual.binary and usual.binary.path == file.path
+    )
 
 
 def _loader_name(file: File) -> str:

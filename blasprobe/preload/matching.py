@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from blasprobe import detect
-from blasprobe.detect.link.link_line import loader_for
+from blasprobe.detect import loader_for
 from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Interface, Scope, Target
-from blasprobe.program import openmp
-from blasprobe.program.hazards import out_of_reach, unloadable
-from blasprobe.program.records import Program, found
+from blasprobe.program import Program, found, openmp, out_of_reach, unloadable
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 

@@ -6,20 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blasprobe import catalog
-from blasprobe.binary.loader import answered
-from blasprobe.detect.link.link_line import loader_for
+from blasprobe import catalog, shim
+from blasprobe.binary import answered
+from blasprobe.detect import loader_for
 from blasprobe.errors import ToolFailed, Unsuitable
 from blasprobe.model import Backend, Finding
 from blasprobe.preload import collisions as collisions
 from blasprobe.preload import loading, routes
 from blasprobe.preload.loading import BackendFiles
-from blasprobe.preload.routes import Route
 from blasprobe.program import Program, Use
+from blasprobe.shim import Route
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
-FORWARDING_MACHINES = ("x86_64", "aarch64")
 _EXAMPLES = ("dgemm", "cblas_dgemm", "zdotc", "sdot")
 _RESULTS = {
     "value": "by value",
@@ -223,7 +222,7 @@ def _needs(
 def _feasible(needs: Sequence[_Need], toolchain: Toolchain) -> tuple[str, ...]:
     if not needs:
         return ()
-    supported = toolchain.machine in FORWARDING_MACHINES
+    supported = toolchain.machine in shim.MACHINES
     vital = [need.why for need in needs if need.vital]
     if supported and toolchain.has_compiler:
         return tuple(vital or (need.why for need in needs))

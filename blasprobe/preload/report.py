@@ -12,7 +12,7 @@ from blasprobe.binary import try_read
 from blasprobe.preload.bindings import Binding
 from blasprobe.preload.cache import Prepared
 from blasprobe.preload.forwarder import ANCHOR_PREFIX, FORWARDER
-from blasprobe.program.symbols import is_blas, significant
+from blasprobe.program import is_blas, significant
 
 
 class Service(NamedTuple):

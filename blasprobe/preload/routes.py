@@ -2,51 +2,25 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.model import Backend
-from blasprobe.program import Program
-from blasprobe.program.symbols import ERROR_HANDLERS, defined_in
-
-_COMPLEX_GENERATORS = re.compile(r"[cz]la(rnd|tm[23])")  # of LAPACK's test matrices
-_MOST_ARGUMENTS = 20  # of any function with a REAL or COMPLEX result
+from blasprobe.program import ERROR_HANDLERS, Program, defined_in
+from blasprobe.shim import Route, as_standard, return_style
 
 
 class Expectation(NamedTuple):
     routine: str
     interface: str | None
-    result: str | None  # a value of complex_return or float_return, or "" where neither matters
-
-
-class Route(NamedTuple):
-    """One symbol that a forwarding library exports."""
-
-    symbol: str
-    routine: str
-    backend: int
-    target: str  # the backend's symbol
-    expected: str  # how the caller takes the result
-    offered: str  # how the backend gives it
-
-    @property
-    def adapted(self) -> bool:
-        return self.expected != self.offered
-
-
-def _result(routine: str, facts: Backend) -> str | None:
-    if routine in catalog.COMPLEX_FUNCTIONS or _COMPLEX_GENERATORS.fullmatch(routine):
-        return facts.complex_return
-    return facts.float_return if routine[0] in "sc" and catalog.float_functions({routine}) else ""
+    result: str | None  # see shim.return_style
 
 
 def _expectation(routine: str, facts: Backend | None) -> Expectation:
     if facts is None:
         return Expectation(routine, None, None)
-    return Expectation(routine, facts.interface, _result(routine, facts))
+    return Expectation(routine, facts.interface, return_style(routine, facts))
 
 
 def expectations(program: Program) -> dict[str, set[Expectation]]:
@@ -74,7 +48,7 @@ def expectations(program: Program) -> dict[str, set[Expectation]]:
 
 def assumed(backend: Backend) -> dict[str, set[Expectation]]:
     """Of an unknown program: the standard names, gfortran's returns, the backend's width."""
-    usual = replace(backend, complex_return="value", float_return="float")
+    usual = as_standard(backend)
     return {
         catalog.mangle(routine, catalog.STANDARD): {_expectation(routine, usual)}
         for routine in backend.routines - ERROR_HANDLERS
@@ -93,25 +67,9 @@ def route(symbol: str, expected: set[Expectation], backends: Sequence[Backend]) 
             continue
         if routine not in backend.routines:
             return f"{backend.id} lacks them"
-        offered = _result(routine, backend)
+        offered = return_style(routine, backend)
         if result is None or offered is None:
             return "it is not proven how their results return"
         target = catalog.mangle(routine, backend.spelling)
         return Route(symbol, routine, position, target, result, offered)
     return f"they take {interface} integers, and {backends[0].id} does not"
-
-
-def adapters(routes: Sequence[Route]) -> Iterator[dict[str, object]]:
-    """What the template needs to convert each result that returns differently."""
-    for index, entry in enumerate(routes):
-        if entry.adapted:
-            real = "float" if entry.routine[0] in "sc" else "double"
-            yield {
-                "index": index,
-                "symbol": entry.symbol,
-                "expected": entry.expected,
-                "offered": entry.offered,
-                "complex": f"{real} _Complex",
-                # Every Fortran argument is one word, so passing on more than there are is harmless.
-                "count": catalog.COMPLEX_FUNCTIONS.get(entry.routine, _MOST_ARGUMENTS),
-            }

@@ -13,7 +13,7 @@ from blasprobe.errors import BadInput
 from blasprobe.model import Backend
 from blasprobe.output import write_files
 from blasprobe.paths import refuse_unsafe
-from blasprobe.preload.forwarder import FORWARDER, TEMPLATES, forwarder_files
+from blasprobe.preload.forwarder import FORWARDER, forwarder_files
 from blasprobe.preload.plan import Swap
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
@@ -37,7 +37,7 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
     # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
     spaced = [Path(name) for name in preloads if " " in name]
     text = render(
-        TEMPLATES / "wrapper.sh.j2",
+        "preload/wrapper.sh",
         comments=list(_comments(swap, script.name)),
         required=[*(n for n in (*theirs, *ahead) if "/" in n), *(folder / name for name in built)],
         environment={name: value for load in loads for name, value in load.environment.items()},

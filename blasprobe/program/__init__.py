@@ -1,52 +1,27 @@
 """Which BLAS routines a program imports, which files serve them, and what may go wrong."""
 
-from __future__ import annotations
+from blasprobe.program.examining import examine
+from blasprobe.program.hazards import hazards, out_of_reach, unloadable, why
+from blasprobe.program.records import File, Program, Provider, Use, found
+from blasprobe.program.symbols import ERROR_HANDLERS, defined_in, is_blas, significant, static_trace
 
-from dataclasses import replace
-from pathlib import Path
-from typing import Literal
-
-from blasprobe.binary.loader import Loader
-from blasprobe.model import Target
-from blasprobe.program import launch, providers, python, uses
-from blasprobe.program.hazards import hazards, why
-from blasprobe.program.records import File, Program, Provider, Use
-
-__all__ = ["File", "Program", "Provider", "Use", "examine", "hazards", "why"]
-
-
-def examine(name: str | Path, target: Target, *, preloads: bool = True) -> Program:
-    """An executable, a script, a shared library or a Python interpreter, as it would load here.
-
-    The program itself never runs. Unless `target` forbids it, the libraries that serve it are
-    probed in a child process, and a version manager's shim is asked where Python is.
-    Without `preloads`, LD_PRELOAD is taken to be empty.
-    """
-    named = launch.locate(name)
-    path, binary = launch.executable_of(named, may_ask=target.run)
-    loader = Loader.here(binary.machine, target.sysroot)
-    if not preloads:
-        loader = replace(loader, preload=())
-    loaded = loader.start(path)
-    loader = replace(loader, program=loaded[0])
-    kind: Literal["executable", "library", "python"]
-    kind = "library" if binary.kind == "shared" else "executable"
-    folders = []
-    if python.is_interpreter(binary):
-        kind = "python"
-        script = None if named == path or launch.is_named_python(named) else named
-        folders = python.search_path(path, binary, script)
-    modules = uses.load_modules(loader, loaded, python.libraries_in(folders))
-    bound = tuple(uses.bind(loaded, modules))
-    return Program(
-        named,
-        path,
-        binary,
-        kind,
-        loader,
-        tuple(loaded),
-        tuple(modules),
-        tuple(folders),
-        bound,
-        providers.identify(bound, target),
-    )
+__all__ = [
+    "ERROR_HANDLERS",
+    "File",
+    "Program",
+    "Provider",
+    "Use",
+    "defined_in",
+    "examine",
+    "found",
+    "hazards",
+    "is_blas",
+    "launch",
+    "openmp",
+    "out_of_reach",
+    "python",
+    "significant",
+    "static_trace",
+    "unloadable",
+    "why",
+]

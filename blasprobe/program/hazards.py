@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary.loader import PRELOAD_REASONS, Loaded, is_privileged, missing_versions
+from blasprobe.binary import PRELOAD_SOURCES, Loaded, is_privileged, missing_versions
 from blasprobe.model import Backend, Finding
 from blasprobe.program import launch, openmp, symbols
 from blasprobe.program.records import File, Program, Use, found
@@ -33,15 +33,16 @@ def hazards(program: Program) -> list[Finding]:
 
 def why(entry: Loaded) -> str:
     """How the loader comes to this file."""
-    if entry.reason in PRELOAD_REASONS:
-        return f"preloaded by {entry.reason}"
+    reason = entry.reason
+    if reason.source in PRELOAD_SOURCES:
+        return f"preloaded by {reason}"
     if entry.parent is None:
-        return entry.reason
+        return str(reason)
     user = Path(entry.parent.name).name
-    if entry.reason in ("named by path", "opened by its package"):
-        return f"needed by {user}, {entry.reason}"
-    tag, _, owner = entry.reason.partition(" of ")
-    return f"needed by {user}, found through {f'its {tag}' if owner == user else entry.reason}"
+    if entry.error or reason.source in ("named by path", "opened by its package", "not found"):
+        return f"needed by {user}, {entry.error or reason}"
+    through = f"its {reason.source}" if reason.owner == user else reason
+    return f"needed by {user}, found through {through}"
 
 
 def unloadable(program: Program) -> Iterator[Finding]:
@@ -67,7 +68,7 @@ def unloadable(program: Program) -> Iterator[Finding]:
 
 
 def _missing(program: Program, entry: Loaded, fatal: bool) -> Finding:
-    if entry.reason in PRELOAD_REASONS:
+    if entry.reason.source in PRELOAD_SOURCES:
         return Finding(
             "preload-ignored",
             "warning",
@@ -75,8 +76,8 @@ def _missing(program: Program, entry: Loaded, fatal: bool) -> Finding:
             "correct the path; the loader splits it at spaces and colons, and skips other machines",
         )
     user = Path(entry.parent.name).name if entry.parent else program.path.name
-    if entry.path:
-        state, evidence = "cannot be loaded", [entry.reason]
+    if entry.error:
+        state, evidence = "cannot be loaded", [entry.error]
     else:
         places = program.loader.candidates(entry.name, entry.parent)
         looked = dict.fromkeys(f"looked in {path.parent} ({reason})" for path, reason in places)
@@ -143,7 +144,9 @@ def _rivalries(program: Program) -> Iterator[Finding]:
         if symbols.significant({names[symbol] for symbol in called}):
             # A preload is deliberate, and a LAPACK always names some BLAS of its own.
             user = loser.entry.parent.binary if loser.entry.parent else None
-            usual = winner.entry.reason in PRELOAD_REASONS or (user and symbols.is_blas(user))
+            usual = winner.entry.reason.source in PRELOAD_SOURCES or (
+                user and symbols.is_blas(user)
+            )
             yield Finding(
                 "two-providers",
                 "note" if usual else "warning",
@@ -177,10 +180,8 @@ def _differ(one: str | None, other: str | None) -> bool:
 
 
 def _returns_differ(routine: str, one: Backend, other: Backend) -> bool:
-    if routine in catalog.COMPLEX_FUNCTIONS:
-        return _differ(one.complex_return, other.complex_return)
-    floats = _differ(one.float_return, other.float_return)
-    return floats and bool(catalog.float_functions({routine}))
+    fact = catalog.return_fact(routine)
+    return bool(fact and _differ(getattr(one, fact), getattr(other, fact)))
 
 
 def _two_runtimes(program: Program) -> Iterator[Finding]:
@@ -209,12 +210,12 @@ def _two_runtimes(program: Program) -> Iterator[Finding]:
 def _shadowed(program: Program) -> Iterator[Finding]:
     # Packages bring their own OpenMP runtime as a rule, so only an accident is worth a word.
     runtimes = openmp.runtimes_among(program.files())
-    displaced = (file for file in runtimes if file.entry.reason == "LD_LIBRARY_PATH")
+    displaced = (file for file in runtimes if file.entry.reason.source == "LD_LIBRARY_PATH")
     for file in (*(provider.file for provider in program.providers), *displaced):
         entry = file.entry
         hidden = program.loader.shadowed(entry) if entry.parent else []
         if hidden:
-            by_accident = entry.reason == "LD_LIBRARY_PATH"
+            by_accident = entry.reason.source == "LD_LIBRARY_PATH"
             yield Finding(
                 "library-shadowed",
                 "warning" if by_accident else "note",

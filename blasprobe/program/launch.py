@@ -9,8 +9,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from blasprobe.binary import Binary, read_binary
-from blasprobe.binary.files import map_file, reading
+from blasprobe.binary import Binary, map_file, read_binary, reading
 from blasprobe.errors import BadInput, WrongUsage
 from blasprobe.toolchain import python_behind
 

@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe import catalog, detect
-from blasprobe.detect.link import assembly
-from blasprobe.detect.search import scanning
-from blasprobe.detect.search.identify import apply_text_rules
-from blasprobe.detect.select import discovery as surveying
+from blasprobe.detect import apply_text_rules
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Scope, Target
 from blasprobe.program import symbols
@@ -44,8 +41,9 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
     unknown = catalog.vendor().id, ()
     if file.binary.kind != "shared":
         return unknown
+    toolchain = Toolchain(target)
     try:
-        own = scanning.given_components(scanning.given_files([file.path], target.sysroot))
+        own = detect.find_components(Scope(libraries=(file.path,)), toolchain).components
         beneath = [] if own and own[0].is_core else _beneath(file, scope)
         if not own and not beneath:
             return unknown
@@ -54,9 +52,8 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
         files = tuple(part.entry.path or part.path for part in parts)
         backends = detect.discover(Scope(libraries=files), target).backends
         if own and not backends:  # a C interface with its own kernels, such as GSL's
-            toolchain = Toolchain(target)
-            sketch = assembly.sketch(own[0], (), (), toolchain.machine)
-            backends = tuple(surveying.prove_shared([sketch], toolchain))
+            sketch = detect.sketch(own[0], (), (), toolchain.machine)
+            backends = tuple(detect.link_and_probe([sketch], toolchain))
     except BadInput:
         return unknown
     backends = tuple(_with_guessed_width(backend, core) for backend in backends)

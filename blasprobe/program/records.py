@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from blasprobe.binary import Binary
-from blasprobe.binary.loader import Loaded, Loader
+from blasprobe.binary import Binary, Loaded, Loader
 from blasprobe.catalog import mangle
 from blasprobe.model import Backend
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from blasprobe.binary import try_read
-from blasprobe.binary.loader import Loaded, Loader, answered, linking
+from blasprobe.binary import Loaded, Loader, Reason, answered, linking, try_read
 from blasprobe.program import symbols
 from blasprobe.program.records import File, Use, found
 
@@ -24,7 +23,7 @@ def load_modules(
     }
     # A package often opens a library by its path, so that its modules find it already there.
     opened = {
-        binary.soname: Loaded(binary.soname, binary, path, "opened by its package")
+        binary.soname: Loaded(binary.soname, binary, path, Reason("opened by its package"))
         for path, binary in readable.items()
         if binary.soname
     }
@@ -37,7 +36,7 @@ def load_modules(
         if helps := [opened[e.name] for e in order if not e.binary and e.name in opened]:
             order = loader.load([path], present=[*helps, *started])
         reached.update(file.path for file in found(order))
-        modules.append((replace(order[0], reason="extension module"), *order[1:]))
+        modules.append((replace(order[0], reason=Reason("extension module")), *order[1:]))
     return modules
 
 

@@ -1,73 +1,51 @@
-"""A static library that gives a backend the standard names and gfortran's return conventions."""
+"""A shim as a static library, linked into the program that calls it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from blasprobe import catalog
-from blasprobe.binary import read_binary, writer
-from blasprobe.binary.closure import close_over
+from blasprobe.binary import close_over, read_binary, writer
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
 from blasprobe.output import MARK
-from blasprobe.templating import render
+from blasprobe.shim.returns import return_adapters
+from blasprobe.shim.routes import Route
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
-FILE = "libblasprobe_adapters.a"
+ADAPTERS = "libblasprobe_adapters.a"
 
 
 class Adapters(NamedTuple):
     archive: bytes | None = None
-    flags: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # for the linker
 
 
-class _Conversion(NamedTuple):
-    routine: str
-    name: str  # what the adapter defines
-    target: str  # what it calls
-    arguments: int | None  # of a complex function; None for a REAL one
-
-
-def adapters_for(backend: Backend, toolchain: Toolchain, returns: bool = True) -> Adapters:
+def adapters_for(backend: Backend, routes: Sequence[Route], toolchain: Toolchain) -> Adapters:
     """Each renamed routine is a member of its own, so that a program takes only those it calls."""
-    conversions = _conversions(backend) if returns else []
-    converted = {conversion.routine for conversion in conversions}
-    objects: list[tuple[list[str], bytes]] = []
-    for routine in sorted(backend.routines - converted):
-        standard, native = (
-            catalog.mangle(routine, s) for s in (catalog.STANDARD, backend.spelling)
-        )
-        if standard != native:
-            objects.append(([standard], _jump(backend, standard, native)))
-    wrapped = [
-        c.target.removeprefix("__real_") for c in conversions if c.name.startswith("__wrap_")
+    objects = [
+        ([route.symbol], _jump(backend, route.symbol, route.target))
+        for route in routes
+        if route.symbol != route.target and not route.adapted
     ]
-    if conversions:
+    adapted = [route for route in routes if route.adapted]
+    wrapped = [route.symbol for route in adapted if route.symbol == route.target]
+    if wrapped:  # only the linker can come between a name and itself
         _refuse_if_called_inside(backend, wrapped)
-        code = toolchain.compile(render("returns.c.j2", conversions=conversions))
-        objects.append(([conversion.name for conversion in conversions], code))
+        adapted = [
+            route._replace(symbol=f"__wrap_{route.symbol}", target=f"__real_{route.target}")
+            for route in adapted
+        ]
+    if adapted:
+        # ld also wraps a shared library's references, and refuses to bind those to a hidden symbol.
+        attributes = f'visibility("{"protected" if wrapped else "hidden"}"), weak'
+        code = toolchain.compile(return_adapters(adapted, attributes))
+        objects.append(([route.symbol for route in adapted], code))
     if not objects:
         return Adapters()
-    flags = ("-Wl," + ",".join(f"--wrap={name}" for name in wrapped),) if wrapped else ()
-    return Adapters(writer.static_library(objects, MARK), flags)
-
-
-def _conversions(backend: Backend) -> list[_Conversion]:
-    routines: list[str] = []
-    if backend.complex_return == "argument":
-        routines += sorted(backend.routines & catalog.COMPLEX_FUNCTIONS.keys())
-    if backend.float_return == "double":
-        routines += catalog.float_functions(backend.routines)
-    conversions = []
-    for routine in routines:
-        name, target = (catalog.mangle(routine, s) for s in (catalog.STANDARD, backend.spelling))
-        if name == target:  # only the linker can come between a name and itself
-            name, target = f"__wrap_{name}", f"__real_{name}"
-        conversions.append(
-            _Conversion(routine, name, target, catalog.COMPLEX_FUNCTIONS.get(routine))
-        )
-    return conversions
+    return Adapters(writer.static_library(objects, MARK), tuple(f"--wrap={s}" for s in wrapped))
 
 
 def _jump(backend: Backend, name: str, target: str) -> bytes:

@@ -51,8 +51,8 @@ def test_only_backends_that_could_stand_in_for_each_other_race():
     names += ("openblas-pthread/libopenblas.so", "openblas-openmp/libopenblas.a")
     scope = Scope(libraries=tuple(map(debian, names)))
 
-    def field(**wishes):
-        return [b.id for b in Contest.among(scope, Criteria(**wishes), Target()).backends]
+    def field(**criteria):
+        return [b.id for b in Contest.among(scope, Criteria(**criteria), Target()).backends]
 
     assert field() == ["openblas-pthread"]
     assert field(require=("cblas",)) == ["openblas-pthread", "blis-pthread"]

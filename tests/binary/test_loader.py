@@ -75,7 +75,7 @@ def test_library_path_comes_between_rpath_and_runpath(tmp_path, leaf, tags, winn
     flags = [KEEP, tags, leaf, f"-Wl,-rpath,{tmp_path}/linked"]
     main = programs.build(tmp_path / "main", MAIN, *flags)
     entry = agreed(main, LD_LIBRARY_PATH=f"/absent;{tmp_path}/variable/")["libleaf.so"]
-    assert (entry.path.parent.name, entry.reason) == (winner, reason)
+    assert (entry.path.parent.name, str(entry.reason)) == (winner, reason)
     loader = Loader(platform.machine(), (f"{tmp_path}/variable",))
     assert [other.path.parent.name for other in loader.shadowed(entry)] == list(
         {"linked", "variable"} - {winner}

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from blasprobe.check.formats import reports
+from blasprobe.check import formats
 from blasprobe.check.records import Report, failed, passed
 from blasprobe.model import Backend, Finding
 from fixtures.programs import build, linked_to
@@ -97,11 +97,11 @@ def test_any_text_stays_text(text):
         (Backend(text, "generic", "x86_64", "shared", ()),),
         (Finding("remark", "note", text, text),),
     )
-    assert json.loads(reports.as_json(report))["outcome"] == "unmet"
-    cases = ElementTree.fromstring(reports.as_junit(report)).iter("testcase")
+    assert json.loads(formats.as_json(report))["outcome"] == "unmet"
+    cases = ElementTree.fromstring(formats.as_junit(report)).iter("testcase")
     assert len({case.get("name") for case in cases}) == 3
-    assert len(annotations(reports.as_annotations(report).encode().decode())) == 2
-    assert len(reports.step_outputs(report).splitlines()) == 2
-    page = MarkdownIt().enable("table").render(reports.step_summary(report))
+    assert len(annotations(formats.as_annotations(report).encode().decode())) == 2
+    assert len(formats.step_outputs(report).splitlines()) == 2
+    page = MarkdownIt().enable("table").render(formats.step_summary(report))
     assert page.count("<td>") == 12
     assert not re.search("<(a|code|em|img|pre)\\b", page)

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blasprobe.model import Backend, Mangling
-from blasprobe.preload.routes import Expectation, Route, route
+from blasprobe.preload.routes import Expectation, route
+from blasprobe.shim import Route
 
 ROUTINES = ["dgemm", "zdotc", "cladiv", "sdot", "slange", "cblas_sdot", "cblas_zdotc_sub"]
 WIDTHS = st.sampled_from(["lp64", "ilp64", None])
@@ -15,7 +16,7 @@ BACKENDS = st.builds(
     interface=WIDTHS,
     complex_return=st.sampled_from(COMPLEX),
     float_return=st.sampled_from(FLOAT),
-    mangling=st.sampled_from([Mangling(), Mangling("scipy_", "_64_", "64_")]),
+    spelling=st.sampled_from([Mangling(), Mangling("scipy_", "_64_", "64_")]),
     routines=st.frozensets(st.sampled_from(ROUTINES), min_size=5),
 )
 

@@ -22,7 +22,7 @@ def enzyme_files(backend: Backend) -> tuple[dict[str, bytes], dict[str, bytes]]:
     from blasprobe.templating import render
 
     def filled(template: str, **values: object) -> bytes:
-        return render(_HERE / "templates" / f"{template}.j2", **values).encode()
+        return render(f"ad_runtime/enzyme/{template}", **values).encode()
 
     sources = {f"enzyme/{path.name}": path.read_bytes() for path in (_HERE / "native").iterdir()}
     sources["enzyme/routines.inc"] = filled(

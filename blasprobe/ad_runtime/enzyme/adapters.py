@@ -46,7 +46,7 @@ def _adapters_of(routine: Routine, backend: Backend) -> Iterator[Adapter]:
         return tuple(dict.fromkeys(catalog.mangle(name, mangling) for mangling in manglings))
 
     name, fortran = routine.name, symbols(routine.name)
-    if backend.float_return == "double" and catalog.float_functions({name}):
+    if backend.float_return == "double" and catalog.return_fact(name) == "float_return":
         yield _packed(Adapter(f"{name}_f2c", routine, fortran[-1:]), widened=True)
         fortran = fortran[:-1]
     yield _packed(Adapter(name, routine, fortran))

@@ -1,0 +1,33 @@
+"""Which files make a backend, and its link line."""
+
+from blasprobe.detect.link.assembly import Candidate, assemble, fits, sketch
+from blasprobe.detect.link.dependencies import (
+    UNRESOLVED,
+    loader_for,
+    with_link_line,
+    with_shared_link_line,
+)
+from blasprobe.detect.link.headers import with_headers
+from blasprobe.detect.link.ids import id_of
+from blasprobe.detect.link.inspection import Description, SymbolReport, describe, explain
+from blasprobe.detect.link.pairing import pair_with_lapack, with_guesses_from, without_guesses
+
+__all__ = [
+    "UNRESOLVED",
+    "Candidate",
+    "Description",
+    "SymbolReport",
+    "assemble",
+    "describe",
+    "explain",
+    "fits",
+    "id_of",
+    "loader_for",
+    "pair_with_lapack",
+    "sketch",
+    "with_guesses_from",
+    "with_headers",
+    "with_link_line",
+    "with_shared_link_line",
+    "without_guesses",
+]

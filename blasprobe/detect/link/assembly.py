@@ -7,22 +7,37 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, try_read
 from blasprobe.detect.link import ids as ids
-from blasprobe.detect.search.identify import read_facts
-from blasprobe.detect.search.scanning import Component
-from blasprobe.model import Api, Backend, Evidence, Finding
+from blasprobe.detect.search import Component, Found, read_facts
+from blasprobe.model import Api, Backend, Evidence, Finding, Linkage
 from blasprobe.wording import listed
 
 _LINK_ORDER: tuple[Api, ...] = ("blas", "lapack", "cblas", "lapacke")  # last to first
 
 
-def assemble(
-    components: Sequence[Component], machine: str, given: dict[Path, Binary] | None = None
-) -> Iterator[tuple[Backend, Component]]:
-    """Each backend with its core. With `given`, no other file may be part of one."""
+class Candidate(NamedTuple):
+    backend: Backend
+    core: Component
+    name: str  # its ID without the linkage: an archive shares it with the shared library beside it
+
+
+def assemble(found: Found, machine: str) -> list[Candidate]:
+    """In the order of the search. If files were given, no other may be part of a backend."""
+    assembled = list(_assemble(found.components, machine, found.given))
+    names = ids.numbered((candidate.name, candidate.backend.linkage) for candidate in assembled)
+    return [
+        Candidate(replace(backend, id=ids.id_of(name, backend.linkage)), core, name)
+        for (backend, core, _), name in zip(assembled, names, strict=True)
+    ]
+
+
+def _assemble(
+    components: Sequence[Component], machine: str, given: dict[Path, Binary] | None
+) -> Iterator[Candidate]:
     cores = [component for component in components if component.is_core]
     parts = [component for component in components if not component.is_core]
     exact = given is not None and len({core.path for core in cores}) == 1
@@ -38,10 +53,15 @@ def assemble(
             chosen = list(_companions(core, parts))
             layerings = _layerings(core, given) or [()]
         for layers in layerings:
-            backend = sketch(core, chosen, (*layers, *dlls), machine)
+            others = (*layers, *dlls)
+            backend = sketch(core, chosen, others, machine)
             if core.secondary and _repeats_width(backend, core):
                 continue
-            yield _checked(backend, core, layers), core
+            yield Candidate(_checked(backend, core, layers), core, _name(core, others, machine))
+
+
+def _name(core: Component, layers: Sequence[Path], machine: str) -> str:
+    return ids.name_for(core, layers if _is_layered(core) else (), machine)
 
 
 def sketch(
@@ -55,11 +75,12 @@ def sketch(
     routines = core.routines.union(*(catalog.routines_in(b.defined, core.mangling) for b in beside))
     static = any(binary.kind == "archive" for binary in binaries)
     static &= all(binary.kind != "import-library" for binary in binaries)
+    linkage: Linkage = "static" if static else "shared"
     backend = Backend(
-        id=ids.name_for(core, others if _is_layered(core) else (), machine),
+        id=ids.id_of(_name(core, others, machine), linkage),
         vendor=core.vendor.id,
         machine=core.binary.machine,
-        linkage="static" if static else "shared",
+        linkage=linkage,
         libraries=libraries,
         format=core.binary.format,
         spelling=core.mangling,
@@ -72,9 +93,6 @@ def sketch(
             "routines": Evidence("read", "the symbol tables"),
         },
     )
-    if backend.linkage != core.linkage:
-        ending = ids.STATIC if static else ""
-        backend = replace(backend, id=backend.id.removesuffix(ids.STATIC) + ending)
     if backend.format == "bitcode":  # says nothing of its machine; the trial link will
         backend = replace(backend, format="elf", machine=machine)
     if (backend.format, backend.machine) != ("elf", machine):

@@ -61,7 +61,7 @@ def _include_folders(backend: Backend, vendor: catalog.Vendor) -> Iterator[Path]
         for ending in dict.fromkeys([lib.name[3:] or width + threads, width + threads, ""]):
             include = lib.parent / f"include{ending}"
             yield include / below
-            yield from (include / name for name in (backend.id.partition("-")[0], vendor.id, ""))
+            yield from (include / name for name in (vendor.id + "64" * bool(width), vendor.id, ""))
             yield from (include / name for name in vendor.id_omits)
         return
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.detect.search.scanning import Component
-from blasprobe.model import FOREIGN_SYSTEMS, Backend
+from blasprobe.detect.search import Component
+from blasprobe.model import FOREIGN_SYSTEMS, Linkage
 
-STATIC = "-static"
 _PLAIN_FOLDER = re.compile(r"lib(32|64)?|bin|\.(dy)?libs|intel64.*|.*-linux-.*", re.IGNORECASE)
 
 
@@ -23,6 +21,7 @@ def stem(path: Path) -> str:
 
 
 def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
+    """The ID without its linkage."""
     vendor = core.vendor
     texts = (
         f"{_folder_words(core)}_{stem(core.path).removeprefix(core.mangling.prefix)}",
@@ -37,7 +36,7 @@ def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
         parts.append(FOREIGN_SYSTEMS.get(core.binary.format, "lto").lower())
     elif core.binary.machine != machine:
         parts.append(core.binary.machine)
-    return "-".join(parts) + (STATIC if core.linkage == "static" else "")
+    return "-".join(parts)
 
 
 def _words(text: str, vendor_id: str) -> list[str]:
@@ -55,15 +54,15 @@ def _folder_words(core: Component) -> str:
     return folder.name if in_library_folder or folder.name.endswith(".libs") else ""
 
 
-def numbered(backends: Iterable[Backend]) -> Iterator[Backend]:
-    """Tells apart equal IDs by the order of the search: mkl-rt, mkl-rt-2."""
-    seen: Counter[str] = Counter()
+def id_of(name: str, linkage: Linkage) -> str:
+    return f"{name}-static" if linkage == "static" else name
+
+
+def numbered(names: Iterable[tuple[str, Linkage]]) -> Iterator[str]:
+    """Tells apart equal names by the order of the search: mkl-rt, mkl-rt-2."""
     taken: set[str] = set()
-    for backend in backends:
-        name = backend.id
-        while name in taken:
-            seen[backend.id] += 1
-            ending = STATIC if backend.id.endswith(STATIC) else ""
-            name = f"{backend.id.removesuffix(STATIC)}-{seen[backend.id] + 1}{ending}"
-        taken.add(name)
-        yield replace(backend, id=name)
+    for name, linkage in names:
+        options = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        free = next(option for option in options if id_of(option, linkage) not in taken)
+        taken.add(id_of(free, linkage))
+        yield free

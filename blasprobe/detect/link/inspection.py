@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 from blasprobe import catalog
-from blasprobe.binary import Binary, read_binary
-from blasprobe.binary.archive import SLIM_LTO
-from blasprobe.binary.closure import close_over
-from blasprobe.binary.files import reading
-from blasprobe.binary.loader import Loader
+from blasprobe.binary import SLIM_LTO, Binary, Loader, close_over, read_binary, reading
 from blasprobe.detect.link import assembly
-from blasprobe.detect.link.link_line import best_sibling
+from blasprobe.detect.link.dependencies import best_sibling
 from blasprobe.detect.link.support_libraries import SupportLibraries
-from blasprobe.detect.search import scanning
-from blasprobe.detect.search.identify import identify, read_threading
-from blasprobe.detect.search.locations import Location, Tier
-from blasprobe.detect.select.discovery import with_archive_threading
+from blasprobe.detect.search import (
+    Location,
+    Tier,
+    identify,
+    read_threading,
+    scanning,
+    with_archive_threading,
+)
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Evidence
 from blasprobe.toolchain import Toolchain

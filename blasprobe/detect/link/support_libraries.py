@@ -10,10 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import Binary, link_inputs, try_read
-from blasprobe.binary.closure import close_over
-from blasprobe.binary.loader import Loader
-from blasprobe.detect.search.scanning import library_names
+from blasprobe.binary import Binary, Loader, close_over, link_inputs, try_read
+from blasprobe.detect.search import library_names
 from blasprobe.errors import BadInput
 
 _FROM_THE_LINKER = re.compile(
@@ -25,9 +23,13 @@ _FROM_THE_LINKER = re.compile(
 @dataclass(frozen=True, eq=False)
 class SupportLibrary:
     path: Path
-    flag: str  # how a link line names it
+    name: str | None  # for -l, if the compiler finds it so
     binaries: tuple[Binary, ...]  # several, behind a linker script
     archive: Path | None = None  # what a -static link takes in its place
+
+    @property
+    def title(self) -> str:
+        return f"-l{self.name}" if self.name else self.path.name
 
     def among(self, symbols: Set[str]) -> set[str]:
         return {name for name in symbols if any(name in b.defined for b in self.binaries)}
@@ -110,7 +112,7 @@ class SupportLibraries:
                     files = link_inputs(path, self._loader.root)
                 except BadInput:
                     continue
-                if library := self._library(files[0], files, f"-l{name}", archive):
+                if library := self._library(files[0], files, name, archive):
                     return library
         return None
 
@@ -129,22 +131,18 @@ class SupportLibraries:
         for soname in kind.sonames:
             if soname.startswith(f"lib{name}.so") and (path := self._loader.find(soname).path):
                 linkable = is_default(path.parent, self._loader) and path.with_suffix("").exists()
-                if library := self._library(path, [path], f"-l{name}" if linkable else None):
+                if library := self._library(path, [path], name if linkable else None):
                     yield library
 
     def _library(
         self,
         path: Path | None,
         files: Sequence[Path],
-        flag: str | None = None,
+        name: str | None = None,
         archive: Path | None = None,
     ) -> SupportLibrary | None:
         binaries = tuple(b for b in map(try_read, files) if b and b.machine == self._loader.machine)
-        return (
-            SupportLibrary(path, flag or str(path), binaries, archive)
-            if path and binaries
-            else None
-        )
+        return SupportLibrary(path, name, binaries, archive) if path and binaries else None
 
 
 def is_default(folder: Path, loader: Loader) -> bool:

@@ -1,0 +1,13 @@
+"""Running a backend, and judging the answers."""
+
+from blasprobe.detect.probe.calls import PROVABLE_MACHINES, self_tested_routines
+from blasprobe.detect.probe.proof import prove_link_line, prove_shared
+from blasprobe.detect.probe.verdict import time_limit
+
+__all__ = [
+    "PROVABLE_MACHINES",
+    "prove_link_line",
+    "prove_shared",
+    "self_tested_routines",
+    "time_limit",
+]

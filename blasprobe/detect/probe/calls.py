@@ -9,11 +9,11 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from blasprobe import catalog
 from blasprobe.binary import Binary
-from blasprobe.detect.search.identify import own_symbol
+from blasprobe.detect.search import own_symbol
 from blasprobe.model import Backend
 
 PROVABLE_MACHINES = ("x86_64", "aarch64", "ppc64le", "riscv64", "loongarch64")
@@ -32,6 +32,20 @@ _QUERY_SHAPES: dict[str, tuple[str, list[bytes | int]]] = {
 }
 
 
+Purpose = Literal[
+    "copy",
+    "width",
+    "complex argument",
+    "complex value",
+    "float",
+    "double",
+    "test",
+    "tail float",
+    "tail double",
+    "query",
+]
+
+
 class Answer(NamedTuple):
     result: bytes
     owner: str  # the file that holds the function, if the loader knows
@@ -39,12 +53,14 @@ class Answer(NamedTuple):
 
 
 class Call(NamedTuple):
-    label: str
-    symbol: str
+    purpose: Purpose
+    symbol: str  # the routine, until `plan` has mangled it
     returns: str  # v, i, t (text), f, d, or z (double complex)
     arguments: Sequence[bytes | int]  # bytes start a zeroed buffer; an int goes by value
     is_right: Callable[[Answer], bool] | None = None
     info: int | None = None  # the position of LAPACK's info
+    routine: str = ""
+    query: catalog.Query | None = None  # a vendor's own function, which may fail freely
 
 
 def encode(calls: Sequence[Call]) -> str:
@@ -100,18 +116,23 @@ def _writes(position: int, kind: str, *expected: complex) -> Callable[[Answer], 
 
 
 def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
-    """ABI first, then the self-test, then the vendor's own functions, which may fail freely."""
+    """ABI first, then the self-test, then the vendor's own functions."""
     tests = (call for kind in "sdcz" for call in _self_test(kind))
     routine_calls = (*_abi(), *tests, *_c_apis(), *_loop_tail())
     calls = [
-        call._replace(symbol=catalog.mangle(call.symbol, backend.spelling))
+        call._replace(symbol=catalog.mangle(call.symbol, backend.spelling), routine=call.symbol)
         for call in routine_calls
         if call.symbol in backend.routines
     ]
-    for position, query in enumerate(catalog.vendor(backend.vendor).queries):
+    for query in catalog.vendor(backend.vendor).queries:
         symbol = own_symbol(query.function, backend.spelling, binaries) or query.function
-        calls.append(Call(f"query {position}", symbol, *_QUERY_SHAPES[query.returns]))
+        calls.append(Call("query", symbol, *_QUERY_SHAPES[query.returns], query=query))
     return calls
+
+
+def self_tested_routines() -> list[str]:
+    """Those whose results are checked in a backend that has all of BLAS and LAPACK."""
+    return [call.symbol for kind in "sdcz" for call in _self_test(kind)]
 
 
 def _abi() -> Iterator[Call]:

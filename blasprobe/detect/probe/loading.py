@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blasprobe import process
-from blasprobe.binary import read_binary
-from blasprobe.binary.writer import anchor_library
+from blasprobe.binary import anchor_library, read_binary
 from blasprobe.detect.probe.calls import encode, plan
 from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
 from blasprobe.model import Backend

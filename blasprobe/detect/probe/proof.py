@@ -1,20 +1,38 @@
-"""All that is done to a backend only once it is chosen."""
+"""The two proofs: a quick one of every shared library, and a full one of the chosen backend."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from blasprobe.detect.link.headers import with_headers
+from blasprobe.detect.link import with_headers
+from blasprobe.detect.probe.calls import PROVABLE_MACHINES
+from blasprobe.detect.probe.loading import prove_by_loading
 from blasprobe.detect.probe.trial import prove_by_linking
-from blasprobe.detect.select.discovery import with_build_facts
-from blasprobe.model import Backend, Criteria, Finding
+from blasprobe.model import Backend, Finding
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
 
 
-def complete(backend: Backend, criteria: Criteria, toolchain: Toolchain) -> Backend:
-    """Link it, run it and check its headers. The result may be failed, or not what was wanted."""
+def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
+    """Runs the shared ones, which have their link lines. Archives wait until they are chosen."""
+    runnable = [
+        backend
+        for backend in backends
+        if backend.usable and backend.linkage == "shared" and backend.machine in PROVABLE_MACHINES
+    ]
+    ran: list[Backend] = []
+    if toolchain.runner == ():
+        ran = prove_by_loading(runnable)
+    elif toolchain.runner:
+        with ThreadPoolExecutor(4) as pool:
+            ran = list(pool.map(lambda backend: prove_by_linking(backend, toolchain), runnable))
+    return list({backend.id: backend for backend in (*backends, *ran)}.values())
+
+
+def prove_link_line(backend: Backend, toolchain: Toolchain, for_library: bool) -> Backend:
+    """Link it, run it and check its headers. The result may have failed, or have other facts."""
     refuse_unsafe(backend.run_paths, run_paths_only=True)
     if backend.status == "proven" and not toolchain.has_compiler and not toolchain.target.cc:
         message = "there is no C compiler, so its link line was not tried; it was loaded and run"
@@ -23,11 +41,9 @@ def complete(backend: Backend, criteria: Criteria, toolchain: Toolchain) -> Back
     expected = backend
     with ThreadPoolExecutor(1) as pool:
         headed = pool.submit(with_headers, expected, toolchain)
-        backend = prove_by_linking(backend, toolchain, criteria.position_independent)
+        backend = prove_by_linking(backend, toolchain, for_library)
     if not backend.usable:
         return backend
-    if criteria.interface and backend.basis("interface") in (None, "guessed"):
-        backend = backend.knowing("given", "--interface", interface=criteria.interface)
     if (backend.interface, backend.threading) == (expected.interface, expected.threading):
         backend = _with_headers_of(headed.result(), backend, expected)
     else:
@@ -37,7 +53,7 @@ def complete(backend: Backend, criteria: Criteria, toolchain: Toolchain) -> Back
         message = f"it was linked but not run; {backend.interface} is {evidence.basis}"
         fix = "let it run to prove that (without --no-run; for another machine, with --emulator)"
         backend = backend.noting(Finding("not-run", "warning", message, fix, (evidence.detail,)))
-    return with_build_facts(replace(backend, findings=tuple(dict.fromkeys(backend.findings))))
+    return replace(backend, findings=tuple(dict.fromkeys(backend.findings)))
 
 
 def _with_headers_of(headed: Backend, backend: Backend, before: Backend) -> Backend:

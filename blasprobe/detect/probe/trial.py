@@ -11,7 +11,7 @@ from pathlib import Path
 
 from blasprobe import process
 from blasprobe.binary import read_binary
-from blasprobe.detect.link.link_line import UNRESOLVED, with_link_line
+from blasprobe.detect.link import UNRESOLVED, with_link_line
 from blasprobe.detect.probe.calls import PROVABLE_MACHINES, encode, plan
 from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
 from blasprobe.model import Backend, Finding
@@ -85,10 +85,9 @@ class _Trial:
         archives = (
             p.name for p in (*backend.libraries, *backend.support_libraries) if p.suffix == ".a"
         )
-        for extra in ((), (f"-Wl,--exclude-libs={':'.join(archives)}",)):
-            flags = (*backend.link_flags, *extra)
-            if self._link("trial.so", "-shared", "-Wl,-z,text", *flags).status == 0:
-                linked = replace(backend, link_flags=flags)
+        for hidden in ((), tuple(archives)):
+            linked = backend.linking(replace(backend.link_line, hidden_archives=hidden))
+            if self._link("trial.so", "-shared", "-Wl,-z,text", *linked.link_flags).status == 0:
                 return linked.knowing("proven", "a shared library links", position_independent=True)
         return _executables_only(backend)
 
@@ -96,9 +95,7 @@ class _Trial:
         """The verdict, and what the linker or the program said."""
         linked = self._link("trial", *how, *backend.link_flags)
         if linked.status and _NOT_RELOCATABLE.search(linked.stderr):
-            backend = _executables_only(
-                replace(backend, link_flags=("-no-pie", *backend.link_flags))
-            )
+            backend = _executables_only(backend.linking(replace(backend.link_line, pie=False)))
             linked = self._link("trial", *how, *backend.link_flags)
         if linked.status != 0:
             return backend.noting(_link_failure(backend, linked)), linked.stderr

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from blasprobe import catalog
 from blasprobe.detect.probe.calls import SCASUM, SDOT, UNTOUCHED, ZDOTC, Answer, Call, decode, holds
-from blasprobe.detect.search.identify import apply_text_rules
+from blasprobe.detect.search import apply_text_rules
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Finding, Interface
 from blasprobe.process import describe_ending
@@ -50,28 +50,27 @@ def judge(
             raise _Disproved("load-failed", _while_loading(status, printed))
         answered = list(zip(calls, answers, strict=False))
         for call, answer in answered:
-            if not call.label.startswith("query"):
+            if not call.query:
                 _check(backend, call, answer, root)
-        if len(answers) < len(calls) and not (call := calls[len(answers)]).label.startswith(
-            "query"
-        ):
+        if len(answers) < len(calls) and not (call := calls[len(answers)]).query:
             raise _Disproved("call-failed", f"it {describe_ending(status)} in {call.symbol}")
         results = [(call, answer) for call, answer in answered if answer]
-        by_label = {call.label: (call, answer) for call, answer in reversed(results)}
-        backend = _returns(_width(backend, results), by_label)
+        by_purpose: dict[str, tuple[Call, Answer]] = {
+            call.purpose: (call, answer) for call, answer in reversed(results)
+        }
+        backend = _returns(_width(backend, results), by_purpose)
     except _Disproved as failure:
         evidence = tuple(line.strip()[:300] for line in dict.fromkeys(printed.splitlines()))[-4:]
         return backend.noting(
             Finding(failure.code, "error", failure.message, _fix(backend, status), evidence)
         )
-    tested = ", ".join(call.symbol for call, _ in results if call.is_right)
-    return (
-        _tail(_queried(backend, by_label), by_label).knowing(
-            "proven", f"right results from {tested}", status="proven"
-        )
-        if tested
-        else replace(backend, status="linked")
-    )
+    tested = [call for call, _ in results if call.is_right]
+    if not tested:
+        return replace(backend, status="linked")
+    backend = _tail(_queried(backend, results), by_purpose)
+    detail = f"right results from {', '.join(call.symbol for call in tested)}"
+    backend = replace(backend, tested=tuple(call.routine for call in tested))
+    return backend.knowing("proven", detail, status="proven")
 
 
 def _while_loading(status: int | None, printed: str) -> str:
@@ -112,7 +111,7 @@ def _inodes(*paths: str) -> set[tuple[int, int]]:
 def _width(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:
     witnesses: dict[Interface, str] = {}
     for call, answer in results:
-        if call.label == "width":
+        if call.purpose == "width":
             narrow = holds(answer.buffers[3], "d", 1, 2, 3)
             detail = f"{call.symbol} reads {32 if narrow else 64} bits of n"
         elif call.info is not None:
@@ -128,10 +127,10 @@ def _width(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:
     return backend
 
 
-def _returns(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
-    if "complex value" in by_label:
-        call, by_value = by_label["complex value"]
-        if holds(by_label["complex argument"][1].buffers[0], "z", ZDOTC):
+def _returns(backend: Backend, by_purpose: Mapping[str, tuple[Call, Answer]]) -> Backend:
+    if "complex value" in by_purpose:
+        call, by_value = by_purpose["complex value"]
+        if holds(by_purpose["complex argument"][1].buffers[0], "z", ZDOTC):
             detail = f"{call.symbol} stores the right product through its first argument"
             backend = backend.knowing("proven", detail, complex_return="argument")
         elif holds(by_value.result, "z", ZDOTC):
@@ -139,9 +138,9 @@ def _returns(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> B
             backend = backend.knowing("proven", detail, complex_return="value")
         else:
             raise _Disproved("wrong-result", f"{call.symbol} is wrong under either convention")
-    if "float" in by_label:
-        symbol = by_label["float"][0].symbol
-        kinds = [k for k in ("float", "double") if holds(by_label[k][1].result, "d", SDOT)]
+    if "float" in by_purpose:
+        symbol = by_purpose["float"][0].symbol
+        kinds = [k for k in ("float", "double") if holds(by_purpose[k][1].result, "d", SDOT)]
         if not kinds:
             raise _Disproved("wrong-result", f"{symbol} is wrong as a float and as a double")
         backend = backend.knowing("proven", f"{symbol} returns a {kinds[0]}", float_return=kinds[0])
@@ -152,11 +151,11 @@ def _returns(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> B
     return backend
 
 
-def _tail(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
+def _tail(backend: Backend, by_purpose: Mapping[str, tuple[Call, Answer]]) -> Backend:
     """Only a warning: the fault is one kernel's, on this processor, and few programs meet it."""
-    if (label := f"tail {backend.float_return}") not in by_label:
+    if (label := f"tail {backend.float_return}") not in by_purpose:
         return backend
-    call, answer = by_label[label]
+    call, answer = by_purpose[label]
     if holds(answer.result, "d", SCASUM):
         return backend
     vendor = catalog.vendor(backend.vendor)
@@ -168,11 +167,10 @@ def _tail(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Back
     return backend.noting(Finding("kernel-wrong", "warning", message, fix))
 
 
-def _queried(backend: Backend, by_label: Mapping[str, tuple[Call, Answer]]) -> Backend:
-    for position, query in enumerate(catalog.vendor(backend.vendor).queries):
-        if f"query {position}" not in by_label:
+def _queried(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:
+    for call, answer in results:
+        if not (query := call.query):
             continue
-        call, answer = by_label[f"query {position}"]
         sources = answer.buffers if query.returns in ("buffer", "ints") else (answer.result,)
         if query.returns in ("int", "ints"):
             text = " ".join(str(int.from_bytes(b[:4], "little", signed=True)) for b in sources)

@@ -1,0 +1,28 @@
+"""Where to look, and what each file is."""
+
+from blasprobe.detect.search.facts import (
+    apply_text_rules,
+    read_facts,
+    read_threading,
+    with_archive_threading,
+)
+from blasprobe.detect.search.identify import identify, own_symbol
+from blasprobe.detect.search.locations import Location, Tier
+from blasprobe.detect.search.scanning import Component, library_names
+from blasprobe.detect.search.scope import Found, find_components
+
+__all__ = [
+    "Component",
+    "Found",
+    "Location",
+    "Tier",
+    "apply_text_rules",
+    "find_components",
+    "identify",
+    "library_names",
+    "own_symbol",
+    "read_facts",
+    "read_threading",
+    "scanning",
+    "with_archive_threading",
+]

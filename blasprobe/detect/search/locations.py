@@ -34,6 +34,7 @@ class Location(NamedTuple):
     origin: str
     tier: Tier
     thorough: bool = False  # read every library here, whatever its name
+    vendor_variable: bool = False  # the origin is one, such as MKLROOT
 
 
 def absolute(path: str | Path) -> Path:
@@ -92,7 +93,7 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
     for vendor in catalog.vendors().values():
         for variable in vendor.variables:
             for prefix in _variable_prefixes(variable, findings):
-                yield from _named(prefix, variable)
+                yield from (at._replace(vendor_variable=True) for at in _named(prefix, variable))
     yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
     for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
         yield from (Location(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))

@@ -1,0 +1,30 @@
+"""Criteria, ranking, and why nothing fits. Drives the three steps below it."""
+
+from blasprobe.detect.select.choosing import choose, discover, matching, shortlist
+from blasprobe.detect.select.criteria import is_named, normalised, unmet, wants_lapack
+from blasprobe.detect.select.discovery import Discovery, link_and_probe, prove
+from blasprobe.detect.select.no_match import disproved, distance, nothing_suitable
+from blasprobe.detect.select.ranking import why_first
+from blasprobe.detect.select.saved import Difference, drift, load_saved, rediscover
+
+__all__ = [
+    "Difference",
+    "Discovery",
+    "choose",
+    "discover",
+    "disproved",
+    "distance",
+    "drift",
+    "is_named",
+    "link_and_probe",
+    "load_saved",
+    "matching",
+    "normalised",
+    "nothing_suitable",
+    "prove",
+    "rediscover",
+    "shortlist",
+    "unmet",
+    "wants_lapack",
+    "why_first",
+]

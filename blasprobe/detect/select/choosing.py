@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from blasprobe.detect.probe.proof import complete
-from blasprobe.detect.search.identify import TWIN
-from blasprobe.detect.select import criteria as wishes
-from blasprobe.detect.select import no_match as no_match
-from blasprobe.detect.select import saved
-from blasprobe.detect.select.discovery import Discovery, search, with_archive_threading
+from blasprobe.detect import link, search
+from blasprobe.detect.select import no_match, saved
+from blasprobe.detect.select.criteria import matches, normalised
+from blasprobe.detect.select.discovery import Discovery, discover_installed, prove
 from blasprobe.detect.select.ranking import ranked
 from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
@@ -29,26 +26,22 @@ def discover(
     if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
         message = "--prefix, --lib and --from each say where to look, and cannot be combined"
         raise WrongUsage("conflicting-options", message, fix="keep one of them")
-    criteria = wishes.normalised(criteria or Criteria())
+    criteria = normalised(criteria or Criteria())
     if not scope.saved:
-        return search(scope, target, criteria, quick)
+        return discover_installed(scope, target, criteria, quick)
     backends = (
         saved.held_to(backend, saved.refresh(backend, target))
-        if not quick or _matches(backend, criteria)
+        if not quick or matches(backend, criteria)
         else backend
-        for backend in saved.load(scope.saved)
+        for backend in saved.load_saved(scope.saved)
     )
-    return Discovery(tuple(backends), (), (), (), {}, scope, Toolchain(target))
-
-
-def _matches(backend: Backend, criteria: Criteria) -> bool:
-    return wishes.is_named(backend, criteria) and not any(wishes.unmet(backend, criteria))
+    return Discovery(tuple(backends), {}, search.Found(), scope, Toolchain(target))
 
 
 def shortlist(found: Discovery, criteria: Criteria) -> list[Backend]:
     """Those that are not known to differ from `wanted`, usable or not, best first."""
-    criteria = wishes.normalised(criteria)
-    return [backend for backend in found.backends if _matches(backend, criteria)]
+    criteria = normalised(criteria)
+    return [backend for backend in found.backends if matches(backend, criteria)]
 
 
 def matching(found: Discovery, criteria: Criteria) -> list[Backend]:
@@ -58,7 +51,7 @@ def matching(found: Discovery, criteria: Criteria) -> list[Backend]:
         raise no_match.disproved(listed[0])  # the next one in the file is not what was meant
     if usable := [backend for backend in listed if backend.usable]:
         return usable
-    raise no_match.nothing_suitable(found, wishes.normalised(criteria))
+    raise no_match.nothing_suitable(found, normalised(criteria))
 
 
 def choose(
@@ -68,36 +61,28 @@ def choose(
     report: Callable[[Finding], None] = lambda _: None,
 ) -> Backend:
     """The best backend that meets `wanted`. `report` hears of troubles met in the search."""
-    criteria = wishes.normalised(criteria)
+    criteria = normalised(criteria)
     found = discover(scope, target, criteria, quick=True)
-    for finding in found.findings:
+    for finding in found.searched.findings:
         report(finding)
     if not shortlist(found, criteria):
-        found = replace(found, backends=tuple(map(_without_twins_guesses, found.backends)))
-    completed: set[str] = set()
-    while (candidate := matching(found, criteria)[0]).id not in completed:
-        backend = complete(candidate, criteria, found.toolchain)
+        # A guess may order the candidates, but only a proof may rule out the last of them.
+        found = replace(found, backends=tuple(map(link.without_guesses, found.backends)))
+    proven: set[str] = set()
+    while (candidate := matching(found, criteria)[0]).id not in proven:
+        backend = prove(candidate, criteria, found.toolchain)
         if scope.saved:
-            recorded = next(b for b in saved.load(scope.saved) if b.id == backend.id)
+            recorded = next(b for b in saved.load_saved(scope.saved) if b.id == backend.id)
             backend = saved.held_to(recorded, backend)
         if not backend.usable:
             raise no_match.disproved(backend)
         if criteria.position_independent and backend.position_independent is False:
             raise no_match.executables_only(backend)
         # An archive's facts are known only now, and may put another ahead of it.
-        completed.add(backend.id)
+        proven.add(backend.id)
         others = [backend if other is candidate else other for other in found.backends]
         found = replace(found, backends=tuple(ranked(others, found.cores)))
     return _certain(candidate, criteria)
-
-
-def _without_twins_guesses(backend: Backend) -> Backend:
-    """A guess may order the candidates, but only a proof may rule out the last of them."""
-    guessed = [fact for fact, known in backend.evidence.items() if known.detail.startswith(TWIN)]
-    evidence = {fact: known for fact, known in backend.evidence.items() if fact not in guessed}
-    unknown: dict[str, Any] = dict.fromkeys(guessed)
-    doubted = replace(backend, evidence=evidence, **unknown)
-    return with_archive_threading(doubted) if "threading" in guessed else doubted
 
 
 def _certain(backend: Backend, criteria: Criteria) -> Backend:

@@ -82,11 +82,20 @@ def unmet(backend: Backend, criteria: Criteria) -> Iterator[str]:
         yield "was built without -fPIC, so it suits executables only"
 
 
+def blas_named(criteria: Criteria) -> str | None:
+    """The user names a pair as BLAS+LAPACK, before that pair exists."""
+    return criteria.id and criteria.id.partition("+")[0]
+
+
 def wants_lapack(criteria: Criteria) -> bool:
-    named_pair = "+" in (criteria.id or "")
-    return named_pair or any("lapack" in (w, catalog.api_of(w)) for w in criteria.require)
+    names_pair = criteria.id != blas_named(criteria)
+    return names_pair or any("lapack" in (w, catalog.api_of(w)) for w in criteria.require)
 
 
 def is_named(backend: Backend, criteria: Criteria) -> bool:
     """A pair also answers to the ID of its BLAS."""
-    return criteria.id in (None, backend.id, backend.id.partition("+")[0])
+    return criteria.id in (None, backend.id, backend.blas_id)
+
+
+def matches(backend: Backend, criteria: Criteria) -> bool:
+    return is_named(backend, criteria) and not any(unmet(backend, criteria))

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.detect.link import assembly
-from blasprobe.detect.search import scanning
-from blasprobe.detect.search.locations import Location, locations_in
-from blasprobe.detect.select import criteria as wishes
+from blasprobe.detect.link import fits
+from blasprobe.detect.search import Location, find_components
+from blasprobe.detect.select.criteria import is_named, lacking, unmet
 from blasprobe.detect.select.discovery import Discovery
 from blasprobe.errors import Unsuitable
 from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Criteria, Scope
@@ -50,13 +49,16 @@ def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:
     scope = found.scope
     if not found.backends:
         return _nothing_found(found, criteria)
-    named = [backend for backend in found.backends if wishes.is_named(backend, criteria)]
+    named = [backend for backend in found.backends if is_named(backend, criteria)]
     if not named:
         ids = [backend.id for backend in found.backends]
         return Unsuitable(
             "unknown-backend",
             f"no backend here has the ID {criteria.id}",
-            evidence=[f"found: {listed(ids, _MOST_SHOWN)}", *_where(found.locations, scope)],
+            evidence=[
+                f"found: {listed(ids, _MOST_SHOWN)}",
+                *_where(found.searched.locations, scope),
+            ],
             fix=did_you_mean(criteria.id or "", ids, "list the IDs with blasprobe detect"),
         )
     if criteria.vendor and not criteria.id:
@@ -67,15 +69,15 @@ def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:
                 f"no backend from {catalog.vendor(criteria.vendor).title} was found",
                 evidence=[
                     f"found only {listed(others, _MOST_SHOWN)}",
-                    *_where(found.locations, scope),
+                    *_where(found.searched.locations, scope),
                 ],
                 fix=_install(criteria),
             )
     nearest = sorted(named, key=lambda backend: distance(backend, criteria))
-    if not any(wishes.unmet(nearest[0], criteria)):
+    if not any(unmet(nearest[0], criteria)):
         return disproved(nearest[0])
     reasons = [
-        f"{backend.id} {listed(wishes.unmet(backend, criteria)) or _unusable(backend)}"
+        f"{backend.id} {listed(unmet(backend, criteria)) or _unusable(backend)}"
         for backend in nearest
     ]
     if len(reasons) > _MOST_SHOWN:
@@ -83,7 +85,7 @@ def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:
     return Unsuitable(
         "nothing-suitable",
         reasons[0] if len(nearest) == 1 else f"no backend is {_described(criteria)}",
-        evidence=[*(reasons if len(nearest) > 1 else ()), *_where(found.locations, scope)],
+        evidence=[*(reasons if len(nearest) > 1 else ()), *_where(found.searched.locations, scope)],
         fix=_remedy(nearest[0], found, criteria),
     )
 
@@ -92,7 +94,7 @@ def _nothing_found(found: Discovery, criteria: Criteria) -> Unsuitable:
     scope = found.scope
     parts = [
         f"{part.path} has {listed(api.upper() for api in part.apis)}, but no Fortran BLAS"
-        for part in found.components
+        for part in found.searched.components
         if part.apis
     ]
     fix = _install(criteria)
@@ -100,7 +102,7 @@ def _nothing_found(found: Discovery, criteria: Criteria) -> Unsuitable:
         fix = "name the BLAS library with --lib, beside any others"
     elif scope.prefixes:
         fix = "point --prefix at the folder that holds lib/, or name the file with --lib"
-    evidence = [*parts[:_MOST_SHOWN], *_where(found.locations, scope)]
+    evidence = [*parts[:_MOST_SHOWN], *_where(found.searched.locations, scope)]
     return Unsuitable("nothing-found", "no BLAS library was found", evidence=evidence, fix=fix)
 
 
@@ -125,7 +127,7 @@ def _where(locations: Sequence[Location], scope: Scope) -> Iterator[str]:
 
 def distance(backend: Backend, criteria: Criteria) -> tuple[bool, int, bool]:
     other_vendor = criteria.vendor not in (None, backend.vendor)
-    return other_vendor, sum(1 for _ in wishes.unmet(backend, criteria)), not backend.usable
+    return other_vendor, sum(1 for _ in unmet(backend, criteria)), not backend.usable
 
 
 def _unusable(backend: Backend) -> str:
@@ -156,18 +158,18 @@ def _remedy(backend: Backend, found: Discovery, criteria: Criteria) -> str:
         return "choose afresh, without --from"
     if criteria.vendor not in (None, backend.vendor):
         return "leave out --vendor or --backend, which disagree"
-    missing = wishes.lacking(backend, criteria)
+    missing = lacking(backend, criteria)
     if not missing:
         return "install such a build, or relax the options; blasprobe detect lists what there is"
     api = missing[0] if missing[0] in APIS else catalog.api_of(missing[0])
     core, toolchain = found.cores[backend.id], found.toolchain
-    elsewhere = scanning.scan(locations_in(Scope(), toolchain)[0], toolchain.target.sysroot)[0]
+    elsewhere = find_components(Scope(), toolchain).components
     suppliers = [
         part
-        for part in (*found.components, *elsewhere)
+        for part in (*found.searched.components, *elsewhere)
         if (missing[0] in part.apis or missing[0] in part.routines)
         and not part.is_core
-        and assembly.fits(part, core)
+        and fits(part, core)
         and (part.vendor is core.vendor or part.vendor.portable_lapack)
         and ("64" in part.path.stem) == (backend.interface == "ilp64")
     ]

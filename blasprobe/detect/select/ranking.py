@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from blasprobe import catalog
-from blasprobe.detect.search.scanning import Component
+from blasprobe.detect.search import Component
 from blasprobe.model import Backend
 
 _WIDTHS = ("lp64", None, "ilp64")
@@ -22,14 +22,14 @@ def _needs_adapters(backend: Backend) -> bool:
 
 
 # Lower is better. The first that differs decides, and its phrase is the explanation.
-_CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
+_PREFERENCES: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
     ("is the only usable one", lambda b, _: (b.status == "foreign") + (not b.usable)),
     ("has all of BLAS", lambda b, _: "blas" not in b.apis),
     ("has LAPACK", lambda b, _: "lapack" not in b.apis),
     ("has the usual 32-bit integers", lambda b, _: _WIDTHS.index(b.interface)),
     ("was found through {origin}", lambda _, core: core.location.tier),
     ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
-    ("has a LAPACK of its own", lambda b, _: "+" in b.id),
+    ("has a LAPACK of its own", lambda b, _: b.blas_id is not None),
     ("is a shared library", lambda b, _: b.linkage != "shared"),
     ("needs no adapters", lambda b, _: _needs_adapters(b)),
     ("does not depend on the environment", lambda b, _: bool(b.environment)),
@@ -39,7 +39,7 @@ _CRITERIA: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
 
 
 def _sort_key(backend: Backend, core: Component) -> tuple[int, ...]:
-    return tuple(score(backend, core) for _, score in _CRITERIA)
+    return tuple(score(backend, core) for _, score in _PREFERENCES)
 
 
 def ranked(backends: Sequence[Backend], cores: dict[str, Component]) -> list[Backend]:
@@ -53,7 +53,7 @@ def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:
     if len(backends) == 1:
         return f"{first.id} is the only one"
     keys = (_sort_key(backend, cores[backend.id]) for backend in backends[:2])
-    for position, ((phrase, _), ours, theirs) in enumerate(zip(_CRITERIA, *keys, strict=True)):
+    for position, ((phrase, _), ours, theirs) in enumerate(zip(_PREFERENCES, *keys, strict=True)):
         if ours != theirs:
             reason = phrase.format(origin=cores[first.id].location.origin)
             return f"{first.id} {reason}" + (f", unlike {backends[1].id}" if position else "")

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog, document
-from blasprobe.detect.probe.proof import complete
-from blasprobe.detect.select.discovery import search
+from blasprobe.detect.select.discovery import discover_installed, prove
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.toolchain import Toolchain
@@ -38,19 +37,22 @@ class Difference(NamedTuple):
         return f"{self.fact} was {self.saved}, and is now {self.now}"
 
 
-def load(path: Path) -> tuple[Backend, ...]:
+def load_saved(path: Path) -> tuple[Backend, ...]:
     backends, _ = document.load(path)
     if not backends or not all(backend.libraries for backend in backends):
         message = f"cannot use {path}: it names no library"
         raise BadInput("saved-damaged", message, fix="save it again with blasprobe gen-cmake")
-    backends = tuple(
-        replace(b, id=b.id.strip().lower(), vendor=b.vendor.strip().lower()) for b in backends
-    )
+    backends = tuple(map(_in_lower_case, backends))
     for backend in backends:
         if not re.fullmatch(r"[a-z0-9][a-z0-9+._-]*", backend.id):  # it goes into generated files
             message = f"cannot use {path}: {backend.id!r} is not an ID"
             raise BadInput("saved-damaged", message, fix="use only letters, digits and + . _ -")
     return backends
+
+
+def _in_lower_case(backend: Backend) -> Backend:
+    words = {name: getattr(backend, name) for name in ("id", "blas_id", "vendor")}
+    return replace(backend, **{name: word and word.strip().lower() for name, word in words.items()})
 
 
 def refresh(saved: Backend, target: Target) -> Backend:
@@ -60,12 +62,13 @@ def refresh(saved: Backend, target: Target) -> Backend:
         message = f"it is no longer there: {listed(gone)} cannot be found"
         return saved.noting(Finding("backend-vanished", "error", message, fix))
     try:
-        found = search(Scope(libraries=saved.libraries), target, Criteria()).backends
+        found = discover_installed(Scope(libraries=saved.libraries), target, Criteria()).backends
     except BadInput as error:
         return saved.noting(error.finding)
     if not found:
         return saved.noting(Finding("backend-changed", "error", "its files hold no BLAS now", fix))
-    backend = replace(min(found, key=lambda b: b.spelling != saved.spelling), id=saved.id)
+    backend = min(found, key=lambda b: b.spelling != saved.spelling)
+    backend = replace(backend, id=saved.id, blas_id=saved.blas_id)
     if backend.interface is None and saved.interface:
         return backend.knowing("given", "the saved file", interface=saved.interface)
     return backend
@@ -74,7 +77,7 @@ def refresh(saved: Backend, target: Target) -> Backend:
 def rediscover(saved: Backend, target: Target) -> Backend:
     """The same files, detected and proven afresh. The result may have failed, or drifted."""
     backend = refresh(saved, target)
-    return complete(backend, Criteria(), Toolchain(target)) if backend.usable else backend
+    return prove(backend, Criteria(), Toolchain(target)) if backend.usable else backend
 
 
 def held_to(saved: Backend, now: Backend) -> Backend:

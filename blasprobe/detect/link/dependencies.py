@@ -8,12 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import Binary, read_binary, try_read
-from blasprobe.binary.closure import Closure, close_over
-from blasprobe.binary.loader import Loaded, Loader
-from blasprobe.detect.link.support_libraries import SupportLibraries, SupportLibrary, is_default
-from blasprobe.detect.search.identify import identify, read_threading
-from blasprobe.detect.search.scanning import library_names
+from blasprobe.binary import Binary, Closure, Loaded, Loader, close_over, read_binary, try_read
+from blasprobe.detect.link.support_libraries import SupportLibraries, is_default
+from blasprobe.detect.search import identify, library_names, read_threading
+from blasprobe.errors import BadInput
+from blasprobe.link_line import LinkLine
 from blasprobe.model import Backend, Finding
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
@@ -57,20 +56,37 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     taken, unresolved = support.cover(open_needs)
 
     used = dict.fromkeys([*siblings, *(p.path for p in taken)])
-    run_paths += [p.path.parent for p in taken if p.flag == str(p.path) and not p.archive]
+    run_paths += [p.path.parent for p in taken if not p.name and not p.archive]
     run_paths = [folder for folder in dict.fromkeys(run_paths) if not is_default(folder, loader)]
-    flags = _file_flags(backend.libraries, list(siblings), list(taken), shared, closure.cyclic)
-    backend = replace(backend, support_libraries=tuple(used), run_paths=tuple(run_paths)).knowing(
+    files = (*backend.libraries, *siblings)
+    line = LinkLine(
+        inputs=(*files, *(p.name or p.path for p in taken)),
+        grouped=len(files) if closure.cyclic else 0,
+        keep_unused=bool(shared) and len(files) + len(taken) > 1,
+        rpath=tuple(_on_target(folder, loader.root) for folder in run_paths),
+        rpath_link=tuple(run_paths) if toolchain.cross or toolchain.target.sysroot else (),
+    )
+    reasons = "; ".join(f"{p.title} for {listed(sorted(s), 2)}" for p, s in taken.items())
+    backend = replace(backend, support_libraries=tuple(used), run_paths=tuple(run_paths))
+    backend = backend.linking(line).knowing(
         "read",
-        "; ".join(f"{Path(p.flag).name} for {listed(sorted(s), 2)}" for p, s in taken.items())
-        or "its files name everything that they need",
-        link_flags=(*flags, *_run_path_flags(run_paths, toolchain)),
+        reasons or "its files name everything that they need",
+        link_flags=tuple(line.flags()),
     )
     if not closure.opaque:
         backend = read_threading(backend, imports, "it imports")
     for finding in _findings(backend, loaded, {name: needs.get(name, "") for name in unresolved}):
         backend = backend.noting(finding)
     return backend
+
+
+def with_shared_link_line(backend: Backend, toolchain: Toolchain) -> Backend:
+    """A damaged file fails this backend, not the whole search."""
+    try:
+        linked = with_link_line(backend, toolchain)
+    except BadInput as error:
+        return backend.noting(error.finding)
+    return linked.knowing("read", "it is a shared library", position_independent=True)
 
 
 def _folders(binaries: Mapping[Path, Binary], backend: Backend) -> list[Path]:
@@ -141,35 +157,8 @@ def best_sibling(
     return None
 
 
-def _file_flags(
-    libraries: Sequence[Path],
-    siblings: Sequence[Path],
-    support: Sequence[SupportLibrary],
-    shared: Sequence[Path],
-    cyclic: bool,
-) -> list[str]:
-    flags = [str(path) for path in (*libraries, *siblings)]
-    if cyclic:
-        flags = ["-Wl,--start-group", *flags, "-Wl,--end-group"]
-    flags += [library.flag for library in support]
-    if shared and len(flags) > 1:
-        # Files that use each other without saying so would be dropped as unneeded.
-        flags = ["-Wl,--push-state,--no-as-needed", *flags, "-Wl,--pop-state"]
-    return flags
-
-
-def _run_path_flags(folders: Sequence[Path], toolchain: Toolchain) -> list[str]:
-    if not folders:
-        return []
-    # Unlike DT_RUNPATH, DT_RPATH serves dependencies too, and LD_LIBRARY_PATH cannot override it.
-    flags = ["-Wl,--disable-new-dtags"]
-    root = loader_for(toolchain).root
-    for folder in folders:
-        on_target = "/" / folder.relative_to(root) if folder.is_relative_to(root) else folder
-        flags.append(f"-Wl,-rpath,{on_target}")
-        if toolchain.cross or toolchain.target.sysroot:
-            flags.append(f"-Wl,-rpath-link,{folder}")
-    return flags
+def _on_target(folder: Path, root: Path) -> Path:
+    return "/" / folder.relative_to(root) if folder.is_relative_to(root) else folder
 
 
 def _findings(

@@ -1,0 +1,37 @@
+"""A report as JSON. docs/ci.md describes it."""
+
+from __future__ import annotations
+
+import json
+
+from blasprobe import document
+from blasprobe.check.records import Report, Result
+
+SCHEMA = 1
+
+
+def as_json(report: Report) -> str:
+    """Its `backends` and `findings` are backend.json's, without the long lists of routines."""
+    backends = [document.plain(backend) for backend in report.backends]
+    record = {
+        "schema": SCHEMA,
+        "generator": document.GENERATOR,
+        "outcome": report.outcome,
+        "exit_status": report.exit_status,
+        "program": report.program,
+        "results": [_result(result) for result in report.results],
+        "findings": report.findings,
+        "backends": [{k: v for k, v in facts.items() if k != "routines"} for facts in backends],
+    }
+    return json.dumps(document.plain(record), indent=2) + "\n"
+
+
+def _result(result: Result) -> dict[str, object]:
+    return {
+        "name": result.name,
+        "backend": result.backend,
+        "state": result.state,
+        "detail": result.detail,
+        "code": result.finding and result.finding.code,
+        "drift": result.drift and result.drift._asdict(),
+    }
