@@ -109,6 +109,8 @@ def _typed(value: Any, kind: Any, where: str) -> Any:
         return {key: _typed(item, arguments[1], f"{where}.{key}") for key, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _record(value, kind, where)
+    if kind is Path and value == "":
+        raise ValueError(f"{where} is an empty path")
     if kind in (str, Path) and isinstance(value, str) and "\0" not in value:
         return kind(value)
     if kind is bool and isinstance(value, bool):

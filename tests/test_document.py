@@ -59,9 +59,13 @@ def test_an_edited_file_is_read_only_if_the_schema_allows_it(tmp_path_factory, k
         jsonschema.Draft202012Validator(SCHEMA).is_valid(content)
         and "\\u0000" not in path.read_text()
     ):
-        assert document.plain(getattr(document.load(path)[0][0], key)) == (
-            sorted(set(value)) if key == "routines" else value
-        )
+        if key == "routines":
+            value = sorted(set(value))
+        elif key == "headers":
+            value = {name: str(Path(file)) for name, file in value.items()}
+        elif key.endswith(("libraries", "_paths", "_dirs")):
+            value = [str(Path(file)) for file in value]
+        assert document.plain(getattr(document.load(path)[0][0], key)) == value
     elif key not in ("format", "spelling"):  # any text, and a partial record, are read
         with pytest.raises(BadInput, match=key):
             document.load(path)

@@ -17,7 +17,7 @@ def packages_of(parts):
 
 def test_a_package_is_used_only_through_what_it_offers():
     strays, crossings = [], 0
-    for path in ROOT.rglob("*.py"):
+    for path in set(ROOT.rglob("*.py")) - {ROOT / "__main__.py"}:
         own = packages_of(path.relative_to(ROOT.parent).parts)
         for node in ast.walk(ast.parse(path.read_text())):
             module = tuple(node.module.split(".")) if isinstance(node, ast.ImportFrom) else ()

@@ -10,12 +10,12 @@ from blasprobe.binary.loader import (
     Reason,
     answered,
     is_privileged,
-    linking,
     missing_versions,
 )
 from blasprobe.binary.reader import (
     contained_symbols,
     link_inputs,
+    linking,
     mentions,
     read_binary,
     search_constants,

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe.binary import elf, foreign
+from blasprobe.binary import foreign
 from blasprobe.binary.files import map_file
 from blasprobe.binary.records import Binary, Damaged, Data, Member
+from blasprobe.binary.symbols import ELF_MAGIC, ElfMember
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
@@ -93,15 +94,15 @@ class Archive:
             ) from error
         return data, 0, len(data)
 
-    def _elf(self, entry: _Entry) -> elf.Elf | None:
+    def _elf(self, entry: _Entry) -> ElfMember | None:
         data, start, size = self._locate(entry)
-        return elf.Elf(data, start, size) if data[start : start + 4] == elf.MAGIC else None
+        return ElfMember(data, start, size) if data[start : start + 4] == ELF_MAGIC else None
 
     def _member(self, offset: int) -> Member:
         if offset not in self._decoded:
             entry = self._entry(offset)
             if view := self._elf(entry):
-                defined, undefined, _, _ = view.link_symbols()
+                defined, undefined, _, _ = view.symbols()
                 member = Member(self._name(entry), defined, undefined, SLIM_LTO in defined)
             else:
                 member = Member(self._name(entry), opaque=True)
@@ -134,8 +135,8 @@ class Archive:
         data, start, size = self._locate(self._entry(min(index.values())))
         head = data[start : start + min(size, 64)]
         self._index = index
-        if head.startswith(elf.MAGIC):
-            machine = elf.Elf(head).machine
+        if head.startswith(ELF_MAGIC):
+            machine = ElfMember(head).machine
             defined = index.keys()
             return Binary(
                 self._path, "elf", "archive", machine, defined, link_obstacle=obstacle, members=self
@@ -171,7 +172,7 @@ class Archive:
         needle = symbol.encode(errors="surrogateescape") + b"\0"
         for entry in self._objects():
             view = self._elf(entry)
-            if view and needle in view.link_names():
+            if view and needle in view.tables()[1]:
                 member = self._member(entry.offset)
                 if symbol in member.undefined:
                     yield member

@@ -1,342 +1,237 @@
-"""ELF of either class and byte order.
-
-Tables are decoded in bulk with `struct`: an archive has thousands of members, and pyelftools
-takes a hundred times longer over them. The tests hold this reader to pyelftools' answers.
-"""
+"""ELF libraries, programs and objects. pyelftools reads their structure; see also symbols.py."""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Iterator, Sequence
+import contextlib
+import functools
+import io
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, cast
 
-from blasprobe.binary.records import Binary, Damaged, Data, Kind, Linking
+from elftools.common.exceptions import ELFError
+from elftools.common.utils import struct_parse
+from elftools.construct import Container
+from elftools.elf.constants import VER_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_D_TAG, ENUM_DT_FLAGS_1, ENUM_E_MACHINE
+from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
+from elftools.elf.hash import GNUHashTable
 
-MAGIC = b"\x7fELF"
-MACHINES = {3: "i386", 40: "arm", 62: "x86_64", 183: "aarch64"}
+from blasprobe.binary.records import Binary, Damaged, Data, Linking
+from blasprobe.binary.symbols import LONGEST_NAME, VERSION_HIDDEN, View
 
-_ET_REL, _ET_EXEC, _ET_DYN = 1, 2, 3
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
-_SHT_SYMTAB, _SHT_DYNSYM = 2, 11
-_DT_NEEDED, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ = 1, 4, 5, 6, 10
-_DT_SONAME, _DT_RPATH, _DT_RUNPATH = 14, 15, 29
-_DT_GNU_HASH, _DT_VERSYM, _DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
-_DT_PLTRELSZ, _DT_RELA, _DT_RELASZ, _DT_REL, _DT_RELSZ = 2, 7, 8, 17, 18
-_DT_PLTREL, _DT_JMPREL, _DT_RELACOUNT = 20, 23, 0x6FFFFFF9
-_DT_VERDEF, _DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
-_DF_1_NODEFLIB, _DF_1_PIE = 0x800, 0x08000000
-_VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
-_STB_WEAK = 2
-_VERSION_HIDDEN = 0x8000
-_LONGEST_CHAIN = 1 << 10
-_LONGEST_NAME = 1 << 16  # keeps an unterminated string table from costing quadratic time
+_MOST_VERSIONS = 1 << 12
 
 
-class _Layout(NamedTuple):
-    header: struct.Struct  # type, machine, phoff, shoff, phnum, shnum, shstrndx
-    segment: struct.Struct  # type, offset, address, size
-    section: struct.Struct  # name, type, offset, size, link
-    symbol: struct.Struct  # name, info, section
-    dynamic: struct.Struct
+class _Strings(bytes):
+    """A string table for pyelftools, whose own would lose a path that is not UTF-8."""
 
-
-_FORMATS = {
-    1: ("16xHH8xII8xH2xHH", "III4xI12x", "II8xIII12x", "I8xBxH", "II"),
-    2: ("16xHH12xQQ8xH2xHH", "I4xQQ8xQ16x", "II16xQQI20x", "IBxH16x", "QQ"),
-}
-_LAYOUTS = {
-    (bits, order): _Layout(*(struct.Struct(sign + text) for text in formats))
-    for bits, formats in _FORMATS.items()
-    for order, sign in ((1, "<"), (2, ">"))
-}
-
-
-class Symbols(NamedTuple):
-    defined: frozenset[str]
-    undefined: frozenset[str]
-    optional: frozenset[str]
-    superseded: frozenset[str]
+    def get_string(self, at: int) -> str:
+        return self[at : self.index(0, at, at + LONGEST_NAME)].decode(errors="surrogateescape")
 
 
 class Elf:
-    """A view of `size` bytes at `start`, every read checked against that size."""
+    """Headers are parsed one by one: ELFFile's iterators would also parse every hash table."""
 
-    def __init__(self, data: Data, start: int = 0, size: int | None = None) -> None:
-        self._data, self._start = data, start
-        self._size = len(data) - start if size is None else size
-        bits, order = self._bytes(4, 2)
-        if (bits, order) not in _LAYOUTS:
-            raise Damaged("its ELF class or byte order is invalid")
-        self._bits, self._sign = bits, "<" if order == 1 else ">"
-        self._layout = layout = _LAYOUTS[bits, order]
-        (
-            self._type,
-            self._machine,
-            self._segments_at,
-            self._sections_at,
-            self._segment_count,
-            self._section_count,
-            self._names_section,
-        ) = layout.header.unpack(self._bytes(0, layout.header.size))
+    def __init__(self, data: Data) -> None:
+        self._view = View(data)
+        self._decoder = self._view.decoder
+        self._view.read(0, self._decoder.header.size)
+        self._file = ELFFile(io.BytesIO(data) if isinstance(data, bytes) else cast(Any, data))
 
-    @property
-    def machine(self) -> str:
-        name = MACHINES.get(self._machine)
-        if name is None:
-            from elftools.elf.enums import ENUM_E_MACHINE
-
-            known = (key for key, number in ENUM_E_MACHINE.items() if number == self._machine)
-            name = next(known, f"machine{self._machine}").removeprefix("EM_").lower()
-        # These share a number between ABIs that cannot be mixed; spell them as uname does.
-        variants = {
-            ("x86_64", 1, "<"): "x32",
-            ("aarch64", 2, ">"): "aarch64_be",
-            ("ppc64", 2, "<"): "ppc64le",
-            ("s390", 2, ">"): "s390x",
-            ("riscv", 2, "<"): "riscv64",
-            ("loongarch", 2, "<"): "loongarch64",
-        }
-        return variants.get((name, self._bits, self._sign), name)
-
-    def _bytes(self, offset: int, size: int) -> bytes:
-        if offset + size > self._size:
+    def _records(self, shape: Any, offset: int, count: int) -> Iterator[Any]:
+        size = shape.sizeof()
+        if offset + count * size > self._view.size:
             raise Damaged("it is truncated: a table runs past its end")
-        return self._data[self._start + offset : self._start + offset + size]
+        return (struct_parse(shape, self._file.stream, offset + n * size) for n in range(count))
 
-    def _table(self, row: struct.Struct, offset: int, count: int) -> list[tuple[int, ...]]:
-        return list(row.iter_unpack(self._bytes(offset, count * row.size)))
+    def _sections(self) -> Iterator[Any]:
+        file = self._file
+        return self._records(file.structs.Elf_Shdr, file["e_shoff"], file.num_sections())
 
-    def _words(self, code: str, offset: int, count: int) -> tuple[int, ...]:
-        raw = self._bytes(offset, count * struct.calcsize(code))
-        return struct.unpack(f"{self._sign}{count}{code}", raw)
+    def _contents(self, section: Any) -> bytes:
+        return self._view.read(section.sh_offset, section.sh_size)
 
-    def _sections(self) -> list[tuple[int, ...]]:
-        if not self._sections_at:
-            return []
-        row = self._layout.section
-        # A count too large for the header is kept in the first section's size.
-        count = self._section_count or self._table(row, self._sections_at, 1)[0][3]
-        return self._table(row, self._sections_at, count)
-
-    def _decode(self, table: bytes, strings: bytes, versions: Sequence[int] = ()) -> Symbols:
-        text = strings.decode("latin-1")
-        find = text.index
-        rows = self._layout.symbol.iter_unpack(table)
-        superseded: frozenset[str] = frozenset()
-        if max(versions, default=0) & _VERSION_HIDDEN:
-            marked = [
-                (row, v & _VERSION_HIDDEN and row[2]) for row, v in zip(rows, versions, strict=True)
-            ]
-            starts = (row[0] for row, hidden in marked if hidden)
-            superseded = frozenset(text[at : find("\0", at, at + _LONGEST_NAME)] for at in starts)
-            rows = (row for row, hidden in marked if not hidden)
-        defined: list[str] = []
-        undefined: list[str] = []
-        optional: list[str] = []
-        for at, info, section in rows:
-            if info >= 16:  # not local
-                group = defined if section else optional if info >> 4 == _STB_WEAK else undefined
-                group.append(text[at : find("\0", at, at + _LONGEST_NAME)])
-        return Symbols(frozenset(defined), frozenset(undefined), frozenset(optional), superseded)
-
-    def _link_tables(self) -> tuple[bytes, bytes]:
-        sections = self._sections()
-        for _, kind, offset, size, link in reversed(sections):
-            if kind == _SHT_SYMTAB:
-                return self._bytes(offset, size), self._bytes(*sections[link][2:4])
-        return b"", b""
-
-    def link_symbols(self) -> Symbols:
-        """The global symbols that the static linker sees."""
-        return self._decode(*self._link_tables())
-
-    def link_names(self) -> bytes:
-        return self._link_tables()[1]
-
-    def contained_symbols(self) -> frozenset[str]:
-        """Every defined name, local ones too. Empty once the file is stripped."""
-        table, strings = self._link_tables()
-        text = strings.decode("latin-1")
-        rows = self._layout.symbol.iter_unpack(table)
-        return frozenset(
-            text[at : text.index("\0", at, at + _LONGEST_NAME)] for at, _, place in rows if place
-        )
-
-    def _segments(self) -> list[tuple[int, ...]]:
-        segments = self._table(self._layout.segment, self._segments_at, self._segment_count)
-        if any(kind == _PT_LOAD and at + size > self._size for kind, at, _, size in segments):
+    @functools.cached_property
+    def _segments(self) -> list[Any]:
+        file = self._file
+        segments = list(self._records(file.structs.Elf_Phdr, file["e_phoff"], file["e_phnum"]))
+        if any(
+            s.p_type == "PT_LOAD" and s.p_offset + s.p_filesz > self._view.size for s in segments
+        ):
             raise Damaged("it is truncated: a loadable segment runs past its end")
         return segments
 
-    def _offset(self, address: int) -> int:
-        for kind, offset, base, size in self._segments():
-            if kind == _PT_LOAD and base <= address < base + size:
-                return offset + address - base
-        raise Damaged("its dynamic section points outside the file")
-
-    def _dynamic(self) -> list[tuple[int, int]]:
-        row = self._layout.dynamic
-        for kind, offset, _, size in self._segments():
-            if kind == _PT_DYNAMIC:
-                entries = self._table(row, offset, size // row.size)
-                end = next((i for i, (tag, _) in enumerate(entries) if not tag), len(entries))
-                return [(entry[0], entry[1]) for entry in entries[:end]]
+    @functools.cached_property
+    def _entries(self) -> list[Any]:
+        shape = self._file.structs.Elf_Dyn
+        for segment in self._segments:
+            if segment.p_type == "PT_DYNAMIC":
+                entries = self._records(shape, segment.p_offset, segment.p_filesz // shape.sizeof())
+                return list(itertools.takewhile(lambda entry: entry.d_tag != "DT_NULL", entries))
         return []
 
-    def dynamic_names(self) -> bytes:
-        tags = dict(self._dynamic())
-        if _DT_STRTAB not in tags:
-            return b""
-        return self._bytes(self._offset(tags[_DT_STRTAB]), tags[_DT_STRSZ])
+    @functools.cached_property
+    def _tags(self) -> dict[str, int]:
+        return {entry.d_tag: entry.d_val for entry in self._entries}
 
-    def _count_dynamic_symbols(self, tags: dict[int, int], sections: list[tuple[int, ...]]) -> int:
-        for _, kind, _, size, _ in sections:
-            if kind == _SHT_DYNSYM:
-                return size // self._layout.symbol.size
-        if _DT_GNU_HASH not in tags:
-            return self._words("I", self._offset(tags[_DT_HASH]), 2)[1]
-        # The GNU table has no count: the last bucket's chain ends at the last symbol.
-        table = self._offset(tags[_DT_GNU_HASH])
-        buckets, first, bloom_words = self._words("I", table, 3)
-        buckets_at = table + 16 + bloom_words * 4 * self._bits
-        last = max(self._words("I", buckets_at, buckets), default=0)
-        if last < first:
-            return first
-        while not self._words("I", buckets_at + 4 * (buckets + last - first), 1)[0] & 1:
-            last += 1
-        return last + 1
+    def _offset(self, tag: str) -> int:
+        """Of the table to which a dynamic tag points."""
+        for segment in self._segments:
+            within = self._tags[tag] - segment.p_vaddr
+            if segment.p_type == "PT_LOAD" and 0 <= within < segment.p_filesz:
+                return int(segment.p_offset + within)
+        raise Damaged("its dynamic section points outside the file")
 
-    def _dynamic_symbols(
-        self, tags: dict[int, int], sections: list[tuple[int, ...]]
-    ) -> tuple[bytes, tuple[int, ...]]:
+    def _table(self, tag: str, size: int) -> bytes:
+        return self._view.read(self._offset(tag), size) if tag in self._tags and size else b""
+
+    @functools.cached_property
+    def dynamic_names(self) -> _Strings:
+        return _Strings(self._table("DT_STRTAB", self._tags.get("DT_STRSZ", 0)))
+
+    def _count_dynamic_symbols(self) -> int:
+        file = self._file
+        for section in self._sections():
+            if section.sh_type == "SHT_DYNSYM":
+                return int(section.sh_size) // self._decoder.symbol.size
+        if "DT_GNU_HASH" in self._tags:
+            hashed = GNUHashTable(file, self._offset("DT_GNU_HASH"), cast(Any, None))
+            return hashed.get_number_of_symbols()
+        return int(
+            struct_parse(file.structs.Elf_Hash, file.stream, self._offset("DT_HASH")).nchains
+        )
+
+    def _dynamic_symbols(self) -> tuple[bytes, tuple[int, ...]]:
         """The table, and each symbol's version number if it has versions."""
-        if _DT_SYMTAB not in tags:
-            return b"", ()
-        count = self._count_dynamic_symbols(tags, sections)
-        table = self._bytes(self._offset(tags[_DT_SYMTAB]), count * self._layout.symbol.size)
-        if _DT_VERSYM not in tags:
-            return table, ()
-        return table, self._words("H", self._offset(tags[_DT_VERSYM]), count)
+        count = self._count_dynamic_symbols() if "DT_SYMTAB" in self._tags else 0
+        table = self._table("DT_SYMTAB", count * self._decoder.symbol.size)
+        return table, self._decoder.versions(self._table("DT_VERSYM", 2 * count))
 
-    def _chain(self, shape: str, offset: int) -> Iterator[tuple[int, ...]]:
-        """Each record's offset and fields. The last field is the distance to the next record."""
-        row = struct.Struct(self._sign + shape)
-        for _ in range(_LONGEST_CHAIN):
-            *fields, step = row.unpack(self._bytes(offset, row.size))
-            yield offset, *fields
-            if not step:
-                return
-            offset += step
-        raise Damaged("its list of symbol versions does not end")
+    def _link_tables(self) -> tuple[bytes, bytes]:
+        """The symbols that the static linker sees, and their names."""
+        sections = list(self._sections())
+        for section in sections:
+            if section.sh_type == "SHT_SYMTAB":
+                return self._contents(section), self._contents(sections[section.sh_link])
+        return b"", b""
 
-    def _relocated(self, tags: dict[int, int]) -> set[int]:
-        """The numbers of the symbols that relocations name."""
-        code, shift = ("I", 8) if self._bits == 1 else ("Q", 32)
-        word = struct.calcsize(code)
-        numbers: set[int] = set()
-        for start, size, width, unnamed in (
-            (_DT_RELA, _DT_RELASZ, 3, tags.get(_DT_RELACOUNT, 0)),
-            (_DT_REL, _DT_RELSZ, 2, 0),
-            (_DT_JMPREL, _DT_PLTRELSZ, 3 if tags.get(_DT_PLTREL) == _DT_RELA else 2, 0),
+    def contained_symbols(self) -> frozenset[str]:
+        """Every defined name, local ones too. Empty once the file is stripped."""
+        symbols = self._decoder.each_symbol(*self._link_tables())
+        return frozenset(name for name, _, defined in symbols if defined)
+
+    def constants(self) -> tuple[int, int] | None:
+        """Where its string literals lie, if its sections tell."""
+        sections, position = list(self._sections()), self._file["e_shstrndx"]
+        names = self._contents(sections[position]) if 0 < position < len(sections) else b""
+        for section in sections:
+            if names.startswith(b".rodata\0", section.sh_name):
+                return section.sh_offset, section.sh_offset + section.sh_size
+        return None
+
+    def _versions(self, kind: Any, tag: str) -> Iterator[tuple[Any, Any]]:
+        """Each version record with each of its names. Found as by the loader: not by section."""
+        if tag not in self._tags:
+            return
+        count = self._tags[f"{tag}NUM"]
+        header = Container(sh_offset=self._offset(tag), sh_info=count)
+        header.update({"sh_flags": 0, "sh_size": 0, "sh_addralign": 0})
+        versions = kind(header, tag, self._file, self.dynamic_names).iter_versions()
+        pairs = ((version, name) for version, names in versions for name in names)
+        yield from itertools.islice(pairs, _MOST_VERSIONS)
+        if next(pairs, None):
+            raise Damaged("its list of symbol versions does not end")
+
+    def _relocated(self) -> set[int]:
+        tags, decoder = self._tags, self._decoder
+        unnamed = tags.get("DT_RELACOUNT", 0) * 3 * decoder.bits // 8  # these come first
+        numbers = set()
+        for start, size, with_addends, skipped in (
+            ("DT_RELA", "DT_RELASZ", True, unnamed),
+            ("DT_REL", "DT_RELSZ", False, 0),
+            ("DT_JMPREL", "DT_PLTRELSZ", tags.get("DT_PLTREL") == ENUM_D_TAG["DT_RELA"], 0),
         ):
-            count = tags.get(size, 0) // word - unnamed * width
-            if start in tags and count > 0:
-                words = self._words(code, self._offset(tags[start]) + unnamed * width * word, count)
-                numbers.update(info >> shift for info in words[1::width])
+            table = self._table(start, tags.get(size, 0))[skipped:]
+            numbers |= decoder.relocated(table, with_addends)
         return numbers
 
-    def _version_needs(self, tags: dict[int, int]) -> Iterator[tuple[int, str, str, bool]]:
-        """For each version that it needs: its number, the library, its name, and if it is weak."""
-        if _DT_VERNEED in tags:
-            strings = self.dynamic_names()
-            for at, file, first in self._chain("4xIII", self._offset(tags[_DT_VERNEED])):
-                for _, flags, number, name in self._chain("4xHHII", at + first):
-                    weak = bool(flags & _VER_FLG_WEAK)
-                    yield number, _text(strings, file), _text(strings, name), weak
-
     def linking(self) -> Linking:
-        tags = dict(self._dynamic())
-        strings = self.dynamic_names()
-        offers = {}
-        if _DT_VERDEF in tags:
-            for at, flags, number, first in self._chain("2xHH6xII", self._offset(tags[_DT_VERDEF])):
-                if not flags & _VER_FLG_BASE:
-                    offers[number] = _text(strings, self._words("I", at + first, 1)[0])
-        needs = list(self._version_needs(tags))
-        titles = offers | {number: name for number, _, name, _ in needs}
-        table, numbers = self._dynamic_symbols(tags, self._sections())
-        named = self._relocated(tags)
-        text = strings.decode("latin-1")
+        offers: dict[int, str] = {}
+        for version, name in self._versions(GNUVerDefSection, "DT_VERDEF"):
+            if not version["vd_flags"] & VER_FLAGS.VER_FLG_BASE:
+                offers.setdefault(version["vd_ndx"], name.name)  # its parents follow
+        needs = list(self._versions(GNUVerNeedSection, "DT_VERNEED"))
+        titles = offers | {need["vna_other"]: need.name for _, need in needs}
+        table, numbers = self._dynamic_symbols()
+        named = self._relocated()
         relocated, versions, older = set(), {}, set()
-        for index, (at, info, section) in enumerate(self._layout.symbol.iter_unpack(table)):
-            version = titles.get(numbers[index] & ~_VERSION_HIDDEN) if numbers else None
-            if info >= 16 and (version or index in named):
-                name = text[at : text.index("\0", at, at + _LONGEST_NAME)]
-                if index in named:
-                    relocated.add(name)
-                if version and section and numbers[index] & _VERSION_HIDDEN:
-                    older.add((name, version))
-                elif version:
-                    versions[name] = version
-        requires = tuple((file, name) for _, file, name, weak in needs if not weak)
+        symbols = self._decoder.each_symbol(table, self.dynamic_names)
+        for index, (symbol, is_global, defined) in enumerate(symbols):
+            if is_global and index in named:
+                relocated.add(symbol)
+            if is_global and numbers and (title := titles.get(numbers[index] & ~VERSION_HIDDEN)):
+                if defined and numbers[index] & VERSION_HIDDEN:
+                    older.add((symbol, title))
+                else:
+                    versions[symbol] = title
+        requires = tuple(
+            (library.name, need.name)
+            for library, need in needs
+            if not need["vna_flags"] & VER_FLAGS.VER_FLG_WEAK
+        )
         return Linking(
             frozenset(relocated), versions, frozenset(older), frozenset(offers.values()), requires
         )
 
-    def _constants(self, sections: list[tuple[int, ...]]) -> tuple[int, int] | None:
-        if not 0 < self._names_section < len(sections):
-            return None
-        names = self._bytes(*sections[self._names_section][2:4])
-        for name, _, offset, size, _ in sections:
-            if names.startswith(b".rodata\0", name):
-                return offset, offset + size
-        return None
+    def _texts(self, tag: str) -> list[str]:
+        return [self.dynamic_names.get_string(e.d_val) for e in self._entries if e.d_tag == tag]
+
+    def _folders(self, tag: str) -> tuple[str, ...]:
+        return tuple(folder for text in self._texts(tag) for folder in text.split(":"))
 
     def binary(self, path: Path) -> Binary:
-        if self._type == _ET_REL:
-            return Binary(path, "elf", "object", self.machine, *self.link_symbols())
-        if self._type not in (_ET_EXEC, _ET_DYN):
+        kind, named = self._file["e_type"], self._file["e_machine"]
+        machine = self._decoder.machine(ENUM_E_MACHINE[named] if isinstance(named, str) else named)
+        if kind == "ET_REL":
+            symbols = self._decoder.global_symbols(*self._link_tables())
+            return Binary(path, "elf", "object", machine, *symbols)
+        if kind not in ("ET_EXEC", "ET_DYN"):
             raise Damaged("it is an ELF file, but not a library, a program or an object")
-        entries = self._dynamic()
-        tags = dict(entries)
-        sections = self._sections()
-        strings = self.dynamic_names()
-        table, versions = self._dynamic_symbols(tags, sections)
-
-        def texts(wanted: int) -> list[str]:
-            return [_text(strings, at) for tag, at in entries if tag == wanted]
-
-        def folders(wanted: int) -> tuple[str, ...]:
-            return tuple(folder for text in texts(wanted) for folder in text.split(":"))
-
+        flags = self._tags.get("DT_FLAGS_1", 0)
+        table, versions = self._dynamic_symbols()
         interpreters = [
-            _text(self._bytes(offset, size), 0)
-            for kind, offset, _, size in self._segments()
-            if kind == _PT_INTERP and size
+            _Strings(self._view.read(segment.p_offset, segment.p_filesz)).get_string(0)
+            for segment in self._segments
+            if segment.p_type == "PT_INTERP" and segment.p_filesz
         ]
         is_program = (
-            self._type == _ET_EXEC
-            or tags.get(_DT_FLAGS_1, 0) & _DF_1_PIE
-            or (interpreters and _DT_SONAME not in tags)
+            kind == "ET_EXEC"
+            or flags & ENUM_DT_FLAGS_1["DF_1_PIE"]
+            or (interpreters and "DT_SONAME" not in self._tags)
         )
-        kind: Kind = "executable" if is_program else "shared"
+        has_sections = next(self._sections(), None) is not None
         return Binary(
             path,
             "elf",
-            kind,
-            self.machine,
-            *self._decode(table, strings, versions),
-            needed=tuple(texts(_DT_NEEDED)),
-            soname=next(iter(texts(_DT_SONAME)), None),
-            rpath=folders(_DT_RPATH),
-            runpath=folders(_DT_RUNPATH),
+            "executable" if is_program else "shared",
+            machine,
+            *self._decoder.global_symbols(table, self.dynamic_names, versions),
+            needed=tuple(self._texts("DT_NEEDED")),
+            soname=next(iter(self._texts("DT_SONAME")), None),
+            rpath=self._folders("DT_RPATH"),
+            runpath=self._folders("DT_RUNPATH"),
             interpreter=next(iter(interpreters), None),
-            skips_default_folders=bool(tags.get(_DT_FLAGS_1, 0) & _DF_1_NODEFLIB),
-            link_obstacle=None if sections else "its section headers were stripped",
-            constants=self._constants(sections),
+            skips_default_folders=bool(flags & ENUM_DT_FLAGS_1["DF_1_NODEFLIB"]),
+            link_obstacle=None if has_sections else "its section headers were stripped",
         )
 
 
-def _text(strings: bytes, at: int) -> str:
-    return strings[at : strings.index(0, at, at + _LONGEST_NAME)].decode(errors="surrogateescape")
+@contextlib.contextmanager
+def opened(data: Data) -> Iterator[Elf]:
+    try:
+        yield Elf(data)
+    except ELFError as error:
+        raise Damaged(f"its ELF tables are inconsistent: {error}") from error

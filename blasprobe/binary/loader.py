@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from blasprobe.binary import elf, ldso
-from blasprobe.binary.files import map_file, reading
-from blasprobe.binary.reader import read_binary, try_read
-from blasprobe.binary.records import Binary, Linking
+from blasprobe.binary import ldso
+from blasprobe.binary.files import reading
+from blasprobe.binary.reader import linking, read_binary, try_read
+from blasprobe.binary.records import Binary
 from blasprobe.errors import BadInput
 
 _TOKEN = re.compile(r"\$(ORIGIN|LIB|PLATFORM)\b|\$\{(ORIGIN|LIB|PLATFORM)\}")
@@ -236,12 +236,6 @@ def is_privileged(program: Path) -> bool:
         return os.getuid() != 0 and bool(os.getxattr(program, "security.capability"))
     except OSError:
         return False
-
-
-@functools.lru_cache(maxsize=256)
-def linking(binary: Binary) -> Linking:
-    with reading(binary.path):
-        return elf.Elf(map_file(binary.path)).linking()
 
 
 def answered(symbols: Set[str], user: Binary, library: Binary) -> set[str]:

@@ -5,17 +5,30 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from blasprobe.binary import archive, elf, foreign, script
+from blasprobe.binary import archive, foreign, script
 from blasprobe.binary.files import map_file, reading
-from blasprobe.binary.records import Binary, Damaged, Data
+from blasprobe.binary.records import Binary, Damaged, Data, Linking
+from blasprobe.binary.symbols import ELF_MAGIC
 from blasprobe.errors import BadInput
+
+if TYPE_CHECKING:
+    from blasprobe.binary.elf import Elf
 
 _ARCHIVES = (archive.MAGIC, archive.THIN_MAGIC)
 _DEEPEST_SCRIPT = 8
 _LONGEST_CONSTANT = 256
+_SEARCHED_WHOLE = 2 << 20  # up to this size, that is quicker than finding its table of names
+
+
+def _elf(data: Data) -> AbstractContextManager[Elf]:
+    from blasprobe.binary import elf  # pyelftools is slow to import, and archives do without it
+
+    return elf.opened(data)
 
 
 def read_binary(path: Path) -> Binary:
@@ -43,8 +56,9 @@ def _read(real_path: str, _version: tuple[int, ...]) -> Binary:
     path = Path(real_path)
     data = map_file(path)
     head = data[:8]
-    if head.startswith(elf.MAGIC):
-        return elf.Elf(data).binary(path)
+    if head.startswith(ELF_MAGIC):
+        with _elf(data) as elf:
+            return elf.binary(path)
     if head in _ARCHIVES:
         return archive.Archive(path, data).binary()
     if head.startswith(foreign.PE_MAGIC):
@@ -72,24 +86,45 @@ def link_inputs(path: Path, sysroot: Path | None = None, _depth: int = 0) -> lis
     return list(dict.fromkeys(inputs))
 
 
-def mentions(path: Path, fragments: Iterable[bytes]) -> bool:
+def mentions(path: Path, fragments: Sequence[bytes]) -> bool:
     """Whether some symbol's name may hold one of these. Far cheaper than reading the symbols."""
+
+    def holds(data: Data) -> bool:
+        return any(data.find(fragment) >= 0 for fragment in fragments)
+
     try:
         with reading(path):
             names: Data = map_file(path)
-            if names[:4] == elf.MAGIC:
-                names = elf.Elf(names).dynamic_names()
+            if len(names) <= _SEARCHED_WHOLE and not holds(names):
+                return False
+            if names[:4] == ELF_MAGIC:
+                with _elf(names) as elf:
+                    names = elf.dynamic_names
             elif names[:8] in _ARCHIVES:
                 names = archive.Archive(path, names).index_bytes() or names
-            return any(names.find(fragment) >= 0 for fragment in fragments)
+            return holds(names)
     except BadInput:
         return False
 
 
 def contained_symbols(binary: Binary) -> frozenset[str]:
     """Every name that an ELF file defines, exported or not. Empty once it is stripped."""
-    with reading(binary.path):
-        return elf.Elf(map_file(binary.path)).contained_symbols()
+    with reading(binary.path), _elf(map_file(binary.path)) as elf:
+        return elf.contained_symbols()
+
+
+@functools.lru_cache(maxsize=256)
+def linking(binary: Binary) -> Linking:
+    with reading(binary.path), _elf(map_file(binary.path)) as elf:
+        return elf.linking()
+
+
+@functools.lru_cache(maxsize=256)
+def _constants(binary: Binary) -> tuple[int, int] | None:
+    if binary.format != "elf" or binary.kind not in ("shared", "executable"):
+        return None
+    with _elf(map_file(binary.path)) as elf:
+        return elf.constants()
 
 
 def search_constants(
@@ -105,7 +140,7 @@ def search_constants(
             data = binary.members.contents(near) if near in binary.defined else b""
         else:
             data = map_file(binary.path)
-        at, end = binary.constants or (0, len(data))
+        at, end = _constants(binary) or (0, len(data))
         needle = start.encode()
         while (at := data.find(needle, min(at, len(data)), min(end, len(data)))) >= 0:
             text = data[at : at + _LONGEST_CONSTANT].decode("latin-1")

@@ -52,7 +52,6 @@ class Binary:
     interpreter: str | None = None
     skips_default_folders: bool = False  # linked with -z nodefaultlib
     link_obstacle: str | None = None  # why a linker may refuse it
-    constants: tuple[int, int] | None = None  # where its strings lie, if known
     members: Members | None = field(default=None, repr=False)
 
 

@@ -7,14 +7,15 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from blasprobe.binary import archive, elf
+from blasprobe.binary import archive
+from blasprobe.binary.symbols import ELF_MAGIC, MACHINES
 
 _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
-_IDENT = elf.MAGIC + b"\2\1\1"
+_IDENT = ELF_MAGIC + b"\2\1\1"
 _SEGMENT = struct.Struct("<IIQQQQQQ")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
-_MACHINE_NUMBERS = {name: number for number, name in elf.MACHINES.items()}
+_MACHINE_NUMBERS = {name: number for number, name in MACHINES.items()}
 
 
 class _Jump(NamedTuple):

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from blasprobe.binary import read_binary
-from fixtures.samples import damage, make_samples, read_everything
+from fixtures.samples import make_samples
+from tests.support.fuzzing import damage, read_everything
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "250"))
 

@@ -1,4 +1,4 @@
-"""Our bulk reader against pyelftools, on real files of every class and byte order."""
+"""Our bulk decoding against pyelftools' own, on real files of every class and byte order."""
 
 import struct
 

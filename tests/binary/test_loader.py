@@ -13,8 +13,8 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blasprobe.binary import ldso, read_binary
-from blasprobe.binary.loader import Loader, answered, is_privileged, linking, missing_versions
+from blasprobe.binary import ldso, linking, read_binary
+from blasprobe.binary.loader import Loader, answered, is_privileged, missing_versions
 from blasprobe.binary.writer import anchor_library
 from blasprobe.errors import BadInput
 from fixtures import programs

@@ -18,7 +18,7 @@ KNOWN = [
 
 
 @pytest.mark.parametrize(
-    ("routine", "spelling", "symbol"),
+    ("routine", "mangling", "symbol"),
     [
         ("dznrm2", Mangling("", "_64_", "64_"), "dznrm2_64_"),
         ("cblas_dznrm2", Mangling("", "_64_", "64_"), "cblas_dznrm264_"),
@@ -26,7 +26,7 @@ KNOWN = [
         ("LAPACKE_dgesv_work", Mangling("scipy_", "_64_", "64_"), "scipy_LAPACKE_dgesv_work64_"),
     ],
 )
-def test_spellings_seen_in_real_libraries(routine, mangling, symbol):
+def test_manglings_seen_in_real_libraries(routine, mangling, symbol):
     assert catalog.mangle(routine, mangling) == symbol
     assert catalog.demangle(symbol) == (routine, mangling)
 

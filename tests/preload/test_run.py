@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from fixtures import programs
-from fixtures.programs import RIGHT, blas_library, blis, netlib, openblas, served_by, traced
+from fixtures.programs import RIGHT, blas_library, blis, netlib, openblas
 from tests.support.real import debian
 from tests.support.shell import blasprobe
+from tests.support.tracing import served_by, traced
 
 REPORTING = pytest.mark.parametrize("report", [(), ("--report",)], ids=["quiet", "report"])
 

@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 from fixtures import programs
-from fixtures.programs import RIGHT, blas_library, blis, netlib, served_by, traced, wrapper
+from fixtures.programs import RIGHT, blas_library, blis, netlib
 from tests.support.real import tool
 from tests.support.shell import blasprobe, run
+from tests.support.tracing import served_by, traced, wrapper
 
 MODES = pytest.mark.parametrize("mode", [(), ("--lazy",)], ids=["plain", "forwarded"])
 

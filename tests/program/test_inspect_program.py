@@ -10,9 +10,10 @@ from blasprobe.model import Target
 from blasprobe.program import examine, hazards
 from fixtures import programs
 from fixtures.imitations import shared_library
-from fixtures.programs import blas_library, blis, inspected, netlib, openblas, served_by, traced
+from fixtures.programs import blas_library, blis, netlib, openblas
 from tests.support.real import debian, prefix, tool
 from tests.support.shell import blasprobe, run
+from tests.support.tracing import inspected, served_by, traced
 
 
 @pytest.fixture(scope="module")

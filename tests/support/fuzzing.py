@@ -1,0 +1,44 @@
+"""Damaging a file, and reading it in every way."""
+
+import contextlib
+
+from blasprobe.binary import (
+    contained_symbols,
+    link_inputs,
+    linking,
+    mentions,
+    read_binary,
+    search_constants,
+)
+from blasprobe.binary.closure import close_over
+from blasprobe.errors import BadInput
+
+
+def damage(data, random):
+    """Cut short, or with a few bytes changed: mostly in the headers and tables at either end."""
+    data = bytearray(data)
+    if random.random() < 0.15:
+        return data[: random.randrange(len(data))]
+    for _ in range(random.randint(1, 6)):
+        reach = min(len(data), random.choice([64, 512, 2048, len(data)]))
+        at = random.choice([1, 1, -1]) * random.randrange(reach) % len(data)
+        new = random.choice(
+            [random.randbytes(1), b"\xff" * 4, bytes(4), b"\xff" * 7 + b"\x7f", b"9"]
+        )
+        data[at : at + len(new)] = new
+    return data
+
+
+def read_everything(path):
+    """Every way in which a file is read. The only allowed failure is BadInput."""
+    mentions(path, [b"gemm"])
+    with contextlib.suppress(BadInput):
+        binary = read_binary(link_inputs(path)[0])
+        search_constants(binary, "text", near="dgemm_")
+        if binary.members:
+            close_over([binary], binary.defined)
+        elif binary.format == "elf":
+            contained_symbols(binary)
+            linking(binary)
+        return True
+    return False
