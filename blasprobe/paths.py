@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 from blasprobe.errors import BadInput
 
-_IN_RUN_PATHS = {
-    ":": "the loader splits run paths and preloads at a colon",
+_IN_RPATHS = {
+    ":": "the loader splits RPATH and preloads at a colon",
     "$": "the loader and build tools expand what follows a dollar sign",
     ",": "the compiler splits linker options at a comma",
 }
 _IN_BUILD_FILES = {
-    **_IN_RUN_PATHS,
+    **_IN_RPATHS,
     ";": "CMake splits lists at a semicolon",
     "\\": "CMake takes a backslash for a folder separator",
     '"': "CMake's checks do not survive a double quote",
@@ -26,8 +26,8 @@ _IN_BUILD_FILES = {
 }
 
 
-def refuse_unsafe(paths: Iterable[str | os.PathLike[str]], *, run_paths_only: bool = False) -> None:
-    causes = _IN_RUN_PATHS if run_paths_only else _IN_BUILD_FILES
+def refuse_unsafe(paths: Iterable[str | os.PathLike[str]], *, rpath_only: bool = False) -> None:
+    causes = _IN_RPATHS if rpath_only else _IN_BUILD_FILES
     for path in map(str, paths):
         if character := next((c for c in path if c in causes), None):
             raise BadInput(

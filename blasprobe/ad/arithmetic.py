@@ -35,7 +35,8 @@ def _tangent(slot: Slot | None) -> Array:
 
 @handles(np.add)
 def add(a: Any, b: Any) -> Any:
-    (x, dx), (y, dy) = split(a), split(b)
+    x, dx = split(a)
+    y, dy = split(b)
 
     def pull(out: Slot) -> None:
         owned = out.owned and not (dx and dy)
@@ -49,7 +50,8 @@ def add(a: Any, b: Any) -> Any:
 
 @handles(np.subtract)
 def subtract(a: Any, b: Any) -> Any:
-    (x, dx), (y, dy) = split(a), split(b)
+    x, dx = split(a)
+    y, dy = split(b)
 
     def pull(out: Slot) -> None:
         if dy:
@@ -121,7 +123,8 @@ def _by_slopes(function: Any, *slopes: Callable[..., Array], real_only: bool = F
     def handler(*operands: Any) -> Any:
         if len(operands) == 2:
             x, dx, y, dy = split_factors(*operands)
-            values, slots = (x, y), (dx, dy)
+            values = (x, y)
+            slots = (dx, dy)
         else:
             values, slots = zip(*map(split, operands), strict=True)
         result = function(*values)
@@ -146,7 +149,8 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
     return numerator / (denominator + (denominator == 0))
 
 
-_LOG2, _LOG10 = float(np.log(2)), float(np.log(10))
+_LOG2 = float(np.log(2))
+_LOG10 = float(np.log(10))
 _SLOPES: dict[Any, tuple[Callable[..., Array], ...]] = {
     np.negative: (lambda r, x: -1,),
     np.square: (lambda r, x: 2 * x,),
@@ -201,7 +205,8 @@ def power(a: Any, b: Any) -> Any:
 
 @handles(np.absolute, np.fabs)
 def absolute(a: Tracer) -> Any:
-    x, dx = a.value, a.slot
+    x = a.value
+    dx = a.slot
     size = abs(x)
 
     def direction() -> Array:
@@ -225,7 +230,8 @@ def angle(z: Tracer) -> Any:
 @handles(np.where)
 def where(condition: Any, a: Any, b: Any) -> Any:
     chosen = np.array(value_of(condition), dtype=bool)
-    (x, dx), (y, dy) = split(a), split(b)
+    x, dx = split(a)
+    y, dy = split(b)
 
     def pull(out: Slot) -> None:
         if dx:

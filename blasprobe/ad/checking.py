@@ -73,7 +73,8 @@ def _difference(
         return _terms(seed, fun(map_leaves(lambda _: next(moved), x)))
 
     step = epsilon ** (1 / 3)
-    ahead, behind = terms_at(step), terms_at(-step)
+    ahead = terms_at(step)
+    behind = terms_at(-step)
     slopes = (ahead - behind) / (2 * step)
     rounding = 10 * epsilon * np.linalg.norm(ahead) / step
     return slopes.sum(), (rtol or 30 * epsilon**0.5) * np.linalg.norm(slopes) + rounding

@@ -37,12 +37,14 @@ def custom_rule(
             return function(*args, **kwargs)
         values = [_read_only(x.value) if type(x) is Tracer else tape.hold(x) for x in args]
         if updates is None:
-            returned, result = None, function(*values, **kwargs)
+            returned = None
+            result = function(*values, **kwargs)
         else:
             if slots[updates] is None:
                 raise unsupported(f"{name} into a constant", "make it active: 0 * x + constant")
             changed = list(values)
-            result = changed[updates] = np.array(values[updates])
+            result = np.array(values[updates])
+            changed[updates] = result
             returned = function(*changed, **kwargs)
         result = _one_array(name, result)
         if result.dtype.kind not in "fc":

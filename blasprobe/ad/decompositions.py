@@ -82,12 +82,16 @@ def qr(a: Any, mode: str = "reduced") -> Any:
         raise unsupported(f"qr in mode {mode}, whose extra vectors are arbitrary", "use 'reduced'")
     if a.ndim > 2:
         return over_stacks(lambda matrix: qr(matrix, mode), a)
-    dx, native, k = a.slot, rules[a.dtype], min(m, n)
-    q, r = spaced(m, k, a.dtype), spaced(k, n, a.dtype)
+    dx = a.slot
+    native = rules[a.dtype]
+    k = min(m, n)
+    q = spaced(m, k, a.dtype)
+    r = spaced(k, n, a.dtype)
     native.qr(m=m, n=n, a=stored_as(a.value, False), q=q, r=r)
 
     def push() -> tuple[Array, Array]:
-        dq, dr = np.empty_like(q, order="F"), np.empty_like(r, order="F")
+        dq = np.empty_like(q, order="F")
+        dr = np.empty_like(r, order="F")
         native.qr_jvp(m=m, n=n, da=tangent_as(dx, False), q=q, dq=dq, r=r, dr=dr)
         return dq, dr
 
@@ -103,19 +107,23 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
     a = square("eigh", a)
     if a.ndim > 2:
         return over_stacks(lambda matrix: eigh(matrix, UPLO), a)
-    dx, native, v = a.slot, rules[a.dtype], copy_in("F", a.value)
-    w, flags = np.empty(len(v), v.real.dtype), {"jobz": "V", "uplo": _triangle(UPLO), "n": len(v)}
-    native.heevd(**flags, a=v, w=w)
+    dx = a.slot
+    native = rules[a.dtype]
+    v = copy_in("F", a.value)
+    w = np.empty(len(v), v.real.dtype)
+    uplo = _triangle(UPLO)
+    native.heevd(jobz="V", uplo=uplo, n=len(v), a=v, w=w)
     _watch_phases(dx)
 
     def push() -> tuple[Array, Array]:
-        dw, dv = np.empty_like(w), copy_in("F", dx.tangent)
-        native.heevd_jvp(**flags, a_out=v, da=dv, w=w, dw=dw)
+        dw = np.empty_like(w)
+        dv = copy_in("F", dx.tangent)
+        native.heevd_jvp(jobz="V", uplo=uplo, n=len(v), a_out=v, da=dv, w=w, dw=dw)
         return dw, dv
 
     def pull(of_w: Slot, of_v: Slot) -> None:
         adjoint = of_v.buffer("F")
-        native.heevd_vjp(**flags, a_out=v, da=adjoint, w=w, dw=_seed(of_w))
+        native.heevd_vjp(jobz="V", uplo=uplo, n=len(v), a_out=v, da=adjoint, w=w, dw=_seed(of_w))
         dx.add(adjoint)
 
     return EighResult(*record_several((w, _like(a.value, v)), push, pull, dx))
@@ -134,8 +142,11 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
         raise unsupported("the full svd, whose extra vectors are arbitrary", "full_matrices=False")
     if a.ndim > 2:
         return over_stacks(lambda matrix: svd(matrix, full_matrices, compute_uv), a)
-    dx, native, k = a.slot, rules[a.dtype], min(m, n)
-    u, vt = spaced(m, k, a.dtype), spaced(k, n, a.dtype)
+    dx = a.slot
+    native = rules[a.dtype]
+    k = min(m, n)
+    u = spaced(m, k, a.dtype)
+    vt = spaced(k, n, a.dtype)
     s = np.empty(k, u.real.dtype)
     common = {"jobz": "S", "m": m, "n": n, "s": s, "u": u, "vt": vt}
     consumed = spaced(m, n, a.dtype)
@@ -144,7 +155,9 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     _watch_phases(dx)
 
     def push() -> tuple[Array, Array, Array]:
-        du, ds, dvt = (np.empty_like(each, order="F") for each in (u, s, vt))
+        du = np.empty_like(u, order="F")
+        ds = np.empty_like(s, order="F")
+        dvt = np.empty_like(vt, order="F")
         native.gesdd_jvp(**common, da=copy_in("F", dx.tangent), ds=ds, du=du, dvt=dvt)
         return du, ds, dvt
 
@@ -207,15 +220,18 @@ def hermitian_function(
     if a.ndim > 2:
         return over_stacks(lambda matrix: hermitian_function(matrix, function, UPLO), a)
     matrix, dx = split(a)
-    (x, flipped), native = stored(matrix), rules[matrix.dtype]
+    x, flipped = stored(matrix)
+    native = rules[matrix.dtype]
     raised: list[BaseException] = []
-    described, uplo = _describe(function, raised), _triangle(UPLO, flipped)
-    v, result = (np.empty(x.shape, x.dtype, "F") for _ in range(2))
+    described = _describe(function, raised)
+    uplo = _triangle(UPLO, flipped)
+    v = np.empty(x.shape, x.dtype, "F")
+    result = np.empty(x.shape, x.dtype, "F")
     w = np.empty(len(x), x.real.dtype)
 
     def call(rule: Any, **operands: Array) -> None:
         try:
-            rule(function=ctypes.addressof(described), uplo=uplo, n=len(v), v=v, w=w, **operands)
+            rule(function=described, uplo=uplo, n=len(v), v=v, w=w, **operands)
         finally:
             if raised:
                 raise raised.pop()

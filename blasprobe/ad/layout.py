@@ -21,7 +21,8 @@ def in_one_precision(a: Any, b: Any) -> tuple[Any, Any]:
     """The same for two operands."""
     if type(a) in _ARRAYS and type(b) in _ARRAYS and a.dtype is b.dtype and a.dtype in rules:
         return a, b
-    a, b = (x if type(x) is Tracer else np.asarray(x) for x in (a, b))
+    a = a if type(a) is Tracer else np.asarray(a)
+    b = b if type(b) is Tracer else np.asarray(b)
     dtype = np.result_type(a.dtype, b.dtype)
     dtype = np.dtype(float) if dtype.kind in "biu" else dtype.newbyteorder("=")
     if dtype not in rules:
@@ -98,7 +99,8 @@ def dotc(x: Array, y: Array) -> Array:
     """The sum of conj(x) y, for arrays of one shape and BLAS type."""
     if not (x.ndim == 1 and x.flags.carray and y.flags.carray):
         order = order_of(x)
-        x, y = flat(x, order), flat(y, order)
+        x = flat(x, order)
+        y = flat(y, order)
     result = np.empty(1, x.dtype)
     rules[x.dtype].dotc(n=len(x), x=x, y=y, result=result)
     return result[0]

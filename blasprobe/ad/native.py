@@ -1,29 +1,26 @@
-"""The runtime's functions on NumPy arrays: `rules[dtype].gemm_vjp(transa="N", a=a, da=da, ...)`.
-
-Parameters have the header's names, without the strides, and a missing array is null. A matrix has
-unit stride down its columns, a vector is one-dimensional, and a scalar is an array of one element.
-"""
+"""The runtime's functions on NumPy arrays: `rules[dtype].gemm_vjp(transa="N", a=a, da=da, ...)`."""
 
 from __future__ import annotations
 
 import ctypes
-import struct
+import functools
 import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from blasprobe.ad import errors, library
+from blasprobe.ad.signatures import NativeFunction, Rules
 from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode, Operand, Rule
 from blasprobe.errors import BlasprobeError
 
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 
-_NUMBERS = {"flag": "ord({})", "size": "{}", "function": "{}"}
+_BUILT_IN = "blasprobe_ad_python_function"
 _STATUS_NAMES = {value: name for name, (value, _) in STATUSES.items()}
 _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
     "TOO_LARGE": (errors.ShapeError, "build the runtime with --interface ilp64"),
@@ -76,59 +73,58 @@ def _report(routine: str, status: int) -> None:
     raise kind(f"ad-{name.lower().replace('_', '-')}", message, fix=fix)
 
 
-def _code(operand: Operand, precision: str) -> bytes:
-    """How the runtime is to pass an operand: see native/numpy.cpp."""
-    argument = operand.argument
-    if argument.kind in _NUMBERS:
-        return b"n\0"
-    kind = argument.kind[0] if operand.stride else "p"
-    return bytes([ord(kind), np.dtype(DTYPES[argument.element(precision)]).itemsize])
+def _bind(rule: Rule, precision: str, mode: Mode) -> NativeFunction:
+    runtime = _runtime()
+    routine = rule.routines[precision]
+    symbol = rule.symbol(precision, mode)
+    report = functools.partial(_report, routine)
+    if not hasattr(runtime, symbol):
+        raise errors.unsupported(f"{routine} with this older runtime", "build it again")
+    if not hasattr(runtime, _BUILT_IN):  # built by release 0.1.0
+        return functools.partial(_through_ctypes, runtime[symbol], rule.operands(mode), report)
+    built_in = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
+    function: NativeFunction = built_in((_BUILT_IN, runtime))(symbol.encode(), report)
+    return function
 
 
-def _bind(rule: Rule, precision: str, mode: Mode) -> Callable[..., None]:
-    """Compiles the call to straight-line code: a loop over the table would triple its cost."""
-    runtime, routine, operands = _runtime(), rule.routines[precision], rule.operands(mode)
-    try:
-        address = ctypes.cast(runtime[rule.symbol(precision, mode)], ctypes.c_void_p).value
-    except AttributeError:
-        raise errors.unsupported(f"{routine} with this older runtime", "build it again") from None
-    codes = b"".join(_code(operand, precision) for operand in operands)
-    fields = struct.pack("3P48s", address, id(None), object.__basicsize__, codes)
-    plan = np.frombuffer(fields, np.uintp).copy()
-    scope: dict[str, Any] = {
-        "__name__": __name__,
-        "plan": plan,
-        "native": runtime.blasprobe_ad_call_numpy,
-        "pack": struct.Struct(f"P{len(operands)}n").pack,
-        "report": _report,
-    }
-    names = ", ".join(f"{operand.name}=None" for operand in operands)
-    words = ", ".join(_NUMBERS.get(o.argument.kind, "id({})").format(o.name) for o in operands)
-    source = f"def call(*, {names}):\n"
-    source += f"  if status := native(pack({plan.ctypes.data}, {words})):\n"
-    source += f"    report({routine!r}, status)"
-    exec(source, scope)
-    call: Callable[..., None] = scope["call"]
-    return call
+def _through_ctypes(
+    function: Callable[..., int],
+    operands: Sequence[Operand],
+    report: Callable[[int], None],
+    *given: Any,
+) -> None:
+    """What native/python.cpp does, but slower and without its checks."""
+    words: list[int] = []
+    for operand, value in zip(operands, given, strict=True):
+        kind = operand.argument.kind
+        if kind in ("flag", "size"):
+            words.append(ord(value) if kind == "flag" else value)
+        elif value is None:
+            words += [0, 0] if operand.stride else [0]
+        else:
+            words.append(ctypes.addressof(value) if kind == "function" else value.ctypes.data)
+            if kind == "matrix" and (not value.size or value.shape[1] == 1):
+                words.append(max(len(value), 1))  # NumPy's stride is then arbitrary
+            elif operand.stride:
+                words.append(value.strides[-1] // value.itemsize)
+    shared = 0  # a vjp's last argument; the others ignore it
+    if status := function(*map(ctypes.c_int64, (*words, shared))):
+        report(status)
 
 
-class Rules:
-    """The functions in one precision, each bound when it is first used."""
+class _Functions(dict[tuple[str, Mode], NativeFunction]):
+    """By family and mode, each bound when it is first used."""
 
     def __init__(self, precision: str) -> None:
         self._precision = precision
-        self.one = np.ones(1, DTYPES[precision])
-        self.zero = np.zeros(1, DTYPES[precision])
 
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        family, _, suffix = name.partition("_")
-        modes: dict[str, Mode] = {"": "primal", "jvp": "jvp", "vjp": "vjp"}
-        call = _bind(RULE_OF[family], self._precision, modes[suffix])
-        setattr(self, name, call)
-        return call
+    def __missing__(self, key: tuple[str, Mode]) -> NativeFunction:
+        family, mode = key
+        self[key] = _bind(RULE_OF[family], self._precision, mode)
+        return self[key]
 
 
-rules = {np.dtype(dtype): Rules(precision) for precision, dtype in DTYPES.items()}
+rules = {np.dtype(dtype): Rules(_Functions(p), dtype) for p, dtype in DTYPES.items()}
 
 
 def copy_in(order: Any, a: Any) -> Any:
@@ -144,6 +140,7 @@ def copy_in(order: Any, a: Any) -> Any:
 
 def is_column_major(a: Any) -> bool:
     """Whether the runtime can take this matrix as it is."""
-    (down, across), size = a.strides, a.itemsize
+    down, across = a.strides
+    size = a.itemsize
     fits = down == size and across >= len(a) * size and across % size == 0
     return bool(fits and a.flags.aligned)

@@ -33,16 +33,19 @@ def _mismatch(what: str, a: Any, b: Any) -> Exception:
 def _dot(a: Any, b: Any, conjugated: bool) -> Any:
     first, dx, second, dy = split_factors(a, b)
     order = order_of(first) if first.shape == second.shape else "C"
-    x, y = flat(first, order), flat(second, order)
+    x = flat(first, order)
+    y = flat(second, order)
     if len(x) != len(y):
         raise _mismatch("dot", a, b)
-    native, result = rules[x.dtype], np.empty(1, x.dtype)
+    native = rules[x.dtype]
+    result = np.empty(1, x.dtype)
     conjugated = conjugated or x.dtype.kind == "f"
     (native.dotc if conjugated else native.dotu)(n=len(x), x=x, y=y, result=result)
 
     def push() -> Array:
         slope = np.empty_like(result)
-        of_x, of_y = (flat(d.tangent, order) if d else None for d in (dx, dy))
+        of_x = flat(dx.tangent, order) if dx else None
+        of_y = flat(dy.tangent, order) if dy else None
         jvp = native.dotc_jvp if conjugated else native.dotu_jvp
         jvp(n=len(x), x=x, dx=of_x, y=y, dy=of_y, dresult=slope)
         return slope[0]
@@ -65,7 +68,8 @@ def vdot(a: Any, b: Any) -> Any:
 def _gemm(a: Any, b: Any) -> Any:
     x, dx, y, dy = split_factors(a, b)
     native = rules[x.dtype]
-    (left, left_flipped), (right, right_flipped) = stored(x), stored(y)
+    left, left_flipped = stored(x)
+    right, right_flipped = stored(y)
 
     def operands(flipped: bool, of_left: Array = None, of_right: Array = None) -> dict[str, Any]:
         """For a row-major result, BLAS computes its transpose: y^T x^T."""
@@ -103,7 +107,8 @@ def _transposition_between(a: Any, b: Any) -> str | None:
     """T or C, if `b` is known to be that transposition of `a`."""
     if type(a) is not Tracer or type(b) is not Tracer or not (a.origin or b.origin):
         return None
-    first, second = a.origin or (a.slot, False, False), b.origin or (b.slot, False, False)
+    first = a.origin or (a.slot, False, False)
+    second = b.origin or (b.slot, False, False)
     if first[0] is not second[0] or first[1] == second[1]:
         return None
     return "T" if first[2] == second[2] else "C"
@@ -113,8 +118,10 @@ def _gram(a: Tracer, b: Tracer, trans: str) -> Any:
     """a @ b as a rank-k update. Its derivative goes through whichever is nearer the source."""
     on_left = a.origin is None or b.origin is not None
     source = a if on_left else b
-    dx, (x, flipped) = source.slot, stored(source.value)
-    native, side = rules[x.dtype], "L" if on_left != flipped else "R"
+    dx = source.slot
+    x, flipped = stored(source.value)
+    native = rules[x.dtype]
+    side = "L" if on_left != flipped else "R"
     m, n = x.shape
     shape = (m, m) if side == "L" else (n, n)
     result = np.empty(shape, x.dtype, "F")
@@ -137,7 +144,8 @@ def _gram(a: Tracer, b: Tracer, trans: str) -> Any:
 @handles(np.matmul)
 def matmul(a: Any, b: Any) -> Any:
     a, b = in_one_precision(a, b)
-    left, right = a.shape, b.shape
+    left = a.shape
+    right = b.shape
     if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
         raise _mismatch("matmul", a, b)
     if len(left) == len(right) == 2:
@@ -162,8 +170,11 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     summed = [a.shape[axis] for axis in of_a]
     if summed != [b.shape[axis] for axis in of_b]:
         raise _mismatch("tensordot", a, b)
-    a, b = np.moveaxis(a, of_a, range(-len(of_a), 0)), np.moveaxis(b, of_b, range(len(of_b)))
-    rows, columns, k = a.shape[: a.ndim - len(of_a)], b.shape[len(of_b) :], math.prod(summed)
+    a = np.moveaxis(a, of_a, range(-len(of_a), 0))
+    b = np.moveaxis(b, of_b, range(len(of_b)))
+    rows = a.shape[: a.ndim - len(of_a)]
+    columns = b.shape[len(of_b) :]
+    k = math.prod(summed)
     product = _gemm(a.reshape(math.prod(rows), k), b.reshape(k, math.prod(columns)))
     return product.reshape(rows + columns)
 
@@ -190,7 +201,8 @@ def outer(a: Any, b: Any) -> Any:
 def kron(a: Any, b: Any) -> Any:
     a, b = in_one_precision(a, b)
     ndim = max(a.ndim, b.ndim)
-    left, right = ((1,) * (ndim - x.ndim) + x.shape for x in (a, b))
+    left = (1,) * (ndim - a.ndim) + a.shape
+    right = (1,) * (ndim - b.ndim) + b.shape
     interleaved = [axis + half for axis in range(ndim) for half in (0, ndim)]
     blocks = outer(a, b).reshape(left + right).transpose(interleaved)
     return blocks.reshape([m * n for m, n in zip(left, right, strict=True)])

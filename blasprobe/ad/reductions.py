@@ -83,7 +83,8 @@ def _by_gradient(function: Function, gradient: Function) -> Function:
     """A reduction whose gradient is gradient(operand, result, axis)."""
 
     def handler(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Any:
-        x, dx = a.value, a.slot
+        x = a.value
+        dx = a.slot
         result = function(x, axis=axis, keepdims=keepdims)
 
         def slopes() -> Array:
@@ -124,9 +125,11 @@ HANDLERS[np.prod] = _by_gradient(np.prod, _product_of_others)
 
 def _euclidean(a: Tracer) -> Any:
     a = in_blas_type(a)
-    order, dx = order_of(a.value), a.slot
+    order = order_of(a.value)
+    dx = a.slot
     x = flat(a.value, order)
-    native, result = rules[x.dtype], np.empty(1, _REAL_TYPES[x.dtype])
+    native = rules[x.dtype]
+    result = np.empty(1, _REAL_TYPES[x.dtype])
     native.nrm2(n=len(x), x=x, result=result)
 
     def push() -> Array:

@@ -31,7 +31,8 @@ def _linear(a: Tracer, forward: Linear, backward: Linear) -> Tracer:
 
 
 def _note_if_view(result: Tracer, source: Tracer) -> Tracer:
-    base, value = result.value.base, source.value
+    base = result.value.base
+    value = source.value
     if base is not None and (base is value or np.may_share_memory(base, value)):
         result.is_view = True
         if source.views is None:
@@ -73,7 +74,8 @@ def getitem(a: Tracer, index: Any) -> Any:
 
 @handles(operator.setitem)
 def _with_item(a: Tracer, index: Any, new: Any) -> Any:
-    (y, dy), dx = split(new), a.slot
+    y, dy = split(new)
+    dx = a.slot
     index, repeats = _own_index(index)
     if repeats:
         chosen = np.arange(a.size).reshape(a.shape)[index]

@@ -43,9 +43,12 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
     a = square("cholesky", a)
     if a.ndim > 2:
         return over_stacks(lambda matrix: cholesky(matrix, upper=upper), a)
-    dx, flipped = a.slot, is_row_major(a.value)
-    factor, uplo = copy_as(a.value, flipped), "L" if upper == flipped else "U"
-    native, n = rules[factor.dtype], len(factor)
+    dx = a.slot
+    flipped = is_row_major(a.value)
+    factor = copy_as(a.value, flipped)
+    uplo = "L" if upper == flipped else "U"
+    native = rules[factor.dtype]
+    n = len(factor)
     native.chol(uplo=uplo, n=n, a=factor)
 
     def push() -> Array:
@@ -67,9 +70,11 @@ def inv(a: Any) -> Any:
     a = square("inv", a)
     if a.ndim > 2:
         return over_stacks(inv, a)
-    dx, flipped = a.slot, is_row_major(a.value)
+    dx = a.slot
+    flipped = is_row_major(a.value)
     inverse = copy_as(a.value, flipped)
-    native, n = rules[inverse.dtype], len(inverse)
+    native = rules[inverse.dtype]
+    n = len(inverse)
     native.inv(n=n, a=inverse)
 
     def push() -> Array:
@@ -96,7 +101,8 @@ def matrix_power(a: Any, n: int) -> Any:
 
 
 def _check_system(what: str, a: Any, b: Any) -> None:
-    left, right = a.shape, b.shape
+    left = a.shape
+    right = b.shape
     if len(left) != 2 or len(right) not in (1, 2) or not left[0] == left[1] == right[0]:
         raise bad_shape(f"{what}: shapes {left} and {right} are not those of a square system")
 
@@ -111,14 +117,18 @@ def _triangular(
     if b.ndim == 1:
         return _triangular(a, b.reshape(-1, 1), lower, transpositions, diag, factored).reshape(-1)
     factor, da = (a.value, a.slot) if type(a) is Tracer else split_factors(a, b)[:2]
-    (rhs, db), (t, t_flipped) = split(b), stored(factor)
+    rhs, db = split(b)
+    t, t_flipped = stored(factor)
     # A row-major system is solved as its transpose, from the right. BLAS cannot conjugate
     # without transposing, so then the solution takes the triangle's orientation.
     conjugates = t.dtype.kind == "c" and "C" in transpositions
     flipped = t_flipped if conjugates else rhs.shape[1] > 1 and is_row_major(rhs)
-    native, side, uplo = rules[t.dtype], "LR"[flipped], "UL"[lower != t_flipped]
+    native = rules[t.dtype]
+    side = "LR"[flipped]
+    uplo = "UL"[lower != t_flipped]
     steps = transpositions if flipped == t_flipped else transpositions.translate(_TRANSPOSED)
-    one, x = native.one, copy_as(rhs, flipped)
+    one = native.one
+    x = copy_as(rhs, flipped)
     m, n = x.shape
     solutions: list[tuple[str, Array]] = []
     for trans in steps:
@@ -192,9 +202,13 @@ def solve(a: Any, b: Any) -> Any:
     if b.ndim >= 2 and max(a.ndim, b.ndim) > 2:
         return over_stacks(solve, a, b)
     _check_system("solve", a, b)
-    (matrix, da), (rhs, db) = split(a), split(b)
-    lu, x, pivots = copy_in("F", matrix), copy_in("F", rhs), np.empty(len(matrix), np.int64)
-    native, (n, nrhs) = rules[x.dtype], x.shape
+    matrix, da = split(a)
+    rhs, db = split(b)
+    lu = copy_in("F", matrix)
+    x = copy_in("F", rhs)
+    pivots = np.empty(len(matrix), np.int64)
+    native = rules[x.dtype]
+    n, nrhs = x.shape
     native.gesv(n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=x)
 
     def push() -> Array:
@@ -208,7 +222,8 @@ def solve(a: Any, b: Any) -> Any:
         return tangent
 
     def pull(out: Slot) -> None:
-        of_a, adjoint = np.zeros(lu.shape, lu.dtype, "F") if da else None, out.buffer("F")
+        of_a = np.zeros(lu.shape, lu.dtype, "F") if da else None
+        adjoint = out.buffer("F")
         native.gesv_vjp(n=n, nrhs=nrhs, a_out=lu, da=of_a, ipiv=pivots, b_out=x, db=adjoint)
         if da:
             da.add(of_a)
@@ -227,8 +242,11 @@ def det(a: Any) -> Any:
     a = square("det", a)
     if a.ndim > 2:
         return over_stacks(det, a)
-    dx, (x, flipped) = a.slot, stored(a.value)
-    native, factors, result = rules[x.dtype], _factoring(x), np.empty(1, x.dtype)
+    dx = a.slot
+    x, flipped = stored(a.value)
+    native = rules[x.dtype]
+    factors = _factoring(x)
+    result = np.empty(1, x.dtype)
     native.det(**factors, a=x, result=result)
 
     def push() -> Array:
@@ -247,13 +265,17 @@ def slogdet(a: Any) -> Any:
     a = square("slogdet", a)
     if a.ndim > 2:
         return over_stacks(slogdet, a)
-    dx, (x, flipped) = a.slot, stored(a.value)
-    native, factors = rules[x.dtype], _factoring(x)
-    sign, logabs = np.empty(1, x.dtype), np.empty(1, x.real.dtype)
+    dx = a.slot
+    x, flipped = stored(a.value)
+    native = rules[x.dtype]
+    factors = _factoring(x)
+    sign = np.empty(1, x.dtype)
+    logabs = np.empty(1, x.real.dtype)
     native.slogdet(**factors, a=x, sign=sign, logabs=logabs)
 
     def push() -> tuple[Array, Array]:
-        dsign, dlogabs = np.empty_like(sign), np.empty_like(logabs)
+        dsign = np.empty_like(sign)
+        dlogabs = np.empty_like(logabs)
         native.slogdet_jvp(**factors, da=tangent_as(dx, flipped), dsign=dsign, dlogabs=dlogabs)
         return dsign[0], dlogabs[0]
 

@@ -78,11 +78,13 @@ class Slot:
         if term.shape != self.shape:
             extra = term.ndim - len(self.shape)
             axes = (*range(extra), *(extra + i for i, n in enumerate(self.shape) if n == 1))
-            term, owned = np.add.reduce(term, axes).reshape(self.shape), True
+            term = np.add.reduce(term, axes).reshape(self.shape)
+            owned = True
         if term.dtype != self.dtype:
             term = term if self.dtype.kind == "c" else term.real
             if term.shape or term.dtype != self.dtype:
-                term, owned = term.astype(self.dtype), True
+                term = term.astype(self.dtype)
+                owned = True
         if self.total is None:
             self.total = term
             self.owned = owned
@@ -90,9 +92,11 @@ class Slot:
             self.total += term
         elif owned:
             term += self.total
-            self.total, self.owned = term, True
+            self.total = term
+            self.owned = True
         else:
-            self.total, self.owned = self.total + term, True
+            self.total = self.total + term
+            self.owned = True
 
     def buffer(self, order: Any = "C") -> Array:
         """The adjoint as a contiguous array that a rule may add to or use up."""
@@ -103,7 +107,8 @@ class Slot:
             return total
         else:
             total = copy_in(order, total)
-        self.total, self.owned = total, True
+        self.total = total
+        self.owned = True
         return total
 
     def set_tangent(self, tangent: Array) -> None:

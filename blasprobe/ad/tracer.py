@@ -56,11 +56,11 @@ def _method(function: Any) -> Function:
     return lambda self, *args, **kwargs: _dispatch(function, (self, *args), kwargs)
 
 
-def _refusal(what: str, fix: str) -> Function:
-    def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise unsupported(what, fix)
-
-    return refuse
+def _refuse_conversion(*_: Any, **__: Any) -> NoReturn:
+    raise unsupported(
+        "a conversion to a plain array or number, which would lose the derivative",
+        "use NumPy's or ad's functions, not SciPy's or math's; gather values with np.stack",
+    )
 
 
 class Tracer:
@@ -83,7 +83,10 @@ class Tracer:
             raise bad_shape(f"cannot update {shown}", "write x = x + y, not x += y")
         new = self._write_through(new) if self.is_view else new.astype(self.dtype)
         self._invalidate_views()
-        self.value, self.slot, self.origin, self.factored = new.value, new.slot, None, None
+        self.value = new.value
+        self.slot = new.slot
+        self.origin = None
+        self.factored = None
         return self
 
     def _write_through(self, new: Tracer) -> Any:
@@ -112,10 +115,12 @@ class Tracer:
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return _dispatch(function, args, kwargs)
 
-    __array__ = __float__ = __complex__ = __int__ = item = tolist = _refusal(
-        "a conversion to a plain array or number, which would lose the derivative",
-        "use NumPy's or ad's functions, not SciPy's or math's; gather values with np.stack",
-    )
+    __array__ = _refuse_conversion
+    __float__ = _refuse_conversion
+    __complex__ = _refuse_conversion
+    __int__ = _refuse_conversion
+    item = _refuse_conversion
+    tolist = _refuse_conversion
 
     shape = property(operator.attrgetter("value.shape"))
     dtype = property(operator.attrgetter("value.dtype"))
@@ -126,27 +131,56 @@ class Tracer:
     real = property(lambda self: HANDLERS[np.real](self))
     imag = property(lambda self: HANDLERS[np.imag](self))
 
-    __add__, __radd__, __iadd__ = (f(np.add) for f in (_operator, _reflected, _in_place))
-    __sub__, __rsub__, __isub__ = (f(np.subtract) for f in (_operator, _reflected, _in_place))
-    __mul__, __rmul__, __imul__ = (f(np.multiply) for f in (_operator, _reflected, _in_place))
-    __pow__, __rpow__, __ipow__ = (f(np.power) for f in (_operator, _reflected, _in_place))
-    __matmul__, __rmatmul__, __imatmul__ = (
-        f(np.matmul) for f in (_operator, _reflected, _in_place)
-    )
-    __truediv__, __rtruediv__, __itruediv__ = (
-        f(np.divide) for f in (_operator, _reflected, _in_place)
-    )
-    __lt__, __le__, __gt__ = map(_operator, (np.less, np.less_equal, np.greater))
-    __ge__, __eq__, __ne__ = map(_operator, (np.greater_equal, np.equal, np.not_equal))
-    __neg__, __pos__, __abs__ = map(_unary, (np.negative, np.positive, np.absolute))
+    __add__ = _operator(np.add)
+    __radd__ = _reflected(np.add)
+    __iadd__ = _in_place(np.add)
+    __sub__ = _operator(np.subtract)
+    __rsub__ = _reflected(np.subtract)
+    __isub__ = _in_place(np.subtract)
+    __mul__ = _operator(np.multiply)
+    __rmul__ = _reflected(np.multiply)
+    __imul__ = _in_place(np.multiply)
+    __pow__ = _operator(np.power)
+    __rpow__ = _reflected(np.power)
+    __ipow__ = _in_place(np.power)
+    __matmul__ = _operator(np.matmul)
+    __rmatmul__ = _reflected(np.matmul)
+    __imatmul__ = _in_place(np.matmul)
+    __truediv__ = _operator(np.divide)
+    __rtruediv__ = _reflected(np.divide)
+    __itruediv__ = _in_place(np.divide)
+    __lt__ = _operator(np.less)
+    __le__ = _operator(np.less_equal)
+    __gt__ = _operator(np.greater)
+    __ge__ = _operator(np.greater_equal)
+    __eq__ = _operator(np.equal)
+    __ne__ = _operator(np.not_equal)
+    __neg__ = _unary(np.negative)
+    __pos__ = _unary(np.positive)
+    __abs__ = _unary(np.absolute)
     __getitem__ = _operator(operator.getitem)
 
-    conj = conjugate = _method(np.conjugate)
-    sum, mean, prod, max, min = map(_method, (np.sum, np.mean, np.prod, np.max, np.min))
-    var, std, cumsum, clip, dot = map(_method, (np.var, np.std, np.cumsum, np.clip, np.dot))
-    ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
-    trace, diagonal, copy = map(_method, (np.trace, np.diagonal, np.copy))
-    argmax, argmin, argsort = map(_method, (np.argmax, np.argmin, np.argsort))
+    conj = _method(np.conjugate)
+    conjugate = _method(np.conjugate)
+    sum = _method(np.sum)
+    mean = _method(np.mean)
+    prod = _method(np.prod)
+    max = _method(np.max)
+    min = _method(np.min)
+    var = _method(np.var)
+    std = _method(np.std)
+    cumsum = _method(np.cumsum)
+    clip = _method(np.clip)
+    dot = _method(np.dot)
+    ravel = _method(np.ravel)
+    squeeze = _method(np.squeeze)
+    swapaxes = _method(np.swapaxes)
+    trace = _method(np.trace)
+    diagonal = _method(np.diagonal)
+    copy = _method(np.copy)
+    argmax = _method(np.argmax)
+    argmin = _method(np.argmin)
+    argsort = _method(np.argsort)
     astype = _method(np.ndarray.astype)
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
@@ -216,7 +250,8 @@ _AS_THEY_ARE = (float, int, complex, np.generic)
 def split_factors(a: Any, b: Any) -> tuple[Array, Slot | None, Array, Slot | None]:
     """The same for two operands, where the derivative by each reads the other."""
     if type(a) is not Tracer:
-        (x, _), (y, dy) = split(a), split(b)
+        x, _ = split(a)
+        y, dy = split(b)
         return dy.tape.hold(x) if dy else x, None, y, dy
     if type(b) is Tracer:
         return a.value, a.slot, b.value, b.slot

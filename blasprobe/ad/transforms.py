@@ -56,7 +56,8 @@ def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool
         if has_aux:
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise bad_shape("with has_aux, the result must be a pair", "return value, aux")
-            result, aux = result[0], stop_gradient(result[1])
+            aux = stop_gradient(result[1])
+            result = result[0]
         if type(result) is not Tracer or result.slot.tape is not tape:
             map_leaves(functools.partial(_refuse_foreign, tape), result)
         return result, aux
@@ -78,7 +79,8 @@ def _gradients(slot: Any) -> Any:
     """Takes the adjoint out of a slot, or out of each in a tree."""
     if type(slot) is not Slot:
         return map_leaves(_gradients, slot)
-    total, slot.total = slot.total, None
+    total = slot.total
+    slot.total = None
     if total is None:
         total = np.zeros(slot.shape, slot.dtype)
     elif not slot.owned:
@@ -90,9 +92,11 @@ def _fitted(direction: Any, leaf: Any, what: str) -> Array:
     """A tangent or a cotangent, if it suits its value."""
     if type(direction) is Tracer:
         raise nested()
-    array, value = np.asarray(direction), np.asarray(value_of(leaf))
+    array = np.asarray(direction)
+    value = np.asarray(value_of(leaf))
     if array.shape != value.shape or array.dtype.kind not in "biuf" + value.dtype.kind:
-        found, wanted = f"{array.dtype}{array.shape}", f"{value.dtype}{value.shape}"
+        found = f"{array.dtype}{array.shape}"
+        wanted = f"{value.dtype}{value.shape}"
         raise bad_shape(f"a {what} of {found} does not suit a value of {wanted}")
     return array
 
@@ -118,7 +122,9 @@ def value_and_grad(
 
     @functools.wraps(fun)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
-        tape, traced, slots = Tape(False), list(args), []
+        tape = Tape(False)
+        traced = list(args)
+        slots = []
         for position in positions_among(len(args)):
             traced[position], slot = _start_all(tape, args[position])
             slots.append(slot)

@@ -23,7 +23,8 @@ def paired_leaves(tree: Any, other: Any) -> list[tuple[Any, Any]]:
     if not isinstance(tree, (tuple, list, dict)):
         return [] if tree is None else [(tree, other)]
     if isinstance(tree, dict):
-        fits, keys = isinstance(other, dict) and other.keys() == tree.keys(), list(tree)
+        fits = isinstance(other, dict) and other.keys() == tree.keys()
+        keys = list(tree)
     else:
         fits = isinstance(other, (tuple, list)) and len(other) == len(tree)
         keys = list(range(len(tree)))

@@ -153,7 +153,7 @@ def _cached_rules(source: Path, key: str) -> Iterator[None]:
 
 
 def _companions(backend: Backend, toolchain: Toolchain) -> list[Path]:
-    """What the backend needs from its run paths. Unless the runtime names these too, a user's
+    """What the backend needs from its RPATH. Unless the runtime names these too, a user's
     linker does not find them, as with the libgfortran beside NumPy 1.26's OpenBLAS."""
     folders = [f for f in backend.run_paths if f.resolve() not in toolchain.library_folders]
     found = list(backend.libraries) if backend.linkage == "shared" else []

@@ -44,7 +44,7 @@ def public_header() -> str:
 def rule_sources() -> dict[str, str]:
     """The generated sources that are the same for every backend."""
     values = {"table": table, "exports": exports, "modes": MODES, "prototype": prototype}
-    names = ("kernel_names.h", "rules.h", "exports.cpp")
+    names = ("kernel_names.h", "rules.h", "exports.cpp", "python_table.cpp")
     return {"blasprobe_ad.h": public_header()} | {name: render(name, **values) for name in names}
 
 

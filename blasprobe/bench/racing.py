@@ -95,7 +95,7 @@ class Race:
 
 
 def field_of(scope: Scope, criteria: Criteria, target: Target) -> list[Backend]:
-    """The backends for this machine that may meet `wanted`, failed ones too, best first."""
+    """The backends for this machine that may meet `criteria`, failed ones too, best first."""
     toolchain = Toolchain(target)
     if toolchain.runner != () or toolchain.machine not in detect.PROVABLE_MACHINES:
         raise WrongUsage(

@@ -1,4 +1,4 @@
-"""What is known about BLAS before looking at any file: routines, spellings and vendors."""
+"""What is known about BLAS before looking at any file: routines, manglings and vendors."""
 
 from blasprobe.catalog.mangling import (
     API_TITLES,

@@ -1,4 +1,4 @@
-"""The routines of each API, and the only speller of their symbols."""
+"""The routines of each API, and the only place that mangles their names."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def routines_in(symbols: Set[str], mangling: Mangling) -> frozenset[str]:
 
 
 def demangle(symbol: str) -> tuple[str, Mangling] | None:
-    """The routine behind a symbol in any well-known spelling.
+    """The routine behind a symbol in any well-known mangling.
 
     A Fortran name does not tell which C suffix goes with it; the commoner one is returned.
     """
@@ -126,9 +126,9 @@ def canonical(name: str) -> str | None:
 
 
 def manglings_in(symbols: Set[str]) -> list[Mangling]:
-    """The spellings under which a library defines routines, its main one first.
+    """The manglings under which a library defines routines, its main one first.
 
-    A further spelling counts only if it covers a whole API, since libraries leak stray names.
+    A further mangling counts only if it covers a whole API, since libraries leak stray names.
     """
     known = [mangling for mangling in _KNOWN if _c_suffix_fits(mangling, symbols)]
     counted = [(mangling, _sampled(symbols, mangling)) for mangling in known]
@@ -152,7 +152,7 @@ def _sampled(symbols: Set[str], mangling: Mangling) -> int:
 
 
 def _c_suffix_fits(mangling: Mangling, symbols: Set[str]) -> bool:
-    """Of known spellings that differ only in the C suffix, keeps the one in use, or the first."""
+    """Of known manglings that differ only in the C suffix, keeps the one in use, or the first."""
     variants = [
         other
         for other in _KNOWN

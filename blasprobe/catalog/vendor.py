@@ -49,7 +49,7 @@ class Vendor(NamedTuple):
     install: str = ""  # how to get it, for error messages
     suggested: bool = False
     # Signs of the vendor, strongest first.
-    defines: Sequence[str] = ()  # C functions, plain or spelled as its routines are
+    defines: Sequence[str] = ()  # C functions, plain or mangled as its routines are
     imports: Sequence[str] = ()
     needs: str | None = None  # a pattern for a DT_NEEDED entry
     strings: Sequence[str] = ()

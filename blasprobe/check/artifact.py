@@ -18,7 +18,7 @@ from blasprobe.wording import listed
 _UNVERIFIABLE = ("blas-static", "no-blas-calls", "loader-unknown")
 _UNRESOLVED = "routine-unresolved"
 _RELINK = (
-    "link it with a run path to the backend (blasprobe gen-cmake does), "
+    "link it with an RPATH to the backend (blasprobe gen-cmake does), "
     "or start it through blasprobe run"
 )
 

@@ -11,7 +11,7 @@ from blasprobe.check.records import Result, failed, passed
 from blasprobe.model import APIS, Backend, Criteria, Finding
 from blasprobe.wording import listed
 
-# For a `Wanted` that holds one unmet wish: the fix, and where a better backend was looked for.
+# For `Criteria` that hold one unmet criterion: the fix, and where a better backend was looked for.
 Remedy = Callable[[Criteria], tuple[str, Sequence[str]]]
 
 LET_IT_RUN = "let it run (without --no-run; for another machine, with --emulator)"

@@ -25,8 +25,9 @@ Examples:
   blasprobe build --cc aarch64-linux-gnu-gcc --prefix /opt/arm -o ad-aarch64""",
 )
 @options.output_folder
+@click.option("-v", "--verbose", is_flag=True, help="List each kernel's symbol, and each file.")
 @options.backend_options
-def command(request: options.Request, output: Path) -> None:
+def command(request: options.Request, output: Path, verbose: bool) -> None:
     """Build the AD runtime: derivatives of BLAS and LAPACK calls, on one backend's own kernels.
 
     Installs the library, its headers, a CMake package and a pkg-config file, after checking it on
@@ -38,15 +39,16 @@ def command(request: options.Request, output: Path) -> None:
     with render.progress(f"Building the AD runtime on {backend.id}") as advance:
         built = building.build(backend, toolchain, folder, advance)
     record = built.manifest
-    click.echo(f"Backend  {render.describe(backend)}\n")
-    _show_kernels(record)
-    click.echo()
+    click.echo(f"Backend  {render.describe(backend)}")
+    if verbose:
+        _show_kernels(record)
     for file in sorted(set(record.served_by.values())):
         click.echo(f"Served   from {'inside ' if file == LIBRARY else ''}{render.printable(file)}")
     checked = "known derivatives come out right" if record.checked else "no: nothing may be run"
     click.echo(f"Checked  {checked}")
     label = "Reused   " if built.reused else "Wrote    "
-    render.wrapped(label, f"{output}: {', '.join(sorted(record.digests))}")
+    contents = sorted(record.digests) if verbose else [LIBRARY, "its headers and package files"]
+    render.wrapped(label, f"{output}: {', '.join(contents)}")
     _warn_of_missing_rules(backend)
     quoted = render.printable(shlex.quote(str(folder)))
     if not toolchain.cross:
@@ -60,7 +62,9 @@ def _show_kernels(record: Manifest) -> None:
         for kernel, served in KERNELS.items()
         if any(routine in record.symbols for routine in served.values())
     ]
+    click.echo()
     render.table(["KERNEL", "FLOAT", "DOUBLE", "COMPLEX FLOAT", "COMPLEX DOUBLE"], rows)
+    click.echo()
 
 
 def _warn_of_missing_rules(backend: Backend) -> None:

@@ -41,7 +41,7 @@ def command(
     """Write FindBLAS.cmake and FindLAPACK.cmake for one backend, with a header and backend.json.
 
     The link line is derived from the backend's symbols, and proven by linking and running a C
-    program. Unchanged code then links by the standard names, however the backend spells them.
+    program. Unchanged code then links by the standard names, whatever the backend calls them.
     """
     folder = output.absolute()
     refuse_unsafe([folder])

@@ -64,7 +64,7 @@ def command(request: options.Request, output: Path, name: str | None, lazy: bool
     for backend in backends:
         click.echo(f"Backend  {render.describe(backend)}")
     if program:
-        render.wrapped("Moves    ", preload.extent(swap))
+        render.wrapped("Swaps    ", preload.extent(swap))
     else:
         assumed = preload.assumptions(backends[0])
         render.wrapped("Assumes  ", f"that the program {assumed}. Use --for to have that checked.")

@@ -142,7 +142,7 @@ def _show_symbol(report: detect.SymbolReport, most: int) -> None:
     if report.referenced_by:
         lines.append(f"referenced by {listed(report.referenced_by, most)}")
     if report.similar:
-        lines.append(f"this library spells it {listed(report.similar)}")
+        lines.append(f"this library names it {listed(report.similar)}")
     for line in filter(None, [*lines, report.note]):
         render.wrapped("  ", line)
 

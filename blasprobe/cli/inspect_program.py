@@ -49,7 +49,7 @@ def show_program(path: Path, target: Target, *, as_json: bool, verbose: bool) ->
 
 
 def _plain(file: File) -> Path:
-    """As the loader spells it, unless that takes a detour through `..`."""
+    """As the loader writes it, unless that takes a detour through `..`."""
     path = file.entry.path or file.path
     return path.parent.resolve() / path.name if ".." in path.parts else path
 

@@ -28,16 +28,26 @@ def table(
     header: Sequence[str], rows: Iterable[Sequence[str]], optional: Sequence[str] = ()
 ) -> None:
     """Aligned columns. Those named in `optional` are dropped, in that order, to fit WIDTH."""
-    lines = [[click.style(title, bold=True) for title in header], *rows]
-    widths = {i: max(len(click.unstyle(line[i])) for line in lines) for i in range(len(header))}
-    for title in optional:
-        if sum(widths.values()) + 2 * (len(widths) - 1) > WIDTH:
-            del widths[header.index(title)]
-    for line in lines:
-        cells = (
-            line[i] + " " * (width - len(click.unstyle(line[i]))) for i, width in widths.items()
-        )
-        click.echo("  ".join(cells).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [[Text.from_ansi(c) if "\x1b" in c else Text(c) for c in row] for row in rows]
+    # click decides whether colour is shown, as it does for all other output.
+    console = Console(
+        width=10 * WIDTH, color_system="standard", force_terminal=True, no_color=False
+    )
+    for dropped in range(len(optional) + 1):
+        shown = [at for at, title in enumerate(header) if title not in optional[:dropped]]
+        grid = Table(*(header[at] for at in shown), box=None, pad_edge=False)
+        for row in cells:
+            grid.add_row(*(row[at] for at in shown))
+        with console.capture() as capture:
+            console.print(grid)
+        lines = capture.get().splitlines()
+        if len(click.unstyle(lines[0])) <= WIDTH:
+            break
+    click.echo("\n".join(re.sub(r" +(\x1b\[0m)? *$", r"\1", line) for line in lines))
 
 
 def facts(rows: Iterable[tuple[str, object, str]], indent: str = "  ") -> None:

@@ -28,7 +28,7 @@ def recording_into(folder: Path) -> dict[str, str]:
 
 
 def recorded_in(folder: Path, unusual: Mapping[str, str]) -> Iterator[Binding]:
-    """`unusual` gives the routine behind symbols whose spelling is not well known."""
+    """`unusual` gives the routine behind symbols whose mangling is not well known."""
     for log in sorted(folder.glob(f"{_LOG}.*")):
         with open(log, "rb") as lines:
             for line in lines:

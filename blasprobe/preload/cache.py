@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
     script: Path
     findings: tuple[Finding, ...]
     backend_of: dict[str, str]  # each of the backends' own files -> the backend's ID
-    unusual: dict[str, str]  # symbol -> routine, where the spelling is not well known
+    unusual: dict[str, str]  # symbol -> routine, where the mangling is not well known
 
 
 def folder_for(request: Sequence[object]) -> Path:

@@ -24,7 +24,7 @@ def choose_for(
     target: Target,
     report: Callable[[Finding], None] = lambda _: None,
 ) -> tuple[Backend, ...]:
-    """The backend that was asked for, and its twin if the program uses both widths."""
+    """The backend that was asked for, and its variant if the program uses both widths."""
     if criteria.linkage == "static":
         raise WrongUsage(
             "preload-static", "an archive cannot be preloaded", fix="leave out --static"
@@ -62,9 +62,9 @@ def _matched(
         raise Unsuitable(
             "width-mismatch",
             f"{program.named.name} also calls with {_BITS[others[0]]}, "
-            f"and {backend.id} has no twin of that width",
+            f"and {backend.id} has no variant of that width",
             evidence=_callers(program),
-            fix=f"install one, or move only the other calls with --interface {backend.interface}",
+            fix=f"install one, or redirect only the rest with --interface {backend.interface}",
         )
     return backend, variant
 

@@ -105,7 +105,7 @@ def plan(
 
 
 def _effective(program: Program, table: Mapping[str, Route]) -> list[Use]:
-    """The program's calls, and those that a library makes for routines that stay with it."""
+    """The program's calls, and those that a library makes for routines that are not redirected."""
     keeping = {
         use.provider.path for use in program.calls if use.provider and use.symbols.keys() - table
     }
@@ -123,7 +123,7 @@ def _check_effect(
     if not redirected:
         raise Unsuitable(
             "nothing-moves",
-            f"no call of {name} would move to {backend.id}",
+            f"no call of {name} would be redirected to {backend.id}",
             evidence=(f"{listed(names)}: {reason}" for reason, names in unredirected.items()),
             fix="choose a backend that has them (see --require), or link the program to it",
         )
@@ -133,7 +133,7 @@ def _check_effect(
     ):
         raise Unsuitable(
             "nothing-moves",
-            f"no call would move: {name} already runs on {backend.id}",
+            f"no call would be redirected: {name} already runs on {backend.id}",
             evidence=map(str, sorted(theirs)),
             fix="run it as it is, or choose another backend with --backend or --vendor",
         )
@@ -146,11 +146,11 @@ def _about_unredirected(
         homes = (
             p.file.path.name for p in program.serving if not p.symbols.keys().isdisjoint(names)
         )
-        count = f"{len(names)} routines stay" if len(names) > 1 else "1 routine stays"
+        count = f"{len(names)} routines are" if len(names) > 1 else "1 routine is"
         yield Finding(
             "routines-stay",
             "warning" if len(names) > len(program.imports.keys() & table) else "note",
-            f"{count} with {listed(homes)}: {reason}",
+            f"{count} not redirected from {listed(homes)}: {reason}",
             "none is needed: they work as before",
             (listed(names, 8),),
         )
@@ -160,7 +160,7 @@ def _returns_assumed(backend: Backend, routines: Sequence[str]) -> Finding:
     return Finding(
         "routines-stay",
         "warning",
-        f"{listed(routines)} stay with the old library: how {backend.id} returns them is unproven",
+        f"{listed(routines)} are not redirected: how {backend.id} returns them is unproven",
         "let it run to prove that (without --no-run; for another machine, with --emulator)",
     )
 
@@ -197,7 +197,7 @@ def _needs(
         made = {name for use in program.uses if use.caller.path not in gone for name in use.symbols}
         left = made.intersection(left)
     if taken := sorted(name for name in left if any(name in file.binary.defined for file in own)):
-        why = f"{listed(taken, 2)} must stay with the old library"
+        why = f"{listed(taken, 2)} must not be redirected"
         yield _Need(why, vital=not reached.isdisjoint(taken))
     if spaced := next((n for g in groups for n in g.load.names if len(n.split(" ")) > 1), None):
         yield _Need(f"the loader splits LD_PRELOAD at the space in {spaced}")

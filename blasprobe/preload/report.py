@@ -42,10 +42,10 @@ def services(bindings: Iterable[Binding], prepared: Prepared) -> list[Service]:
             served.setdefault((real(binding.provider), called), set()).add(binding.routine)
         else:
             inner.append(binding)
-    # A LAPACK that stayed may hand its work to the backend.
-    stayed = {path for path, _ in served} - prepared.backend_of.keys()
+    # A LAPACK that is not redirected may hand its work to the backend.
+    kept = {path for path, _ in served} - prepared.backend_of.keys()
     for binding in inner:
-        if real(binding.caller) in stayed and real(binding.provider) in prepared.backend_of:
+        if real(binding.caller) in kept and real(binding.provider) in prepared.backend_of:
             served.setdefault((real(binding.provider), False), set()).add(binding.routine)
     listing = (
         Service(path, prepared.backend_of.get(path), called, sorted(routines))

@@ -36,7 +36,7 @@ def expectations(program: Program) -> dict[str, set[Expectation]]:
                     seen.add((provider, symbol))
                     facts = provider.backend_for(symbol, routine)
                     used.setdefault(symbol, set()).add(_expectation(routine, facts))
-    # The rest of a whole library moves too, for plug-ins and for child processes.
+    # The rest of a whole library is redirected too, for plug-ins and for child processes.
     unused: dict[str, set[Expectation]] = {}
     for provider in program.serving:
         in_use = [] if provider.embedded else provider.in_use
@@ -56,7 +56,7 @@ def assumed(backend: Backend) -> dict[str, set[Expectation]]:
 
 
 def route(symbol: str, expected: set[Expectation], backends: Sequence[Backend]) -> Route | str:
-    """Its route, or why it stays with the old library."""
+    """Its route, or why it is not redirected."""
     if len(expected) > 1:
         return "their callers disagree on the integer width or on how results return"
     ((routine, interface, result),) = expected

@@ -77,7 +77,7 @@ def assumptions(backend: Backend) -> str:
 
 
 def extent(swap: Swap) -> str:
-    """How much of its program's work moves."""
+    """How much of its program's work is redirected."""
     total = len(swap.program.imports) if swap.program else 0
     if not swap.redirected:
         return "only the BLAS calls that its present library makes in turn"
@@ -92,14 +92,14 @@ def _comments(swap: Swap, name: str) -> Iterator[str]:
     )
     paragraphs = [f"Usage: {name} COMMAND [ARGUMENT]...", f"Runs it on {listed(titles)}."]
     if swap.program:
-        paragraphs.append(f"Made for {swap.program.named}. Moves {extent(swap)}.")
+        paragraphs.append(f"Made for {swap.program.named}. Redirects {extent(swap)}.")
     else:
         paragraphs.append(
             f"Assumes that the program {assumptions(swap.backends[0])}. NumPy, SciPy and PyTorch "
             "from pip do not; for them, or to have this checked, use gen-preload --for PROGRAM."
         )
     for reason, names in swap.unredirected.items():
-        paragraphs.append(f"These stay, as {reason}: {listed(names, _NAMES_IN_SCRIPT)}.")
+        paragraphs.append(f"Not redirected, as {reason}: {listed(names, _NAMES_IN_SCRIPT)}.")
     if swap.forwarding:
         paragraphs.append(f"Calls go through a forwarding library: {'; '.join(swap.forwarding)}.")
     for paragraph in paragraphs:

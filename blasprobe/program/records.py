@@ -45,7 +45,7 @@ class Provider:
     symbols: Mapping[str, str] = field(repr=False)  # what it serves: symbol -> routine
     callers: tuple[Path, ...]
     vendor: str  # of this file; a LAPACK may stand on another vendor's BLAS
-    backends: tuple[Backend, ...]  # its ABI: one for each spelling, none if that is unknown
+    backends: tuple[Backend, ...]  # its ABI: one for each mangling, none if that is unknown
     embedded: bool  # part of a BLAS, linked into a library that is something else
 
     def backend_for(self, symbol: str, routine: str) -> Backend | None:
@@ -53,7 +53,7 @@ class Provider:
 
     @property
     def in_use(self) -> list[Backend]:
-        """The backends whose spelling the program calls."""
+        """The backends whose mangling the program calls."""
         return [
             backend
             for backend in self.backends

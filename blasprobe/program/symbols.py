@@ -16,7 +16,7 @@ _TRACES = ("On entry to ", "was incorrect on entry to", "to routine %s was incor
 
 
 def routines_among(symbols: Set[str]) -> dict[str, str]:
-    """Symbol -> routine, for the well-known spellings."""
+    """Symbol -> routine, for the well-known manglings."""
     likely = (name for name in symbols if name[-1:] == "_" or "blas_" in name or "KE_" in name)
     found = ((symbol, catalog.demangle(symbol)) for symbol in likely)
     return {symbol: name[0] for symbol, name in found if name and name[0] not in ERROR_HANDLERS}
@@ -24,7 +24,7 @@ def routines_among(symbols: Set[str]) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=1024)
 def defined_in(binary: Binary) -> Mapping[str, str]:
-    """The routines that it exports, under a well-known spelling or its own."""
+    """The routines that it exports, under a well-known mangling or its own."""
     found = routines_among(binary.defined)
     if not significant(set(found.values())) and _may_be_renamed(binary):
         for mangling in catalog.manglings_in(binary.defined):

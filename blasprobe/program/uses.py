@@ -28,7 +28,7 @@ def load_modules(
         if binary.soname
     }
     modules, reached = [], set[Path]()
-    # Modules come first: their run paths serve the libraries that lie among them.
+    # Modules come first: their RPATH serves the libraries that lie among them.
     for path in sorted(readable, key=lambda path: path.name.startswith("lib")):
         if readable[path].path in reached or symbols.is_blas(readable[path]):
             continue

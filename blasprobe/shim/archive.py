@@ -53,7 +53,7 @@ def _jump(backend: Backend, name: str, target: str) -> bytes:
         raise Unsuitable(
             "adapters-unsupported",
             f"{backend.id} calls {name} {target}, and names cannot be adapted on {backend.machine}",
-            fix="use --native-names, and spell the routines with the generated header's macros",
+            fix="use --native-names, and name the routines with the generated header's macros",
         )
     return writer.jump_object(backend.machine, name, target)
 

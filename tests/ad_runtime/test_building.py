@@ -58,6 +58,14 @@ def test_fidelity_runs_on_the_backends_own_kernels(tmp_path_factory, examples, n
     assert "known derivatives come out right" in printed
 
 
+def test_without_verbose_it_ends_with_a_few_lines(tmp_path_factory):
+    folder = runtimes.runtime(tmp_path_factory, "netlib")
+    printed = blasprobe("build", *runtimes.OPTIONS["netlib"](), "-o", folder).stdout
+    assert "Reused" in printed
+    assert "dgemm_" not in printed
+    assert len(printed.splitlines()) <= 10
+
+
 def test_the_runtime_needs_no_cxx_library(tmp_path_factory):
     library = runtimes.runtime(tmp_path_factory, "netlib") / "lib/libblasprobe_ad.so"
     assert "stdc++" not in run("readelf", "-d", library).stdout

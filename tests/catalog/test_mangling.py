@@ -39,7 +39,7 @@ def test_a_symbol_leads_back_to_its_routine(routine, mangling):
 
 
 @given(st.sampled_from(KNOWN) | st.builds(Mangling, st.from_regex(r"[a-z]{2,5}_", fullmatch=True)))
-def test_a_librarys_spelling_is_found_despite_stray_names(mangling):
+def test_a_librarys_mangling_is_found_despite_stray_names(mangling):
     routines = catalog.routines_of("blas") | catalog.routines_of("cblas")
     strays = {"dgemm_", "dgemm_kernel", "mkl_blas_dgemm", "dgemm_nn"}
     symbols = {catalog.mangle(routine, mangling) for routine in routines} | strays

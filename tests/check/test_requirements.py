@@ -11,9 +11,17 @@ from tests.support.shell import blasprobe, run
 
 
 def test_a_backend_that_meets_everything_passes_a_self_test_in_four_types():
-    wishes = ["--vendor", "OpenBLAS", "--min-version", "v0.3.9", "--interface", "LP64", "--shared"]
+    criteria = [
+        "--vendor",
+        "OpenBLAS",
+        "--min-version",
+        "v0.3.9",
+        "--interface",
+        "LP64",
+        "--shared",
+    ]
     needs = ["--threading", "pthreads", "--require", "lapack,cblas", "--require", "CHEEV_"]
-    report = checked(*openblas(), *wishes, *needs, "--strict", status=0, env=gates.QUIET_KERNEL)
+    report = checked(*openblas(), *criteria, *needs, "--strict", status=0, env=gates.QUIET_KERNEL)
     assert report["outcome"] == "met"
     assert {entry["name"]: entry["state"] for entry in report["results"]} == dict.fromkeys(
         [
@@ -59,8 +67,8 @@ def test_an_ilp64_library_fails_when_lp64_is_required(name):
 
 
 def test_every_unmet_requirement_has_its_own_cause():
-    wishes = ["--vendor", "mkl", "--min-version", "0.3.100", "--threading", "tbb", "--static"]
-    report = checked(*openblas(), *wishes, "--require", "lapacke LAPACKE_dgesv", status=1)
+    criteria = ["--vendor", "mkl", "--min-version", "0.3.100", "--threading", "tbb", "--static"]
+    report = checked(*openblas(), *criteria, "--require", "lapacke LAPACKE_dgesv", status=1)
     assert failures(report) == {
         "vendor": "vendor-mismatch",
         "threading": "threading-mismatch",

@@ -38,7 +38,7 @@ def test_undefined_and_absent_symbols():
     assert "libatlas" in undefined["provider"]
     assert (absent["state"], absent["similar"]) == ("absent", [])
     library = next(prefix("scipy-openblas64").rglob("libscipy_openblas*.so"))
-    assert "spells it scipy_cheev_64_" in blasprobe("inspect", library, "--symbol", "cheev_").stdout
+    assert "names it scipy_cheev_64_" in blasprobe("inspect", library, "--symbol", "cheev_").stdout
 
 
 def test_an_unknown_width_is_called_unknown():

@@ -104,7 +104,7 @@ def test_the_programs_width_picks_the_backends(tmp_path):
     assert_runs_on(script, program, debian("blis64-pthread/libblis64.so.4"), ["dgemm_"])
 
 
-def test_an_unusual_spelling_is_recognised_in_the_old_library(tmp_path):
+def test_an_unusual_mangling_is_recognised_in_the_old_library(tmp_path):
     routines = (*catalog.required_of("blas"), "xerbla")
     (tmp_path / "renames").write_text("".join(f"{name}_ my_{name}_\n" for name in routines))
     archive = tmp_path / "renamed.a"
@@ -130,7 +130,7 @@ def test_symbol_versions_do_not_keep_calls_with_the_old_library(tmp_path):
     assert_runs_on(wrapper(tmp_path / "with", "--lib", new, "--for", program), program, new)
 
 
-def test_a_program_on_gsls_own_cblas_moves(tmp_path):
+def test_a_program_on_gsls_own_cblas_is_redirected(tmp_path):
     source = """
     #include <gsl/gsl_blas.h>
     int main(void) {
@@ -158,7 +158,7 @@ def test_what_the_backend_lacks_stays_and_is_named(tmp_path):
     lapack = debian("lapack/liblapack.so.3")
     program = programs.build(tmp_path / "solver", SOLVER, *programs.linked_to(lapack, netlib()))
     done = blasprobe("gen-preload", "-o", tmp_path / "with", "--lib", blis(), "--for", program)
-    assert "1 routine stays with liblapack.so.3" in done.stderr
+    assert "1 routine is not redirected from liblapack.so.3" in done.stderr
     assert "dgesv_" in done.stderr
     assert "dgesv_" in (tmp_path / "with").read_text()
     _, bound = traced(tmp_path / "with", program, folder=tmp_path)

@@ -222,7 +222,7 @@ def cases(name, simple, random):
 
 def check(case, derivatives, reference, random):
     routine = case.routine
-    twin = next(
+    variant = next(
         other.names[routine.names.index(case.name)]
         for other in ROUTINES
         if other.rule is routine.rule and other.precision == DOUBLED[routine.precision]
@@ -234,7 +234,7 @@ def check(case, derivatives, reference, random):
         assert error <= tolerance, f"{what}: relative error {error:.2g}"
 
     def value(state):
-        return case.invariants(case.run(reference, "primal", state, name=twin)[0])
+        return case.invariants(case.run(reference, "primal", state, name=variant)[0])
 
     def slope(function, state, direction, step):
         return (function(state + step * direction) - function(state - step * direction)) / (

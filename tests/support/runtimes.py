@@ -64,7 +64,7 @@ def runtime(tmp_path_factory, name):
     env = shared_cache(tmp_path_factory) | flags
 
     def build(folder):
-        done = blasprobe("build", *options, "-o", folder, env=env, status=None)
+        done = blasprobe("build", "-v", *options, "-o", folder, env=env, status=None)
         (folder / "build.txt").write_text(done.stdout + done.stderr)
 
     # A build that fails is not tried again by every test that wants it.

@@ -6,7 +6,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_SKIP_RPATH ON)  # the backend's modules give its run paths
+set(CMAKE_SKIP_RPATH ON)  # the backend's modules give its RPATH
 
 # Nothing here needs the C++ library.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
@@ -29,7 +29,7 @@ if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
   set_target_properties(rules PROPERTIES IMPORTED_LOCATION "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
 else()
   add_library(rules STATIC
-    exports.cpp entry.cpp numpy.cpp elementwise.cpp products.cpp
+    exports.cpp entry.cpp python.cpp python_table.cpp elementwise.cpp products.cpp
     level1.cpp level2.cpp level3.cpp cholesky.cpp lu.cpp determinant.cpp qr.cpp eigen.cpp svd.cpp functions.cpp)
 endif()
 

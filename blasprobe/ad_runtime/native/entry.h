@@ -35,9 +35,9 @@ class Check {
   }
   void pivots(const char* name, const Int* ipiv, Int count, Int rows);
   void function(const char* name, const blasprobe_ad_function* function);
+  __attribute__((cold)) void fail(const char* name, Status status = BLASPROBE_AD_BAD_ARGUMENT);
 
  private:
-  __attribute__((cold)) void fail(const char* name, Status status = BLASPROBE_AD_BAD_ARGUMENT);
   void unusual_stride(const char* name, Int n, Int inc, bool may_be_zero);
 
   Status status_ = kOk;

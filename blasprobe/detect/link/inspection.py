@@ -29,7 +29,7 @@ from blasprobe.toolchain import Toolchain
 class Description:
     vendor: catalog.Vendor
     sign: Evidence
-    families: tuple[Backend, ...]  # its routines, one entry for each spelling
+    families: tuple[Backend, ...]  # its routines, one entry for each mangling
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Back
 
 def prove_link_line(backend: Backend, toolchain: Toolchain, for_library: bool) -> Backend:
     """Link it, run it and check its headers. The result may have failed, or have other facts."""
-    refuse_unsafe(backend.run_paths, run_paths_only=True)
+    refuse_unsafe(backend.run_paths, rpath_only=True)
     if backend.status == "proven" and not toolchain.has_compiler and not toolchain.target.cc:
         message = "there is no C compiler, so its link line was not tried; it was loaded and run"
         return backend.noting(Finding("link-untried", "note", message, "install one, or use --cc"))

@@ -21,7 +21,7 @@ _TELLING = (b"gemm", b"gesv")
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """One file's routines in one spelling."""
+    """One file's routines in one mangling."""
 
     path: Path  # the best of the file's names
     binary: Binary
@@ -31,7 +31,7 @@ class Component:
     mangling: Mangling
     routines: frozenset[str]
     apis: tuple[Api, ...]
-    secondary: bool  # the file's main spelling is another
+    secondary: bool  # the file's main mangling is another
     development_link: bool  # some name of it suits -l
 
     @property

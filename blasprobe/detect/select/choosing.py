@@ -20,7 +20,7 @@ def discover(
 ) -> Discovery:
     """Every backend in the scope, best first. Saved ones are detected afresh, and must be as saved.
 
-    With `wanted`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
+    With `criteria`, BLAS-only backends are paired with a LAPACK if it asks for one. With `quick`,
     backends that it rules out at sight are listed but not run.
     """
     if sum(map(bool, (scope.prefixes, scope.libraries, scope.saved))) > 1:
@@ -39,7 +39,7 @@ def discover(
 
 
 def shortlist(found: Discovery, criteria: Criteria) -> list[Backend]:
-    """Those that are not known to differ from `wanted`, usable or not, best first."""
+    """Those that are not known to differ from `criteria`, usable or not, best first."""
     criteria = normalised(criteria)
     return [backend for backend in found.backends if matches(backend, criteria)]
 
@@ -60,7 +60,7 @@ def choose(
     target: Target,
     report: Callable[[Finding], None] = lambda _: None,
 ) -> Backend:
-    """The best backend that meets `wanted`. `report` hears of troubles met in the search."""
+    """The best backend that meets `criteria`. `report` hears of troubles met in the search."""
     criteria = normalised(criteria)
     found = discover(scope, target, criteria, quick=True)
     for finding in found.searched.findings:

@@ -71,7 +71,7 @@ def lacking(backend: Backend, criteria: Criteria) -> list[str]:
 
 
 def unmet(backend: Backend, criteria: Criteria) -> Iterator[str]:
-    """Each way in which it is known to differ from `wanted`, as a phrase. Unknown facts pass."""
+    """Each way in which it is known to differ from `criteria`, as a phrase. Unknown facts pass."""
     for fact in _FACTS:
         value, asked = getattr(backend, fact), getattr(criteria, fact)
         if value and asked and value != asked:
