@@ -25,6 +25,8 @@ _PASSED_ON = (
     signal.SIGUSR1,
     signal.SIGUSR2,
 )
+_LONG_WAIT = 0.02  # seconds
+_idle_jobs: list[Callable[[], object]] = []
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,17 @@ def describe_ending(status: int | None) -> str:
     if status < 0:
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
     return f"exited with status {status}"
+
+
+def meanwhile(job: Callable[[], object]) -> None:
+    """Do this, such as a slow import, when the main thread next has to wait for a program."""
+    _idle_jobs.append(job)
+
+
+def _use_the_wait(child: subprocess.Popen[str]) -> None:
+    while _idle_jobs and child.returncode is None:
+        with contextlib.suppress(IndexError):  # another wait took it
+            _idle_jobs.pop(0)()
 
 
 def run(
@@ -97,14 +110,17 @@ def run(
         expired.set()
         kill_group()
 
-    timer = threading.Timer(timeout, expire)
-    timer.daemon = True
-    timer.start()
+    timers = [threading.Timer(timeout, expire)]
+    if _idle_jobs and threading.current_thread() is threading.main_thread():
+        timers.append(threading.Timer(_LONG_WAIT, _use_the_wait, [child]))
+    for timer in timers:
+        timer.start()
     with child:
         try:
             stdout, stderr = _stream(child, on_line) if on_line else child.communicate(stdin)
         finally:
-            timer.cancel()
+            for timer in timers:
+                timer.cancel()
             kill_group()
     return Outcome(words, None if expired.is_set() else child.returncode, stdout, stderr)
 

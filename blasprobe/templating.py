@@ -6,7 +6,7 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blasprobe import quoting
+from blasprobe import process, quoting
 from blasprobe.document import GENERATOR
 
 if TYPE_CHECKING:
@@ -34,9 +34,19 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def compile_meanwhile(*templates: str) -> None:
+    """Jinja2 is slow to import and to compile, and choosing a backend is largely waiting."""
+    for template in templates:
+        process.meanwhile(functools.partial(_template, template))
+
+
+def _template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
 def render(template: str, /, **values: object) -> str:
     """Fill a template: "emit/cblas.h" is emit/templates/cblas.h.j2.
 
     Each may use `generated`, the line that lets a later run replace the file.
     """
-    return _environment().get_template(template).render(values)
+    return _template(template).render(values)

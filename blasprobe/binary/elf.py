@@ -14,10 +14,10 @@ from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.construct import Container
 from elftools.elf.constants import VER_FLAGS
-from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_D_TAG, ENUM_DT_FLAGS_1, ENUM_E_MACHINE
 from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection
 from elftools.elf.hash import GNUHashTable
+from elftools.elf.structs import ELFStructs
 
 from blasprobe.binary.records import Binary, Damaged, Data, Linking
 from blasprobe.binary.symbols import LONGEST_NAME, VERSION_HIDDEN, View
@@ -32,32 +32,46 @@ class _Strings(bytes):
         return self[at : self.index(0, at, at + LONGEST_NAME)].decode(errors="surrogateescape")
 
 
+@functools.cache
+def _structs(bits: int, order: str) -> ELFStructs:
+    structs = ELFStructs(little_endian=order == "<", elfclass=bits)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs
+
+
 class Elf:
-    """Headers are parsed one by one: ELFFile's iterators would also parse every hash table."""
+    """Stands in for ELFFile, which for each file builds its parsers anew and reads every hash
+    table. `stream` and `structs` are what pyelftools' other classes ask of that."""
 
     def __init__(self, data: Data) -> None:
         self._view = View(data)
         self._decoder = self._view.decoder
-        self._view.read(0, self._decoder.header.size)
-        self._file = ELFFile(io.BytesIO(data) if isinstance(data, bytes) else cast(Any, data))
+        self.stream: Any = io.BytesIO(data) if isinstance(data, bytes) else data
+        self.little_endian = self._decoder.order == "<"
+        self.structs = _structs(self._decoder.bits, self._decoder.order)
+        (self._header,) = self._records(self.structs.Elf_Ehdr, 0, 1)
 
     def _records(self, shape: Any, offset: int, count: int) -> Iterator[Any]:
         size = shape.sizeof()
         if offset + count * size > self._view.size:
             raise Damaged("it is truncated: a table runs past its end")
-        return (struct_parse(shape, self._file.stream, offset + n * size) for n in range(count))
+        return (struct_parse(shape, self.stream, offset + n * size) for n in range(count))
 
     def _sections(self) -> Iterator[Any]:
-        file = self._file
-        return self._records(file.structs.Elf_Shdr, file["e_shoff"], file.num_sections())
+        shape, start = self.structs.Elf_Shdr, self._header.e_shoff
+        # A count too large for the header is kept in the first section's size.
+        count = start and (self._header.e_shnum or next(self._records(shape, start, 1)).sh_size)
+        return self._records(shape, start, count)
 
     def _contents(self, section: Any) -> bytes:
         return self._view.read(section.sh_offset, section.sh_size)
 
     @functools.cached_property
     def _segments(self) -> list[Any]:
-        file = self._file
-        segments = list(self._records(file.structs.Elf_Phdr, file["e_phoff"], file["e_phnum"]))
+        segments = list(
+            self._records(self.structs.Elf_Phdr, self._header.e_phoff, self._header.e_phnum)
+        )
         if any(
             s.p_type == "PT_LOAD" and s.p_offset + s.p_filesz > self._view.size for s in segments
         ):
@@ -66,7 +80,7 @@ class Elf:
 
     @functools.cached_property
     def _entries(self) -> list[Any]:
-        shape = self._file.structs.Elf_Dyn
+        shape = self.structs.Elf_Dyn
         for segment in self._segments:
             if segment.p_type == "PT_DYNAMIC":
                 entries = self._records(shape, segment.p_offset, segment.p_filesz // shape.sizeof())
@@ -93,15 +107,14 @@ class Elf:
         return _Strings(self._table("DT_STRTAB", self._tags.get("DT_STRSZ", 0)))
 
     def _count_dynamic_symbols(self) -> int:
-        file = self._file
         for section in self._sections():
             if section.sh_type == "SHT_DYNSYM":
                 return int(section.sh_size) // self._decoder.symbol.size
         if "DT_GNU_HASH" in self._tags:
-            hashed = GNUHashTable(file, self._offset("DT_GNU_HASH"), cast(Any, None))
+            hashed = GNUHashTable(cast(Any, self), self._offset("DT_GNU_HASH"), cast(Any, None))
             return hashed.get_number_of_symbols()
         return int(
-            struct_parse(file.structs.Elf_Hash, file.stream, self._offset("DT_HASH")).nchains
+            struct_parse(self.structs.Elf_Hash, self.stream, self._offset("DT_HASH")).nchains
         )
 
     def _dynamic_symbols(self) -> tuple[bytes, tuple[int, ...]]:
@@ -125,7 +138,7 @@ class Elf:
 
     def constants(self) -> tuple[int, int] | None:
         """Where its string literals lie, if its sections tell."""
-        sections, position = list(self._sections()), self._file["e_shstrndx"]
+        sections, position = list(self._sections()), self._header.e_shstrndx
         names = self._contents(sections[position]) if 0 < position < len(sections) else b""
         for section in sections:
             if names.startswith(b".rodata\0", section.sh_name):
@@ -139,7 +152,7 @@ class Elf:
         count = self._tags[f"{tag}NUM"]
         header = Container(sh_offset=self._offset(tag), sh_info=count)
         header.update({"sh_flags": 0, "sh_size": 0, "sh_addralign": 0})
-        versions = kind(header, tag, self._file, self.dynamic_names).iter_versions()
+        versions = kind(header, tag, self, self.dynamic_names).iter_versions()
         pairs = ((version, name) for version, names in versions for name in names)
         yield from itertools.islice(pairs, _MOST_VERSIONS)
         if next(pairs, None):
@@ -193,7 +206,7 @@ class Elf:
         return tuple(folder for text in self._texts(tag) for folder in text.split(":"))
 
     def binary(self, path: Path) -> Binary:
-        kind, named = self._file["e_type"], self._file["e_machine"]
+        kind, named = self._header.e_type, self._header.e_machine
         machine = self._decoder.machine(ENUM_E_MACHINE[named] if isinstance(named, str) else named)
         if kind == "ET_REL":
             symbols = self._decoder.global_symbols(*self._link_tables())

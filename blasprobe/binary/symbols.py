@@ -47,8 +47,8 @@ class Decoder:
         self.symbol = struct.Struct(order + ("IBxH16x" if wide else "I8xBxH"))
         # machine, offset and count of the sections
         self.header = struct.Struct(order + ("18xH20xQ12xH2x" if wide else "18xH12xI12xH2x"))
-        # type, offset, size, link
-        self.section = struct.Struct(order + ("4xI16xQQI20x" if wide else "4xI8xIII12x"))
+        # type, offset, size, link, info
+        self.section = struct.Struct(order + ("4xI16xQQII16x" if wide else "4xI8xIIII8x"))
 
     def machine(self, number: int) -> str:
         name = MACHINES.get(number)
@@ -132,14 +132,15 @@ class ElfMember(View):
         return self.decoder.machine(self._header()[0])
 
     def tables(self) -> tuple[bytes, bytes]:
-        """Its symbols, and their names."""
+        """Its global symbols, and their names."""
         row, (_, start, count) = self.decoder.section, self._header()
         if start and not count:  # too large for the header, and kept in the first section's size
             count = row.unpack(self.read(start, row.size))[2]
         sections = list(row.iter_unpack(self.read(start, count * row.size))) if start else []
-        for kind, offset, size, link in reversed(sections):
+        for kind, offset, size, link, first_global in reversed(sections):
             if kind == _SHT_SYMTAB:
-                return self.read(offset, size), self.read(*sections[link][1:3])
+                table = self.read(offset, size)[first_global * self.decoder.symbol.size :]
+                return table, self.read(*sections[link][1:3])
         return b"", b""
 
     def symbols(self) -> Symbols:

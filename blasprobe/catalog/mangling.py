@@ -102,7 +102,9 @@ def _symbols(mangling: Mangling, apis: tuple[Api, ...] = APIS) -> dict[str, str]
 
 
 def routines_in(symbols: Set[str], mangling: Mangling) -> frozenset[str]:
-    return frozenset([name for symbol, name in _symbols(mangling).items() if symbol in symbols])
+    table = _symbols(mangling)
+    few, many = sorted((table.keys(), symbols), key=len)
+    return frozenset(map(table.__getitem__, filter(many.__contains__, few)))
 
 
 def demangle(symbol: str) -> tuple[str, Mangling] | None:

@@ -19,6 +19,7 @@ class SupportKind(NamedTuple):
     marks: Sequence[str] = ()  # how the names of its symbols begin
     threading: Threading | None = None
     exclusive: bool = False
+    runtime: bool = True  # of a language or of threads, not a basic library
 
 
 @functools.cache

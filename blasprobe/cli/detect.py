@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 import click
 
-from blasprobe import catalog, detect, document
+from blasprobe import catalog, detect, document, process
 from blasprobe.cli import render
 from blasprobe.cli.details import backend_rows
 from blasprobe.cli.options import Request, backend_options
@@ -37,6 +38,8 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
     Shared libraries are proven by calling them in a child process. Archives are only read here;
     one is proven by a trial link once it is chosen.
     """
+    if not as_json:
+        process.meanwhile(lambda: importlib.import_module("rich.table"))
     found = detect.discover(request.scope, request.target, request.criteria)
     backends = detect.shortlist(found, request.criteria)
     findings = [*found.searched.findings, *_gathered(backends)]

@@ -14,6 +14,7 @@ from blasprobe.errors import BadInput, WrongUsage
 from blasprobe.model import Backend
 from blasprobe.output import is_generated, write_files
 from blasprobe.paths import refuse_unsafe
+from blasprobe.templating import compile_meanwhile
 from blasprobe.toolchain import Toolchain
 
 
@@ -47,6 +48,7 @@ def command(
     refuse_unsafe([folder])
     toolchain = Toolchain(request.target)
     toolchain.require_compiler()
+    compile_meanwhile("emit/Find.cmake", "emit/BlasProbeBackend.cmake", "emit/blasprobe_blas.h")
     if project:
         backend = _choose_for_pytorch(request, folder)
         files = cmake.pytorch_files(backend, toolchain, native_names)

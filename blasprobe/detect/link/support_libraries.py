@@ -83,7 +83,12 @@ class SupportLibraries:
 
     def _next(self, left: Set[str], taken: dict[SupportLibrary, set[str]]) -> SupportLibrary | None:
         # Basic libraries first, so that no runtime is taken for a name that libm also has.
-        for kind in reversed(catalog.support_kinds()):
+        # A runtime is not even read while the marks of another are left.
+        def is_unlikely(kind: catalog.SupportKind) -> bool:
+            return kind.runtime and not any(name.startswith(tuple(kind.marks)) for name in left)
+
+        basic_first = catalog.support_kinds()[::-1]
+        for kind in sorted(basic_first, key=is_unlikely):
             offers = [offer for name in kind.libraries if (offer := self._offer(name, kind))]
             if kind.exclusive:
                 offers = [offer for offer in offers if offer in taken] or offers

@@ -6,6 +6,7 @@ the calls: call_server.py needs no compiler, and call_driver.c is linked as a us
 
 from __future__ import annotations
 
+import functools
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -117,17 +118,21 @@ def _writes(position: int, kind: str, *expected: complex) -> Callable[[Answer], 
 
 def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
     """ABI first, then the self-test, then the vendor's own functions."""
-    tests = (call for kind in "sdcz" for call in _self_test(kind))
-    routine_calls = (*_abi(), *tests, *_c_apis(), *_loop_tail())
     calls = [
         call._replace(symbol=catalog.mangle(call.symbol, backend.spelling), routine=call.symbol)
-        for call in routine_calls
+        for call in _routine_calls()
         if call.symbol in backend.routines
     ]
     for query in catalog.vendor(backend.vendor).queries:
         symbol = own_symbol(query.function, backend.spelling, binaries) or query.function
         calls.append(Call("query", symbol, *_QUERY_SHAPES[query.returns], query=query))
     return calls
+
+
+@functools.cache
+def _routine_calls() -> tuple[Call, ...]:
+    tests = (call for kind in "sdcz" for call in _self_test(kind))
+    return (*_abi(), *tests, *_c_apis(), *_loop_tail())
 
 
 def self_tested_routines() -> list[str]:

@@ -10,6 +10,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,22 +44,21 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.realpath(expanded) if ".." in Path(expanded).parts else expanded).absolute()
 
 
-def locations_in(scope: Scope, toolchain: Toolchain) -> tuple[list[Location], list[Finding]]:
-    findings: list[Finding] = []
+def locations_in(scope: Scope, toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
+    """Each folder once. Troubles are added to `findings`."""
     if scope.prefixes:
-        found: Iterable[Location] = (
-            location for p in scope.prefixes for location in _given(absolute(p))
-        )
+        found: Iterable[Location] = (at for p in scope.prefixes for at in _given(absolute(p)))
     else:
         found = _usual(toolchain, findings)
-    unique: dict[tuple[int, int], Location] = {}
+    seen = set()
     for location in found:
         try:
             status = os.stat(location.folder)
         except OSError:
             continue
-        unique.setdefault((status.st_dev, status.st_ino), location)
-    return list(unique.values()), findings
+        if (status.st_dev, status.st_ino) not in seen:
+            seen.add((status.st_dev, status.st_ino))
+            yield location
 
 
 def _given(prefix: Path) -> Iterator[Location]:
@@ -90,6 +90,10 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
             folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED)
             yield from (Location(folder, origin, tier) for folder in folders)
 
+    # Asking a version manager's shim takes a while, so the other folders are read meanwhile.
+    pool = ThreadPoolExecutor(1)
+    python_prefixes = pool.submit(_python_prefixes, toolchain)
+    pool.shutdown(wait=False)
     for vendor in catalog.vendors().values():
         for variable in vendor.variables:
             for prefix in _variable_prefixes(variable, findings):
@@ -109,7 +113,7 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
     cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
     yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
     yield from (Location(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
-    for prefix in () if sysroot else _python_prefixes(toolchain):
+    for prefix in python_prefixes.result():
         for folder in (prefix / "lib", *_wheel_folders(prefix)):
             yield Location(folder, "Python environment", Tier.WHEEL)
 
@@ -187,6 +191,8 @@ def _loader_folders(root: Path) -> Iterator[Path]:
 
 def _python_prefixes(toolchain: Toolchain) -> list[Path]:
     """The user's environment first: under pipx, blasprobe's own is another one."""
+    if toolchain.target.sysroot:
+        return []
     names = [*_listed("VIRTUAL_ENV"), *_listed("CONDA_PREFIX")]
     if not names and (python := shutil.which("python3") or shutil.which("python")):
         program = Path(python)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +27,10 @@ def find_components(scope: Scope, toolchain: Toolchain) -> Found:
     if scope.libraries:
         given = scanning.given_files(scope.libraries, sysroot)
         return Found(scanning.given_components(given), given=given)
-    locations, findings = locations_in(scope, toolchain)
-    components, damaged = scanning.scan(locations, sysroot)
+    findings: list[Finding] = []
+    scanned, listed = itertools.tee(locations_in(scope, toolchain, findings))
+    components, damaged = scanning.scan(scanned, sysroot)
+    locations = list(listed)
     return Found(components, locations, [*findings, *damaged, *_fruitless(locations, components)])
 
 
