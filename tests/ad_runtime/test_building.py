@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from blasprobe import document
+from blasprobe import api
 from blasprobe.ad_runtime import building
 from blasprobe.errors import ToolFailed
 from blasprobe.model import Target
@@ -146,7 +146,7 @@ def test_an_archive_for_executables_only_is_refused(build, tmp_path):
 def test_a_runtime_that_fails_its_self_check_is_not_installed(
     tmp_path_factory, tmp_path, monkeypatch
 ):
-    (backend,), _ = document.load(runtimes.runtime(tmp_path_factory, "netlib") / "backend.json")
+    backend = api.choose(saved=runtimes.runtime(tmp_path_factory, "netlib"))
     for name, value in runtimes.shared_cache(tmp_path_factory).items():
         monkeypatch.setenv(name, str(value))
     with pytest.raises(ToolFailed, match="cdotc and scnrm2"):

@@ -7,6 +7,8 @@ from pathlib import Path
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES
 from blasprobe.model import Backend
 
+__all__ = ["enzyme_files", "has_rule"]
+
 _HERE = Path(__file__).parent
 _WITH_RULES = frozenset(name for routine in ROUTINES for name in routine.names)
 
