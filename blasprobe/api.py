@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from blasprobe import catalog
 from blasprobe import detect as detection
-from blasprobe.emit import bundle
+from blasprobe.emit import activation, bundle, environment
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Interface, Linkage, Scope, Target, Threading
 from blasprobe.output import write_files
@@ -25,6 +25,7 @@ __all__ = [
     "detect",
     "prepare",
     "symbol",
+    "write_env",
 ]
 
 _Path = str | os.PathLike[str]
@@ -67,14 +68,30 @@ def prepare(
     backend: Backend, folder: _Path, *, cc: str = "", sysroot: _Path | None = None
 ) -> Flags:
     """Write a chosen backend's headers and adapters, and return the flags for standard names."""
+    place, toolchain = Path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
+    written = bundle.make_bundle(backend, toolchain, native_names=False)
+    bundle.refuse_environment(place)
+    write_files(place, written.files, obsolete=bundle.all_names(place))
+    return Flags(written.compile_flags(backend, place), written.link_flags(place))
+
+
+def write_env(
+    backend: Backend, folder: _Path, *, cc: str = "", sysroot: _Path | None = None
+) -> dict[str, str]:
+    """Write gen-env's prefix for a chosen backend, and return the variables to build with."""
+    place, toolchain = Path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
+    if not backend.position_independent:
+        message = f"{backend.id} is not known to work in a shared library"
+        raise WrongUsage("not-chosen", message, fix="choose it with position_independent=True")
+    environment.write_environment(backend, place, toolchain, detection.rivals(toolchain))
+    return activation.activation(place).applied_to(os.environ)
+
+
+def _toolchain_for(backend: Backend, cc: str, sysroot: _Path | None) -> Toolchain:
     if backend.basis("link_flags") != "proven" and backend.status != "proven":
         message = f"the link line of {backend.id} is not proven"
         raise WrongUsage("not-chosen", message, fix="pass a backend that choose() returned")
-    place = Path(folder).absolute()
-    toolchain = Toolchain(Target(split_command(cc), Path(sysroot) if sysroot else None))
-    written = bundle.make_bundle(backend, toolchain, native_names=False)
-    write_files(place, written.files, obsolete=bundle.FILES)
-    return Flags(written.compile_flags(backend, place), written.link_flags(backend, place))
+    return Toolchain(Target(split_command(cc), Path(sysroot) if sysroot else None))
 
 
 def symbol(backend: Backend, routine: str) -> str | None:

@@ -5,6 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Needed(NamedTuple):
+    """A shared library that a program must load."""
+
+    file: Path
+    on_target: Path  # a name that outlives an upgrade, as the target sees it
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,8 @@ class LinkLine:
     rpath_link: tuple[Path, ...] = ()  # the same on this machine, in a cross build
     hidden_archives: tuple[str, ...] = ()  # their symbols must not be exported
     pie: bool = True  # it can go into a position-independent executable
+    needed: tuple[Needed, ...] = ()  # the shared files, then what they take from the RPATH
+    global_scope: tuple[str, ...] = ()  # sonames whose symbols files opened later must see
 
     @property
     def files(self) -> list[Path]:

@@ -124,6 +124,16 @@ class Backend:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """A BLAS or LAPACK that a build could find by its name."""
+
+    name: str  # as after -l
+    path: Path
+    vendor: str
+    apis: tuple[Api, ...]
+
+
+@dataclass(frozen=True)
 class Scope:
     """Where to look. With nothing set: the usual places."""
 

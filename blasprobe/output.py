@@ -47,34 +47,51 @@ def write_files(
     files: Mapping[str, bytes],
     executable: Collection[str] = (),
     obsolete: Iterable[str] = (),
+    links: Mapping[str, str] = {},
 ) -> None:
-    """Replace each file atomically, and none unless all can be.
+    """Replace each file and symbolic link atomically, and none unless all can be.
 
     Files named in `obsolete` are removed if an earlier run wrote them and this one does not.
     """
-    refuse_foreign(folder, files)
+    links_due = {name: to for name, to in links.items() if _link_target(folder / name) != to}
+    refuse_foreign(folder, [*files, *links_due])
     staged: dict[Path, Path] = {}
+
+    def stage(path: Path) -> Path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return staged.setdefault(path, path.with_name(f".blasprobe-{os.urandom(6).hex()}.tmp"))
+
     try:
+        unused = set(obsolete).difference(files, links)
+        left_over = [folder / name for name in unused if is_generated(folder / name)]
         for name, contents in files.items():
             path = folder / name
             # An untouched file does not make the user's build start over.
             same = path.exists() and path.read_bytes() == contents
             if same and (name not in executable or os.access(path, os.X_OK)):
                 continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = path.with_name(f".blasprobe-{os.urandom(6).hex()}.tmp")
             mode = 0o777 if name in executable else 0o666
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(staged[path], flags, mode), "wb") as stream:
+            with open(os.open(stage(path), flags, mode), "wb") as stream:
                 stream.write(contents)
+        for name, target in links_due.items():
+            stage(folder / name).symlink_to(target)
         for path, temporary in staged.items():
             temporary.replace(path)
-        for name in obsolete:
-            if name not in files and is_generated(folder / name):
-                (folder / name).unlink(missing_ok=True)
+        for path in left_over:
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(folder, error) from error
     finally:
         for temporary in staged.values():
             with contextlib.suppress(OSError):
                 temporary.unlink()
+
+
+def present(folder: Path, *patterns: str) -> list[str]:
+    """The names in `folder` that match."""
+    return [str(path.relative_to(folder)) for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _link_target(path: Path) -> str | None:
+    return os.readlink(path) if os.path.islink(path) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 
 from blasprobe.errors import BadInput
@@ -36,3 +37,8 @@ def refuse_unsafe(paths: Iterable[str | os.PathLike[str]], *, rpath_only: bool =
                 evidence=[causes[character]],
                 fix="rename the folder, or make a symbolic link to it and name that instead",
             )
+
+
+def is_plain(path: os.PathLike[str]) -> bool:
+    """Whether it survives a build tool that hands flags to a shell unquoted."""
+    return bool(re.fullmatch(r"[\w/.+=@-]*", str(path), re.ASCII))

@@ -15,6 +15,8 @@ from typing import NoReturn
 
 from blasprobe.errors import ToolFailed
 
+# Names the active environment from gen-env, whose linker would redirect our own trial links.
+ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"
 _LINES_SHOWN = 20
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _PASSED_ON = (
@@ -91,7 +93,7 @@ def run(
             stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
-            env={**os.environ, **(env or {})},
+            env={**os.environ, ENVIRONMENT_VARIABLE: "", **(env or {})},
             cwd=cwd,
             text=True,
             errors="surrogateescape",

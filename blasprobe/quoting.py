@@ -28,3 +28,8 @@ def c(text: object) -> str:
 def pc(text: object) -> str:
     """One word of a pkg-config file."""
     return re.sub(r"([\s\\\"'#])", r"\\\1", str(text))
+
+
+def tcl(text: object) -> str:
+    """One word."""
+    return '"' + re.sub(r'([\\"$\[\]{}])', r"\\\1", str(text)).replace("\n", "\\n") + '"'

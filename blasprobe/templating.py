@@ -29,7 +29,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(cmake=quoting.cmake, sh=quoting.sh, c=quoting.c, pc=quoting.pc)
+    filters = (quoting.cmake, quoting.sh, quoting.c, quoting.pc, quoting.tcl)
+    environment.filters.update({quote.__name__: quote for quote in filters})
     environment.globals["generated"] = f"{GENERATOR}. Edits are lost when it runs again."
     return environment
 

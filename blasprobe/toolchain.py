@@ -8,13 +8,14 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from blasprobe import process
 from blasprobe.errors import BadInput, ToolFailed
 from blasprobe.model import Target
 
+PLUGIN_HOST = Path(__file__).with_name("plugin_host.c")
 _USUAL_C = ("cc", "gcc", "clang")
 _MACHINE_ALIASES = {r"i\d86": "i386", "arm64": "aarch64", r"arm(v\d.*)?": "arm", "amd64": "x86_64"}
 
@@ -118,6 +119,11 @@ class Toolchain:
         folders = (os.path.realpath(name) for name in listed[1].split(":")) if listed else ()
         return [Path(name) for name in dict.fromkeys(folders) if os.path.isdir(name)]
 
+    def on_target(self, path: Path) -> Path:
+        """Where a program finds this file when it runs."""
+        root = self.target.sysroot and self.target.sysroot.absolute()
+        return "/" / path.relative_to(root) if root and path.is_relative_to(root) else path
+
     def compile(self, source: str, *flags: str) -> bytes:
         """The position-independent object that this C source gives; with -E, its expansion."""
         with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
@@ -126,15 +132,32 @@ class Toolchain:
             process.run(command, stdin=source).check("compiling generated code")
             return output.read_bytes()
 
-    def link(self, sources: Mapping[str, str | bytes], *flags: str) -> bytes:
-        """The file that the compiler makes of these, in order. `flags` come after them."""
+    def link(
+        self, sources: Mapping[str, str | bytes], *flags: str, first: Sequence[str] = ()
+    ) -> bytes:
+        """The file that the compiler makes of `first`, these files and `flags`, in that order.
+
+        A file that is named like a linker option, such as "--dynamic-list", is given to that.
+        """
         with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-            paths = [Path(scratch, name) for name in sources]
-            for path, contents in zip(paths, sources.values(), strict=True):
+            inputs = list(first)
+            for name, contents in sources.items():
+                path = Path(scratch, name)
                 path.write_bytes(os.fsencode(contents))
+                inputs += ["-Xlinker", f"{name}={path}"] if name.startswith("-") else [str(path)]
             output = Path(scratch, "output")
-            process.run([*self.cc, "-o", output, *paths, *flags]).check("linking generated code")
+            process.run([*self.cc, "-o", output, *inputs, *flags]).check("linking generated code")
             return output.read_bytes()
+
+    def renamed(self, code: bytes, names: Mapping[str, str]) -> bytes:
+        """An object, with new names for these symbols."""
+        objcopy = process.run([*self.cc, "-print-prog-name=objcopy"], timeout=60).stdout.strip()
+        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+            path = Path(scratch, "member.o")
+            path.write_bytes(code)
+            options = (f"--redefine-sym={old}={new}" for old, new in names.items())
+            process.run([objcopy or "objcopy", *options, path]).check("renaming symbols")
+            return path.read_bytes()
 
 
 def _from_variable(name: str) -> tuple[str, ...]:

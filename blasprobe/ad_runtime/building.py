@@ -22,7 +22,7 @@ from blasprobe.caching import cache_path, digest
 from blasprobe.emit import cmake_files
 from blasprobe.errors import BadInput, ToolFailed
 from blasprobe.model import Backend
-from blasprobe.toolchain import Toolchain, bundled
+from blasprobe.toolchain import PLUGIN_HOST, Toolchain, bundled
 
 Files = dict[str, bytes]
 Progress = Callable[[float, float], None]  # steps done, of how many
@@ -45,7 +45,7 @@ def build(
     backend: Backend, toolchain: Toolchain, folder: Path, progress: Progress = lambda *_: None
 ) -> Built:
     """Install the runtime in `folder`, unless the very same one is already there."""
-    common = {path.name: path.read_bytes() for path in _NATIVE.iterdir()}
+    common = {path.name: path.read_bytes() for path in (*_NATIVE.iterdir(), PLUGIN_HOST)}
     common |= _encoded(generate.rule_sources())
     common_key = _fingerprint(common, _describe_compilers(toolchain))
     sources, installed = _files_for(backend, toolchain)
@@ -198,7 +198,9 @@ def _self_check(backend: Backend, toolchain: Toolchain, binary: Path) -> dict[st
     """Which file served each kernel in a run that got known derivatives right."""
     if toolchain.runner is None:
         return {}
-    outcome = process.run([*toolchain.runner, binary / "self_check"], timeout=120)
+    outcome = process.run(
+        [*toolchain.runner, binary / "plugin_host", binary / "libself_check.so"], timeout=120
+    )
     rows = [line.split("\t", 2) for line in outcome.stdout.splitlines()]
     if outcome.status != 0:
         raise ToolFailed(

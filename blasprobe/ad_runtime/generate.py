@@ -9,8 +9,6 @@ from blasprobe.ad_runtime import exports, table
 from blasprobe.ad_runtime.signature import MODES, Mode, Need, Rule
 from blasprobe.model import Backend
 
-_ABI_FACTS = {"interface", "complex_return", "float_return"}
-
 
 def render(name: str, **values: object) -> str:
     return templating.render(f"ad_runtime/{name}", **values)
@@ -62,5 +60,5 @@ def backend_header(backend: Backend) -> str:
         routines=[served.values() for served in table.KERNELS.values()],
         symbols=kernel_symbols(backend),
         shared_files=backend.libraries[::-1] if backend.linkage == "shared" else (),
-        variables=[v for v in backend.environment if _ABI_FACTS.intersection(v.affects)],
+        variables=catalog.abi_variables(backend),
     )

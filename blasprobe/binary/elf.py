@@ -136,6 +136,9 @@ class Elf:
         symbols = self._decoder.each_symbol(*self._link_tables())
         return frozenset(name for name, _, defined in symbols if defined)
 
+    def functions(self) -> set[str]:
+        return self._decoder.functions(self._dynamic_symbols()[0], self.dynamic_names)
+
     def constants(self) -> tuple[int, int] | None:
         """Where its string literals lie, if its sections tell."""
         sections, position = list(self._sections()), self._header.e_shstrndx

@@ -225,6 +225,13 @@ class Loader:
         return [path]
 
 
+def by_soname(path: Path, binary: Binary) -> Path:
+    """The file under the name that a linked program asks for, which outlives an upgrade."""
+    folder = path.parent.resolve() if ".." in path.parts else path.parent
+    stable = folder / Path(binary.soname or path.name).name
+    return stable if stable.exists() and stable.samefile(path) else folder / path.name
+
+
 def is_privileged(program: Path) -> bool:
     """Whether it gains rights on starting, which makes the loader ignore the environment."""
     status = program.stat()

@@ -119,6 +119,18 @@ def linking(binary: Binary) -> Linking:
         return elf.linking()
 
 
+def inner_calls(libraries: Sequence[Binary]) -> set[str]:
+    """The names that these files define, and look up through the loader all the same."""
+    looked_up = set().union(*(linking(library).relocated for library in libraries))
+    return {name for library in libraries for name in looked_up.intersection(library.defined)}
+
+
+def functions_in(library: Binary) -> set[str]:
+    """Those of a shared library's exports that are plain, global functions."""
+    with reading(library.path), _elf(map_file(library.path)) as elf:
+        return elf.functions() & library.defined
+
+
 @functools.lru_cache(maxsize=256)
 def _constants(binary: Binary) -> tuple[int, int] | None:
     if binary.format != "elf" or binary.kind not in ("shared", "executable"):

@@ -19,6 +19,7 @@ LONGEST_NAME = 1 << 16  # keeps an unterminated string table from costing quadra
 _SHT_SYMTAB = 2
 _STB_WEAK = 2
 _FIRST_GLOBAL = 16  # of st_info, whose upper bits are the binding
+_GLOBAL_FUNCTION = 0x12
 # These share a number between ABIs that cannot be mixed; name them as uname does.
 _MACHINE_VARIANTS = {
     ("x86_64", 32, "<"): "x32",
@@ -86,6 +87,12 @@ class Decoder:
         for at, info, section in self.symbol.iter_unpack(table):
             name = text[at : text.index("\0", at, at + LONGEST_NAME)]
             yield name, info >= _FIRST_GLOBAL, bool(section)
+
+    def functions(self, table: bytes, strings: bytes) -> set[str]:
+        text = strings.decode("latin-1")
+        rows = self.symbol.iter_unpack(table)
+        starts = (at for at, info, section in rows if section and info == _GLOBAL_FUNCTION)
+        return {text[at : text.index("\0", at, at + LONGEST_NAME)] for at in starts}
 
     def versions(self, table: bytes) -> tuple[int, ...]:
         """Each symbol's version number."""

@@ -7,10 +7,16 @@ import re
 from collections.abc import Set
 from pathlib import Path
 
-from blasprobe.model import APIS, Api, Mangling
+from blasprobe.model import APIS, Api, Interface, Mangling
 
 API_TITLES: dict[Api, str] = {api: api.upper() for api in APIS}
 STANDARD = Mangling()
+SUFFIXED_ILP64 = Mangling("", "_64_", "64_")
+# A facade, gen-env's library in front of a backend, exports one of these.
+FACADE_MARKS: dict[Interface, str] = {
+    "lp64": "blasprobe_facade_lp64",
+    "ilp64": "blasprobe_facade_ilp64",
+}
 # Functions whose result depends on the complex-return convention, with their argument counts.
 COMPLEX_FUNCTIONS = {
     precision + name: count
@@ -90,6 +96,21 @@ def mangle(routine: str, mangling: Mangling) -> str:
 def mangle_c(name: str, mangling: Mangling) -> str:
     """The symbol for any C function, a vendor's own included."""
     return mangling.prefix + name + mangling.c_suffix
+
+
+def facade_width(symbols: Set[str]) -> Interface | None:
+    """None unless these are a facade's exports."""
+    return next((width for width, mark in FACADE_MARKS.items() if mark in symbols), None)
+
+
+def facade_manglings(interface: Interface | None) -> tuple[Mangling, ...]:
+    """Callers of an ILP64 library follow one of two habits."""
+    return (STANDARD, SUFFIXED_ILP64) if interface == "ilp64" else (STANDARD,)
+
+
+def facade_file(interface: Interface) -> str:
+    """The width is in the name, so that no program ever loads a facade of the other one."""
+    return f"libblasprobe_{interface}.so"
 
 
 @functools.cache

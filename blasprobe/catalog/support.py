@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import functools
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from blasprobe.model import Threading
+
+OpenmpFamily = Literal["gnu", "llvm"]
+# LLVM's runtime and Intel's are one family, and also answer to GNU's names. So they come first.
+_OPENMP_MARKS: dict[OpenmpFamily, str] = {"llvm": "__kmpc_fork_call", "gnu": "GOMP_parallel"}
 
 
 class SupportKind(NamedTuple):
@@ -39,3 +43,7 @@ def support_used_by(
             if symbol := next((name for name in names if name.startswith(marks)), None):
                 return kind, symbol
     return None
+
+
+def openmp_family(exports: Set[str]) -> OpenmpFamily | None:
+    return next((family for family, mark in _OPENMP_MARKS.items() if mark in exports), None)

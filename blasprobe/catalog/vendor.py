@@ -9,7 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blasprobe.model import Backend, Variable
+
 GENERIC = "generic"
+_ABI_FACTS = {"interface", "complex_return", "float_return"}
 
 
 class FactRule(NamedTuple):
@@ -71,6 +74,8 @@ class Vendor(NamedTuple):
     queries: Sequence[Query] = ()
     settings: Sequence[Setting] = ()
     thread_variables: Sequence[str] = ()
+    thread_setters: Sequence[str] = ()  # C functions of one integer; each that exists is called
+    thread_getter: str | None = None
     generic_kernels: Sequence[str] = ()
     kernel_variable: str | None = None  # forces a kernel
     untuned: bool = False
@@ -78,8 +83,16 @@ class Vendor(NamedTuple):
     main_headers: Sequence[str] = ()  # any of these marks its include folder
     headers: Mapping[str, Sequence[str]] = {}  # "cblas.h" -> what it may be called
     ilp64_definitions: Sequence[str] = ()
+    functions: Sequence[str] = ()  # its own, which callers name plainly however it is mangled
+    fortran_functions: Sequence[str] = ()
+    own_conventions: bool = False  # code that asks for it by name relies on its headers and ABI
+    pkgconfig_names: Sequence[str] = ()  # packages that lead to its files
+    cmake_packages: Sequence[str] = ()
     cmake: Mapping[str, Mapping[str, str]] = {}  # a BLA_VENDOR value -> the facts that it implies
+    cmake_thread: bool = False  # CMake heeds BLA_THREAD for it
     pytorch: str | None = None  # the value of BLAS in PyTorch's build
+    pytorch_lapack: str | None = None  # and of its LAPACK_INFO
+    pytorch_headers: Sequence[str] = ()  # those that its sources then include
 
 
 def _rules(tables: Sequence[dict[str, Any]]) -> tuple[FactRule, ...]:
@@ -117,3 +130,19 @@ def suggested() -> Vendor:
 def vendor(name: str = GENERIC) -> Vendor:
     """The vendor with this id. One that only a later release knows is treated as generic."""
     return vendors().get(name) or vendors()[GENERIC]
+
+
+def abi_variables(backend: Backend) -> list[Variable]:
+    """Those under whose other values no call is safe."""
+    return [v for v in backend.environment if _ABI_FACTS.intersection(v.affects)]
+
+
+def openmp_selector(backend: Backend) -> tuple[Variable, dict[str, str]] | None:
+    """The variable by which it picks a runtime as it starts, and the value for each family."""
+    if backend.threading != "openmp":
+        return None
+    choices = {setting.name: setting.openmp for setting in vendor(backend.vendor).settings}
+    for variable in backend.environment:
+        if values := choices.get(variable.name):
+            return variable, dict(values)
+    return None

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import read_binary
+from blasprobe.binary import read_binary, search_constants
 from blasprobe.check.records import Result, failed, passed
 from blasprobe.model import Backend, Finding
 from blasprobe.program import Program, Provider, hazards, why
@@ -17,10 +17,7 @@ from blasprobe.wording import listed
 
 _UNVERIFIABLE = ("blas-static", "no-blas-calls", "loader-unknown")
 _UNRESOLVED = "routine-unresolved"
-_RELINK = (
-    "link it with an RPATH to the backend (blasprobe gen-cmake does), "
-    "or start it through blasprobe run"
-)
+_RELINK = "build it in an environment from blasprobe gen-env, or start it through blasprobe run"
 
 
 def soundness(program: Program) -> tuple[list[Result], list[Finding]]:
@@ -60,7 +57,7 @@ def servers(program: Program) -> list[Provider]:
 
 def loaded_backends(program: Program) -> list[Backend]:
     """Without one that is only a part of another, as a BLAS is of the LAPACK on it."""
-    every = [backend for provider in program.serving for backend in provider.in_use]
+    every = [p.behind or backend for p in program.serving for backend in p.in_use]
     kept: list[Backend] = []
     for backend in sorted(every, key=lambda backend: -len(backend.libraries)):
         if not any(_files(backend) <= _files(k) and backend.spelling == k.spelling for k in kept):
@@ -70,7 +67,8 @@ def loaded_backends(program: Program) -> list[Backend]:
 
 def is_loaded(program: Program, backend: Backend) -> bool:
     return not _absent_layers(program, backend) and any(
-        _is_part(program, provider, backend) and not _symbols(backend).isdisjoint(provider.symbols)
+        _is_part(program, provider, backend)
+        and (provider.behind or not _symbols(backend).isdisjoint(provider.symbols))
         for provider in program.serving
     )
 
@@ -80,6 +78,12 @@ def loads(program: Program, expected: Sequence[Backend]) -> Iterator[Result]:
     names = listed(backend.id for backend in expected)
     # By symbol: one file may offer both integer widths, under different names.
     offered = {symbol for backend in expected for symbol in _symbols(backend)}
+    offered |= {
+        symbol
+        for provider in program.serving
+        for symbol, routine in (provider.symbols.items() if provider.behind else ())
+        if any(routine in backend.routines for backend in expected)
+    }
     if lacking := sorted(program.imports.keys() - offered):
         message = f"{program.named.name} calls {listed(lacking)}, which {names} lacks"
         fix = "choose a backend that has them, or name each library that it needs with --lib"
@@ -121,7 +125,7 @@ def _only_forwards(provider: Provider) -> bool:
     """A C interface in a file of its own does no arithmetic, whoever made it."""
     apis = {catalog.api_of(routine) for routine in provider.symbols.values()}
     stands_on_another = any(len(backend.libraries) > 1 for backend in provider.backends)
-    return stands_on_another and bool(apis) and apis <= {"cblas", "lapacke"}
+    return stands_on_another and not provider.behind and bool(apis) and apis <= {"cblas", "lapacke"}
 
 
 def _files(backend: Backend) -> set[Path]:
@@ -143,7 +147,8 @@ def _is_among(file: Path, others: Iterable[Path]) -> bool:
 def _absent_layers(program: Program, backend: Backend) -> list[str]:
     """Layers serve no call by name, yet decide such things as the threading."""
     names = [name for choices in catalog.vendor(backend.vendor).layers for name in choices]
-    layers = (path for path in backend.libraries if any(name in path.name for name in names))
+    shared = backend.libraries if backend.linkage == "shared" else ()
+    layers = (path for path in shared if any(name in path.name for name in names))
     return [
         layer.name
         for layer in layers
@@ -154,6 +159,13 @@ def _absent_layers(program: Program, backend: Backend) -> list[str]:
 def _is_part(program: Program, provider: Provider, backend: Backend) -> bool:
     """One of its files, a copy of one, or another face of it, as Debian's libblas.so.3 is."""
     own, file = {path for path in _files(backend) if path.is_file()}, provider.file
+    if behind := provider.behind:
+        # Archives are linked into a library of the facade's own, and the facade names them.
+        named = all(search_constants(file.binary, f"{path}\0") for path in backend.libraries)
+        is_same = all(_is_among(path, own) for path in _files(behind))
+        return backend.interface in (behind.interface, None) and (
+            named if backend.linkage == "static" else is_same
+        )
     if _is_among(file.path, own):
         return True
     if provider.vendor != backend.vendor:
@@ -167,7 +179,12 @@ def _is_part(program: Program, provider: Provider, backend: Backend) -> bool:
 
 
 def _right(program: Program) -> Result:
-    return passed("loads", listed(str(provider.file.path) for provider in program.serving))
+    def named(provider: Provider) -> str:
+        if not provider.behind:
+            return str(provider.file.path)
+        return f"{provider.behind.id}, through {provider.file.path}"
+
+    return passed("loads", listed(map(named, program.serving)))
 
 
 def _wrong(
@@ -207,6 +224,8 @@ def _trail(providers: Sequence[Provider]) -> tuple[str, ...]:
         if entry.path != provider.file.path:
             through = "the system's alternatives make it" if _alternative(provider) else "it is"
             lines.append(f"  {through} {provider.file.path}")
+        if provider.behind:
+            lines.append(f"  it forwards to {listed(map(str, provider.behind.libraries))}")
         if provider.symbols:
             lines.append(f"  it serves {listed(sorted(provider.symbols))}")
     return tuple(lines)

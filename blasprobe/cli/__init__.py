@@ -24,6 +24,7 @@ from blasprobe.wording import did_you_mean
 COMMANDS = {
     "detect": "List every backend, best first",
     "inspect": "Describe a library, or the BLAS that a program will load",
+    "gen-env": "Write a prefix in which any build finds one backend",
     "gen-cmake": "Write CMake find-modules for one backend",
     "gen-pkgconfig": "Write pkg-config files for Meson, Autotools and Make",
     "gen-preload": "Write a script that runs any command on one backend",
@@ -86,7 +87,7 @@ def _print_cmake_dir(ctx: click.Context, _: click.Parameter, asked: bool) -> Non
     epilog="""\b
 Example:
   blasprobe detect
-  blasprobe gen-cmake --require lapack -o cmake/blas
+  blasprobe gen-env --require lapack -o blas && . blas/activate
 
 Exit status: 0 fine; 1 nothing suitable, or a requirement unmet; 2 wrong usage;
 3 unreadable input, or a tool failed.""",

@@ -56,12 +56,12 @@ def command(
         backend = request.choose()
         files = cmake.cmake_files(backend, toolchain, native_names)
     bundle.refuse_mixing(folder, files, pkgconfig.BACKEND_FILE)
-    write_files(folder, files, obsolete=cmake.all_names())
+    write_files(folder, files, obsolete=cmake.all_names(folder))
     render.show_written(backend, output, files)
     module_path = f"CMAKE_MODULE_PATH={shlex.quote(str(folder))}"
     if project:
         click.echo("\nBuild PyTorch, in its source folder, with:")
-        settings = f"BLAS={backend.pytorch_name} {module_path} CMAKE_FRESH=1"
+        settings = f"BLAS={backend.pytorch_name} {module_path} CMAKE_FRESH=1 SKBUILD_CMAKE_FRESH=1"
         click.echo(f"  {settings} pip install --no-build-isolation -v .")
     else:
         width = " -DBLA_SIZEOF_INTEGER=8" if backend.interface == "ilp64" else ""

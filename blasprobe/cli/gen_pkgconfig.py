@@ -38,8 +38,8 @@ def command(request: options.Request, output: Path, native_names: bool) -> None:
     width_asked = request.asked.interface is not None
     files = pkgconfig.pkgconfig_files(backend, toolchain, folder, native_names, width_asked)
     bundle.refuse_mixing(folder, files, cmake.BACKEND_MODULE)
-    write_files(folder, files, obsolete=pkgconfig.all_names())
+    write_files(folder, files, obsolete=pkgconfig.all_names(folder))
     render.show_written(backend, output, files)
-    packages = ", ".join(pkgconfig.package_names(backend)) or "blasprobe"
+    packages = ", ".join(pkgconfig.served_names(backend))
     click.echo(f"\nThe packages {packages} are found with:")
     click.echo(f"  export PKG_CONFIG_PATH={shlex.quote(str(folder))}")

@@ -115,6 +115,8 @@ def _rows(path: Path, binary: Binary, description: detect.Description) -> Iterat
     if binary.link_obstacle:
         yield "warning", f"linkers may refuse it: {binary.link_obstacle}", ""
     yield "symbols", f"{len(binary.defined)} defined", ""
+    for position, name in enumerate(description.behind):
+        yield "" if position else "forwards to", name, ""
     sign = description.sign
     if description.families or description.vendor is not catalog.vendor():
         yield "vendor", description.vendor.title, f"{sign.basis}: {sign.detail}"
@@ -153,6 +155,7 @@ def _record(
     facts = ("path", "format", "kind", "machine", "soname", "needed")
     return {
         **{name: document.plain(getattr(binary, name)) for name in facts},
+        "behind": list(description.behind),
         "vendor": description.vendor.id,
         "families": document.plain(description.families),
         "symbols": document.plain(reports),

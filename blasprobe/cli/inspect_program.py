@@ -79,7 +79,11 @@ def _matters(program: Program, provider: Provider) -> bool:
     """It serves someone other than itself, or is a rival for the program's own calls."""
     if provider.symbols or _beneath(program, provider):
         return True
-    return any(file.path == provider.file.path for use in program.calls for file in use.rivals)
+    path = provider.file.path
+    fronted = (file for other in program.serving if other.behind for file in other.behind.libraries)
+    if path in map(Path.resolve, fronted):
+        return False
+    return any(file.path == path for use in program.calls for file in use.rivals)
 
 
 def _beneath(program: Program, provider: Provider) -> dict[str, list[str]]:
@@ -101,6 +105,8 @@ def _provider_rows(program: Program, provider: Provider, most: int) -> Iterator[
         yield "really", str(file.path)
     for backend in provider.in_use or provider.backends[:1]:
         yield "is", _facts(provider, backend)
+    if provider.behind:
+        yield "forwards to", listed(map(str, provider.behind.libraries), most)
     yield "why", why(file.entry)
     if provider.symbols:
         yield "serves", listed(sorted(provider.symbols), most)
@@ -156,6 +162,7 @@ def _record(program: Program) -> dict[str, object]:
                 "interface": next(
                     (b.interface for b in provider.in_use or provider.backends), None
                 ),
+                "behind": provider.behind.libraries if provider.behind else (),
                 "serves": sorted(provider.symbols),
                 "callers": provider.callers,
             }

@@ -101,11 +101,21 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
     click.echo(label + click.style(("\n" + " " * len(label)).join(lines), dim=dim or None))
 
 
+def show_cautions(backend: Backend) -> None:
+    """What someone who is about to link to it should know."""
+    from blasprobe.emit import cautions
+
+    for finding in cautions(backend):
+        show_finding(finding)
+
+
 def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None:
     from blasprobe.shim import ADAPTERS  # only the generators need it loaded
 
+    show_cautions(backend)
     click.echo(f"Backend  {describe(backend)}")
     wrapped("Links    ", shlex.join(backend.link_flags))
     if ADAPTERS in names:
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
-    wrapped("Wrote    ", f"{folder}: {', '.join(sorted(names))}")
+    shown = {"include/" if name.startswith("include/") else name for name in names}
+    wrapped("Wrote    ", f"{folder}: {', '.join(sorted(shown))}")

@@ -1,8 +1,16 @@
 """From a scope to Backends, in four steps: search, link, probe, select."""
 
-from blasprobe.detect.link import Description, SymbolReport, describe, explain, loader_for, sketch
+from blasprobe.detect.link import (
+    Description,
+    SymbolReport,
+    behind_facade,
+    describe,
+    explain,
+    loader_for,
+    sketch,
+)
 from blasprobe.detect.probe import PROVABLE_MACHINES, self_tested_routines, time_limit
-from blasprobe.detect.search import apply_text_rules, find_components, identify
+from blasprobe.detect.search import apply_text_rules, find_components, identify, rivals
 from blasprobe.detect.select import (
     Difference,
     Discovery,
@@ -32,6 +40,7 @@ __all__ = [
     "Discovery",
     "SymbolReport",
     "apply_text_rules",
+    "behind_facade",
     "choose",
     "describe",
     "discover",
@@ -50,6 +59,7 @@ __all__ = [
     "nothing_suitable",
     "prove",
     "rediscover",
+    "rivals",
     "self_tested_routines",
     "shortlist",
     "sketch",

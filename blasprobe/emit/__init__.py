@@ -1,5 +1,6 @@
 """Functions from a Backend to files. They never search, and never test a vendor's id."""
 
+from blasprobe.emit.cautions import cautions
 from blasprobe.emit.cmake import cmake_files
 
-__all__ = ["bundle", "cmake", "cmake_files", "pkgconfig"]
+__all__ = ["activation", "bundle", "cautions", "cmake", "cmake_files", "environment", "pkgconfig"]

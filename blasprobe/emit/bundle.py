@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,56 +11,85 @@ from blasprobe import catalog, document, shim
 from blasprobe.caching import digest
 from blasprobe.emit import headers
 from blasprobe.errors import BadInput
+from blasprobe.link_line import LinkLine
 from blasprobe.model import Backend
 from blasprobe.output import is_generated
 from blasprobe.paths import refuse_unsafe
+from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
-FILES = ("backend.json", shim.ADAPTERS, *headers.FILES)
+ACTIVATE = "activate"
 
 
 class Bundle(NamedTuple):
     files: dict[str, bytes]
-    adapter_options: tuple[str, ...]  # for the linker
+    line: LinkLine  # what follows `libraries`
     identity: str  # equal for bundles that may stand in for each other
 
     @property
-    def adapters(self) -> str | None:
-        return shim.ADAPTERS if shim.ADAPTERS in self.files else None
+    def libraries(self) -> list[str]:
+        """Those of its files that are linked, in order."""
+        return [name for name in (shim.STARTUP, shim.ADAPTERS) if name in self.files]
 
     @property
-    def adapter_flags(self) -> list[str]:
-        return [f"-Wl,{','.join(self.adapter_options)}"] if self.adapter_options else []
+    def libraries_alone(self) -> list[str]:
+        """The same, for a link line without --no-as-needed."""
+        return [*self.libraries, *(self.files.keys() & {shim.KEEPER})]
 
     def compile_flags(self, backend: Backend, folder: Path) -> list[str]:
         """Once it is written to `folder`."""
         includes = (folder / headers.FOLDER, *backend.include_dirs)
         return [*(f"-I{path}" for path in includes), *(f"-D{name}" for name in backend.definitions)]
 
-    def link_flags(self, backend: Backend, folder: Path) -> list[str]:
-        archive = [str(folder / self.adapters)] if self.adapters else []
-        return [*archive, *self.adapter_flags, *backend.link_flags]
+    def link_flags(self, folder: Path) -> list[str]:
+        return [*(str(folder / name) for name in self.libraries), *self.line.flags()]
+
+
+def all_names(folder: Path) -> list[str]:
+    """Every file that an earlier bundle may have left there."""
+    return [shim.STARTUP, shim.ADAPTERS, shim.KEEPER, *headers.earlier_headers(folder)]
 
 
 def make_bundle(
     backend: Backend, toolchain: Toolchain, native_names: bool, adapt_returns: bool = True
 ) -> Bundle:
-    refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
     native_returns = native_names or not adapt_returns
+    files, identity = described(backend, toolchain, native_names, native_returns)
+    caller = backend if native_returns else shim.as_standard(backend)
+    caller = replace(caller, spelling=backend.spelling if native_names else catalog.STANDARD)
+    routes = shim.routes_from(caller, backend)
+    routes += () if native_names else shim.function_routes(backend)
+    archive, forced = shim.adapters_for(backend, routes, toolchain, helpers=not native_names)
+    startup = shim.startup_object(backend, forced, toolchain)
+    line = backend.link_line
+    keeper = line.needed and (line.rpath or line.keep_unused) and shim.keeper(backend, toolchain)
+    built = {shim.STARTUP: startup, shim.ADAPTERS: archive, shim.KEEPER: keeper}
+    if startup and line.needed and "dl" not in line.inputs:
+        line = replace(line, inputs=(*line.inputs, "dl"))
+    return Bundle(files | {name: code for name, code in built.items() if code}, line, identity)
+
+
+def described(
+    backend: Backend, toolchain: Toolchain, native_names: bool = False, native_returns: bool = False
+) -> tuple[dict[str, bytes], str]:
+    """Its headers and backend.json, and the identity with which the main header ends."""
+    refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
     linked = ascii((backend.libraries, backend.spelling, native_names, native_returns))
     identity = f"{backend.id} ({digest(linked.encode())[:12]})"
     files = headers.header_files(backend, toolchain, native_names, native_returns)
     files[headers.MAIN] += f"/* {identity} */\n".encode()
     files["backend.json"] = document.dumps([backend], backend.findings).encode()
-    caller = backend if native_returns else shim.as_standard(backend)
-    caller = replace(caller, spelling=backend.spelling if native_names else catalog.STANDARD)
-    archive, flags = shim.adapters_for(backend, shim.routes_from(caller, backend), toolchain)
-    return Bundle(files | ({shim.ADAPTERS: archive} if archive else {}), flags, identity)
+    return files, identity
+
+
+def linker_script(inputs: Iterable[Path | str]) -> bytes:
+    return render("emit/backend.ld", inputs=inputs).encode()
 
 
 def refuse_mixing(folder: Path, files: Mapping[str, bytes], neighbour: str) -> None:
     """Two generators may share a folder, and so its headers and adapters, only for one backend."""
     header = folder / headers.MAIN
+    refuse_environment(folder)
     if is_generated(folder / neighbour) and is_generated(header):
         old, new = (text.splitlines()[-1] for text in (header.read_bytes(), files[headers.MAIN]))
         if old != new:
@@ -69,3 +98,9 @@ def refuse_mixing(folder: Path, files: Mapping[str, bytes], neighbour: str) -> N
                 f"{folder / neighbour} was generated for another backend, and shares these files",
                 fix="choose another folder with -o, or empty this one first",
             )
+
+
+def refuse_environment(folder: Path) -> None:
+    if is_generated(folder / ACTIVATE):
+        message = f"{folder} is an environment from gen-env, and must stay as it is"
+        raise BadInput("output-exists", message, fix="choose another folder")

@@ -2,35 +2,61 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
-from blasprobe import catalog
+from blasprobe import catalog, shim
 from blasprobe.emit import bundle as shared
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
+from blasprobe.output import present
+from blasprobe.paths import is_plain
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
 STOCK_MODULES = ("FindBLAS.cmake", "FindLAPACK.cmake")
 BACKEND_MODULE = "BlasProbeBackend.cmake"
+_REST = "libblasprobe_support.a"
 
 
-def all_names() -> list[str]:
+def all_names(folder: Path) -> list[str]:
     """Every file that some run of gen-cmake may write."""
     pytorch = [f"Find{name}.cmake" for name in _pytorch_names()]
-    return [*STOCK_MODULES, BACKEND_MODULE, *pytorch, *shared.FILES]
+    libraries = [_REST, *present(folder, shim.STAND_INS)]
+    return [*STOCK_MODULES, BACKEND_MODULE, *pytorch, *libraries, *shared.all_names(folder)]
 
 
 def cmake_files(
     backend: Backend, toolchain: Toolchain, native_names: bool = False
 ) -> dict[str, bytes]:
+    bundle = shared.make_bundle(backend, toolchain, native_names)
+    # Outside its own target, a backend is a list of files: no option survives a project's parsing.
+    line, behind = bundle.line, {}
+    ahead = shim.stand_ins(backend, toolchain, kept=True) if line.rpath else {}
+    if line.grouped or len(line.files) < len(line.inputs):
+        behind[_REST] = shared.linker_script(line.inputs)
+    named = {path.resolve() for path in line.files}
+    companions = [needed.file for needed in line.needed if needed.file.resolve() not in named]
+    folders = (f"-Wl,{option},{path}/" for option, path in line.folder_options if is_plain(path))
+    values = {
+        "backend": backend,
+        "files": [*bundle.libraries_alone, *ahead, *line.files, *companions, *behind],
+        "compiler_options": line.compiler_options,
+        "options": [*(f"-Wl,{option}" for option in line.linker_options), *folders],
+        "by_thread": catalog.vendor(backend.vendor).cmake_thread,
+        "wide_vendors": _wide_vendors(backend),
+    }
     modules = {
-        f"Find{package}.cmake": render("emit/Find.cmake", package=package, backend=backend).encode()
+        f"Find{package}.cmake": render("emit/Find.cmake", package=package, **values).encode()
         for package in ("BLAS", "LAPACK")
     }
-    return modules | _common(backend, shared.make_bundle(backend, toolchain, native_names))
+    return modules | ahead | behind | _common(backend, bundle)
+
+
+def _wide_vendors(backend: Backend) -> list[str]:
+    """The values of BLA_VENDOR that ask for 64-bit integers."""
+    implied = catalog.vendor(backend.vendor).cmake
+    return [name for name, facts in implied.items() if facts.get("interface") == "ilp64"]
 
 
 def pytorch_files(
@@ -50,6 +76,15 @@ def pytorch_files(
             f"{backend.id} has no CBLAS, without which PyTorch's complex dot products go wrong",
             fix="choose a build with CBLAS, or add its library with --lib",
         )
+    vendor = catalog.vendor(backend.vendor)
+    folders = [*backend.include_dirs, *(path.parent for path in backend.headers.values())]
+    for header in vendor.pytorch_headers:
+        if not any((folder / header).is_file() for folder in folders):
+            raise Unsuitable(
+                "pytorch-unsupported",
+                f"PyTorch's sources include {header}, and {backend.id} came without it",
+                fix=f"install its headers beside it ({vendor.install})",
+            )
     # PyTorch is told the return conventions, and follows them itself.
     bundle = shared.make_bundle(backend, toolchain, native_names, adapt_returns=False)
     sonames = tuple(
@@ -59,7 +94,7 @@ def pytorch_files(
         for name in r.libraries
     )
     openmp = next((p for p in backend.support_libraries if p.name.startswith(sonames)), None)
-    module = render("emit/FindForPyTorch.cmake", backend=backend, openmp=openmp)
+    module = render("emit/FindForPyTorch.cmake", backend=backend, vendor=vendor, openmp=openmp)
     return {f"Find{backend.pytorch_name}.cmake": module.encode()} | _common(backend, bundle)
 
 
@@ -68,14 +103,14 @@ def _pytorch_names() -> set[str]:
 
 
 def _common(backend: Backend, bundle: shared.Bundle) -> dict[str, bytes]:
-    line = backend.link_line
+    line = bundle.line
     folders = filter(None, (_folder_item(*option) for option in line.folder_options))
     module = render(
         "emit/BlasProbeBackend.cmake",
         backend=backend,
-        adapters=bundle.adapters,
+        own=bundle.libraries,
         identity=bundle.identity,
-        items=[*bundle.adapter_flags, *line.flags_without_folders(), *folders],
+        items=[*line.flags_without_folders(), *folders],
         options=[f"LINKER:{option},{folder}" for option, folder in line.folder_options],
         files=line.files,
     )
@@ -86,7 +121,7 @@ def _folder_item(option: str, path: Path) -> str | None:
     """CMake quotes a library's path, but hands a flag to the shell as it is."""
     # The slash keeps ld from merging this with CMake's own RPATH, which installing removes.
     folder = f"{path}/"
-    if re.fullmatch(r"[\w/.+=@-]*", folder, re.ASCII):
+    if is_plain(path):
         return f"-Wl,{option},{folder}"
     # No quoting of a quote survives try_compile. The targets' link options still carry the path.
     return None if "'" in folder else f"-Wl,{option},'{folder}'"

@@ -39,7 +39,12 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
         name = f"{ANCHOR_PREFIX}{digest(contents)[:12]}.so"
         files[name] = contents
         anchors.append(
-            {"path": folder / name, "isolated": group.isolated, "public": group.load.public}
+            {
+                "path": folder / name,
+                "isolated": group.isolated,
+                "public": group.load.public,
+                "promoted": swap.backends[group.backends[0]].link_line.global_scope,
+            }
         )
 
     group_of = {b: at for at, group in enumerate(swap.groups) for b in group.backends}

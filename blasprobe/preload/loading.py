@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from blasprobe.binary import Loader, linking
+from blasprobe import catalog
+from blasprobe.binary import Loader, by_soname, inner_calls, linking
 from blasprobe.detect import identify
 from blasprobe.model import Backend, Finding
 from blasprobe.program import File, Program, defined_in, found, openmp
@@ -49,7 +49,7 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Backen
     if not program or not (theirs := openmp.runtimes_among(program.files())):
         return load
     host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
-    if selector := openmp.selector(backend):
+    if selector := catalog.openmp_selector(backend):
         variable, values = selector
         value = values.get(openmp.family_of(host.binary) or "", environment[variable.name])
         return replace(load, environment={**environment, variable.name: value})
@@ -74,11 +74,7 @@ def _is_common(file: File, loader: Loader) -> bool:
 
 
 def _loader_name(file: File) -> str:
-    """As a linked program would ask for it: by its soname, which outlives an upgrade."""
-    path = (file.entry.path or file.path).absolute()
-    folder = path.parent.resolve() if ".." in path.parts else path.parent
-    stable = folder / Path(file.binary.soname or path.name).name
-    return str(stable if stable.exists() and stable.samefile(path) else folder / path.name)
+    return str(by_soname((file.entry.path or file.path).absolute(), file.binary))
 
 
 def _on_one_runtime(
@@ -116,12 +112,6 @@ def _on_one_runtime(
     return replace(load, findings=(finding,))
 
 
-def inner_calls(files: Sequence[File]) -> set[str]:
-    """The names that these files define, and look up through the loader all the same."""
-    looked_up = set().union(*(linking(file.binary).relocated for file in files))
-    return {name for file in files for name in looked_up.intersection(file.binary.defined)}
-
-
 def captured(
     load: BackendFiles,
     backends: Sequence[int],
@@ -132,7 +122,11 @@ def captured(
 
     `backends` are the positions of those that `load` holds.
     """
-    inner = {name for name in inner_calls(load.own) if "xerbla" not in name.lower()}
+    inner = {
+        name
+        for name in inner_calls([file.binary for file in load.own])
+        if "xerbla" not in name.lower()
+    }
     for name in inner & routes.keys():
         entry = routes[name]
         if entry.adapted or entry.target != name or entry.backend not in backends:

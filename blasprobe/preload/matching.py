@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from blasprobe import detect
+from blasprobe import catalog, detect
 from blasprobe.detect import loader_for
 from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Interface, Scope, Target
@@ -168,7 +168,7 @@ def _on_the_same_runtime(
     loader = loader_for(Toolchain(target))
     theirs = {openmp.family_of(file.binary) for file in openmp.runtimes_among(program.files())}
 
-    def families(other: Backend) -> set[openmp.Family | None]:
+    def families(other: Backend) -> set[catalog.OpenmpFamily | None]:
         loaded = loader.load([*other.libraries, *other.support_libraries], other.run_paths)
         return {openmp.family_of(file.binary) for file in openmp.runtimes_among(found(loaded))}
 

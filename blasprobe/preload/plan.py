@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from blasprobe import catalog, shim
-from blasprobe.binary import answered
+from blasprobe.binary import answered, inner_calls
 from blasprobe.detect import loader_for
 from blasprobe.errors import ToolFailed, Unsuitable
 from blasprobe.model import Backend, Finding
@@ -213,7 +213,7 @@ def _needs(
     for old, lost in collisions.losses(program, own):
         yield _Need(f"a preload would displace {old.path.name}, and with it {listed(lost, 2)}")
     for provider in program.serving:
-        inner = loading.inner_calls([provider.file]) if provider.embedded else set()
+        inner = inner_calls([provider.file.binary]) if provider.embedded else set()
         shared = (name for file in own for name in inner.intersection(file.binary.defined))
         if any(not catalog.demangle(name) for name in shared):
             yield _Need(f"the backend would replace inner parts of {provider.file.path.name}")

@@ -191,7 +191,7 @@ def _two_runtimes(program: Program) -> Iterator[Finding]:
     fix = "use a build of the BLAS for the program's own runtime, or a sequential one"
     for provider in program.serving:
         for backend in provider.in_use[:1]:
-            selected, selector = openmp.selected_family(backend), openmp.selector(backend)
+            selected, selector = openmp.selected_family(backend), catalog.openmp_selector(backend)
             if selector and selected and families and selected not in families:
                 variable, values = selector
                 evidence.append(f"{provider.file.path.name} opens another, by {variable.name}")

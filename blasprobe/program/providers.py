@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog, detect
@@ -10,7 +11,8 @@ from blasprobe.detect import apply_text_rules
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Scope, Target
 from blasprobe.program import symbols
-from blasprobe.program.records import File, Provider, Use
+from blasprobe.program.records import File, Provider, Use, found
+from blasprobe.shim import as_standard
 from blasprobe.toolchain import Toolchain
 
 
@@ -23,7 +25,8 @@ def identify(uses: Sequence[Use], target: Target) -> tuple[Provider, ...]:
     providers = []
     for file, scope in scopes.values():
         served = [u for u in uses if u.provider and u.provider.path == file.path and not u.internal]
-        vendor, backends = _describe(file, scope, target)
+        behind = _behind(file, scope, target)
+        vendor, backends = _in_front_of(behind) if behind else _describe(file, scope, target)
         providers.append(
             Provider(
                 file,
@@ -32,9 +35,29 @@ def identify(uses: Sequence[Use], target: Target) -> tuple[Provider, ...]:
                 vendor,
                 backends,
                 embedded=not symbols.is_blas(file.binary),
+                behind=behind,
             )
         )
     return tuple(providers)
+
+
+def _behind(file: File, scope: Sequence[File], target: Target) -> Backend | None:
+    if not (width := catalog.facade_width(file.binary.defined)):
+        return None
+    entries = detect.behind_facade(file.binary, [other.entry for other in scope])
+    if len(parts := found(entries)) < len(entries):
+        return None
+    files = tuple(part.entry.path or part.path for part in (*parts, *_layers(parts[-1], scope)))
+    backends = detect.discover(Scope(libraries=files), target).backends
+    backend = min(backends, key=lambda b: b.interface not in (width, None), default=None)
+    if backend and backend.basis("interface") in (None, "guessed"):
+        return backend.knowing("read", f"{file.path.name} is for that width", interface=width)
+    return backend
+
+
+def _in_front_of(backend: Backend) -> tuple[str, tuple[Backend, ...]]:
+    manglings = catalog.facade_manglings(backend.interface)
+    return backend.vendor, tuple(replace(as_standard(backend), spelling=m) for m in manglings)
 
 
 def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, tuple[Backend, ...]]:

@@ -47,6 +47,7 @@ class Provider:
     vendor: str  # of this file; a LAPACK may stand on another vendor's BLAS
     backends: tuple[Backend, ...]  # its ABI: one for each mangling, none if that is unknown
     embedded: bool  # part of a BLAS, linked into a library that is something else
+    behind: Backend | None = None  # for a facade from gen-env, the backend as it is itself
 
     def backend_for(self, symbol: str, routine: str) -> Backend | None:
         return next((b for b in self.backends if mangle(routine, b.spelling) == symbol), None)

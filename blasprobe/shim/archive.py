@@ -2,50 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from blasprobe import catalog
-from blasprobe.binary import close_over, read_binary, writer
+from blasprobe.binary import Binary, close_over, reading, writer
 from blasprobe.errors import Unsuitable
 from blasprobe.model import Backend
 from blasprobe.output import MARK
+from blasprobe.shim import auxiliaries
 from blasprobe.shim.returns import return_adapters
-from blasprobe.shim.routes import Route
+from blasprobe.shim.routes import Route, captured, files_of
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
 ADAPTERS = "libblasprobe_adapters.a"
+OPENBLAS_FUNCTIONS = "libblasprobe_openblas.a"
+_PRIVATE = 'visibility("hidden"), weak'
+_EXPORTED = 'visibility("protected"), weak'
+_HANDLE = "blasprobe_return_adapters"
+
+_Member = tuple[Sequence[str], bytes]  # the symbols that it defines, and the object
 
 
 class Adapters(NamedTuple):
     archive: bytes | None = None
-    options: tuple[str, ...] = ()  # for the linker
+    forced: tuple[str, ...] = ()  # symbols to link even if the program refers to none
 
 
-def adapters_for(backend: Backend, routes: Sequence[Route], toolchain: Toolchain) -> Adapters:
+def adapters_for(
+    backend: Backend, routes: Sequence[Route], toolchain: Toolchain, helpers: bool
+) -> Adapters:
     """Each renamed routine is a member of its own, so that a program takes only those it calls."""
-    objects = [
+    members: list[_Member] = [
         ([route.symbol], _jump(backend, route.symbol, route.target))
         for route in routes
         if route.symbol != route.target and not route.adapted
     ]
+    sources = auxiliaries.helpers(backend, _PRIVATE) if helpers else {}
+    members += (([symbol], toolchain.compile(source)) for symbol, source in sources.items())
     adapted = [route for route in routes if route.adapted]
-    wrapped = [route.symbol for route in adapted if route.symbol == route.target]
-    if wrapped:  # only the linker can come between a name and itself
-        _refuse_if_called_inside(backend, wrapped)
-        adapted = [
-            route._replace(symbol=f"__wrap_{route.symbol}", target=f"__real_{route.target}")
-            for route in adapted
-        ]
-    if adapted:
-        # ld also wraps a shared library's references, and refuses to bind those to a hidden symbol.
-        attributes = f'visibility("{"protected" if wrapped else "hidden"}"), weak'
-        code = toolchain.compile(return_adapters(adapted, attributes))
-        objects.append(([route.symbol for route in adapted], code))
-    if not objects:
-        return Adapters()
-    return Adapters(writer.static_library(objects, MARK), tuple(f"--wrap={s}" for s in wrapped))
+    if renamed := [route for route in adapted if route.symbol != route.target]:
+        code = toolchain.compile(return_adapters(renamed, _PRIVATE))
+        members.append(([route.symbol for route in renamed], code))
+    if replacing := [route for route in adapted if route.symbol == route.target]:
+        members += _replacements(backend, replacing, toolchain)
+    archive = writer.static_library(members, MARK) if members else None
+    return Adapters(archive, (_HANDLE,) if replacing else ())
+
+
+def openblas_archive(backend: Backend, toolchain: Toolchain) -> bytes | None:
+    """For a backend that is asked for as OpenBLAS. None if it is that."""
+    if source := auxiliaries.openblas_functions(backend, _PRIVATE):
+        return writer.static_library(
+            [(auxiliaries.OPENBLAS_NAMES, toolchain.compile(source))], MARK
+        )
+    return None
+
+
+def _replacements(backend: Backend, routes: list[Route], toolchain: Toolchain) -> list[_Member]:
+    """Adapters with the names of their targets. They also serve libraries that were built earlier,
+    unless the backend's calls to itself would reach them too."""
+    files = files_of(backend)
+    homes = {r.target: next(file for file in files if r.target in file.defined) for r in routes}
+    archived = {name: home for name, home in homes.items() if home.members}
+    _refuse_if_called_inside(backend, archived)
+    new_names = {name: f"blasprobe_original_{name}" for name in archived}
+    source = return_adapters(
+        (route._replace(target=new_names.get(route.target, route.target)) for route in routes),
+        _PRIVATE if captured(backend, routes) else _EXPORTED,
+        {name: home for name, home in homes.items() if name not in archived},
+    )
+    source += f"__attribute__(({_PRIVATE})) void {_HANDLE}(void) {{}}\n"
+    members: list[_Member] = [([_HANDLE, *homes], toolchain.compile(source))]
+    # A copy of each of the archive's members takes the place of the original.
+    copies: dict[bytes, list[str]] = {}
+    for name, home in archived.items():
+        with reading(home.path):
+            copies.setdefault(home.members.contents(name) if home.members else b"", []).append(
+                new_names[name]
+            )
+    return members + [(names, toolchain.renamed(code, new_names)) for code, names in copies.items()]
 
 
 def _jump(backend: Backend, name: str, target: str) -> bytes:
@@ -58,15 +95,20 @@ def _jump(backend: Backend, name: str, target: str) -> bytes:
     return writer.jump_object(backend.machine, name, target)
 
 
-def _refuse_if_called_inside(backend: Backend, wrapped: list[str]) -> None:
-    """--wrap would divert an archive's own calls too, and those expect its own convention."""
-    archives = [binary for binary in map(read_binary, backend.libraries) if binary.members]
-    if not archives or not wrapped:
+def _refuse_if_called_inside(backend: Backend, archived: Mapping[str, Binary]) -> None:
+    """An archive's own calls would reach the adapters too, and those expect its own convention."""
+    if not archived:
         return
     roots = (catalog.mangle(routine, backend.spelling) for routine in backend.routines)
-    if inside := sorted(close_over(archives, roots).referenced.intersection(wrapped)):
-        raise Unsuitable(
-            "adapters-unsupported",
-            f"{backend.id} calls its own {listed(inside)}, so their results cannot be adapted",
-            fix="choose its shared library, or use --native-names and the generated header",
-        )
+    closure = close_over([file for file in files_of(backend) if file.members], roots)
+    if inside := sorted(closure.referenced.intersection(archived)):
+        cause = f"calls its own {listed(inside)}"
+    elif closure.opaque:
+        cause = f"may hold {listed(sorted(archived))} as compiler bytecode"
+    else:
+        return
+    raise Unsuitable(
+        "adapters-unsupported",
+        f"{backend.id} {cause}, so their results cannot be adapted",
+        fix="choose its shared library, or use --native-names and the generated header",
+    )

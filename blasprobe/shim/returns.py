@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from blasprobe import catalog
+from blasprobe.binary import Binary
 from blasprobe.shim.routes import Route
 from blasprobe.templating import render
 
@@ -12,9 +13,15 @@ from blasprobe.templating import render
 _MOST_ARGUMENTS = 20
 
 
-def return_adapters(routes: Iterable[Route], attributes: str = "") -> str:
-    """For each route, a function named `symbol`, with these attributes, that calls `target`."""
+def return_adapters(
+    routes: Iterable[Route], attributes: str = "", homes: Mapping[str, Binary] | None = None
+) -> str:
+    """For each route, a function named `symbol`, with these attributes, that calls `target`.
+
+    A target among `homes` has its adapter's name, and is looked up in that shared library.
+    """
     adapters = [
         (route, catalog.COMPLEX_FUNCTIONS.get(route.routine, _MOST_ARGUMENTS)) for route in routes
     ]
-    return render("shim/returns.c", adapters=adapters, attributes=attributes) if adapters else ""
+    values = {"adapters": adapters, "attributes": attributes, "homes": homes or {}}
+    return render("shim/returns.c", **values) if adapters else ""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from blasprobe import catalog
+from blasprobe.binary import Binary, inner_calls, read_binary
 from blasprobe.model import Backend
 
 
@@ -42,3 +44,36 @@ def routes_from(caller: Backend, backend: Backend) -> list[Route]:
         styles = (expected, offered) if expected and offered else ()
         routes.append(Route(symbol, routine, 0, target, *styles))
     return routes
+
+
+def function_routes(backend: Backend) -> list[Route]:
+    """The vendor's own functions that it has, under their plain names."""
+    vendor, files = catalog.vendor(backend.vendor), files_of(backend)
+    manglings = (backend.spelling, catalog.STANDARD)
+    names = [(name, [catalog.mangle_c(name, m) for m in manglings]) for name in vendor.functions]
+    names += ((n, [catalog.mangle(n, m) for m in manglings]) for n in vendor.fortran_functions)
+    routes = []
+    for name, options in names:
+        if target := next((s for s in options if any(s in f.defined for f in files)), None):
+            routes.append(Route(options[1], name, 0, target))
+    return routes
+
+
+def files_of(backend: Backend) -> list[Binary]:
+    """Its own, and the shared libraries that come with them."""
+    paths = (*backend.libraries, *(needed.file for needed in backend.link_line.needed))
+    return list(dict.fromkeys(map(read_binary, paths)))
+
+
+def captured(backend: Backend, routes: Sequence[Route]) -> list[str]:
+    """The shared backend's calls to itself that these routes, if exported, would answer wrongly."""
+    files = [file for file in files_of(backend) if file.kind == "shared"]
+    changed = {route.symbol for route in routes if route.adapted or route.symbol != route.target}
+    changed -= {catalog.mangle("xerbla", catalog.STANDARD)}  # any handler will do
+    own = {name for file in files for name in changed if name in file.defined}
+    callers = [
+        file
+        for file in files
+        if any(name in file.defined or name in file.undefined for name in own)
+    ]
+    return sorted(own & inner_calls(callers))

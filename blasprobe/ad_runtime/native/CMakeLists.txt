@@ -47,6 +47,10 @@ target_link_libraries(blasprobe_ad PRIVATE
   ${BLASPROBE_AD_API}::${BLASPROBE_AD_API} ${CMAKE_DL_LIBS} pthread m
   -Wl,--push-state,--no-as-needed ${BLASPROBE_AD_COMPANIONS} -Wl,--pop-state)
 
-add_executable(self_check self_check.c)
+# As a plug-in, which is how Python loads the runtime.
+add_executable(plugin_host plugin_host.c)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+add_library(self_check MODULE self_check.c)
+set_target_properties(self_check PROPERTIES C_VISIBILITY_PRESET default)
 target_link_libraries(self_check PRIVATE blasprobe_ad m)
 target_link_options(self_check PRIVATE "LINKER:-rpath,$ORIGIN")

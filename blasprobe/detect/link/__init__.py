@@ -9,7 +9,13 @@ from blasprobe.detect.link.dependencies import (
 )
 from blasprobe.detect.link.headers import with_headers
 from blasprobe.detect.link.ids import id_of
-from blasprobe.detect.link.inspection import Description, SymbolReport, describe, explain
+from blasprobe.detect.link.inspection import (
+    Description,
+    SymbolReport,
+    behind_facade,
+    describe,
+    explain,
+)
 from blasprobe.detect.link.pairing import pair_with_lapack, with_guesses_from, without_guesses
 
 __all__ = [
@@ -18,6 +24,7 @@ __all__ = [
     "Description",
     "SymbolReport",
     "assemble",
+    "behind_facade",
     "describe",
     "explain",
     "fits",

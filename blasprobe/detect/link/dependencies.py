@@ -8,11 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import Binary, Closure, Loaded, Loader, close_over, read_binary, try_read
+from blasprobe.binary import (
+    Binary,
+    Closure,
+    Loaded,
+    Loader,
+    by_soname,
+    close_over,
+    read_binary,
+    try_read,
+)
 from blasprobe.detect.link.support_libraries import SupportLibraries, is_default
 from blasprobe.detect.search import identify, library_names, read_threading
 from blasprobe.errors import BadInput
-from blasprobe.link_line import LinkLine
+from blasprobe.link_line import LinkLine, Needed
 from blasprobe.model import Backend, Finding
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
@@ -45,7 +54,8 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     ]
     needs = {name: binary.path.name for binary in own for name in binary.undefined}
     imports = set(needs)
-    also = {*also, *(catalog.vendor(backend.vendor).hidden_imports if shared else ())}
+    hidden_imports = catalog.vendor(backend.vendor).hidden_imports if shared else ()
+    also = {*also, *hidden_imports}
 
     closure, siblings = Closure(), dict[Path, Binary]()
     if archives:
@@ -59,12 +69,19 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     run_paths += [p.path.parent for p in taken if not p.name and not p.archive]
     run_paths = [folder for folder in dict.fromkeys(run_paths) if not is_default(folder, loader)]
     files = (*backend.libraries, *siblings)
+    inputs = (*files, *(p.name or p.path for p in taken))
+    from_rpath = (entry.path for entry in loaded if entry.path and entry.path.parent in run_paths)
+    runtimes = (*present, *(binary for p in taken if (binary := try_read(p.path))))
     line = LinkLine(
-        inputs=(*files, *(p.name or p.path for p in taken)),
+        inputs=inputs,
         grouped=len(files) if closure.cyclic else 0,
         keep_unused=bool(shared) and len(files) + len(taken) > 1,
-        rpath=tuple(_on_target(folder, loader.root) for folder in run_paths),
+        rpath=tuple(map(toolchain.on_target, run_paths)),
         rpath_link=tuple(run_paths) if toolchain.cross or toolchain.target.sysroot else (),
+        needed=_needed([*inputs, *from_rpath], toolchain),
+        global_scope=tuple(
+            b.soname for b in runtimes if b.soname and not b.defined.isdisjoint(hidden_imports)
+        ),
     )
     reasons = "; ".join(f"{p.title} for {listed(sorted(s), 2)}" for p, s in taken.items())
     backend = replace(backend, support_libraries=tuple(used), run_paths=tuple(run_paths))
@@ -157,8 +174,12 @@ def best_sibling(
     return None
 
 
-def _on_target(folder: Path, root: Path) -> Path:
-    return "/" / folder.relative_to(root) if folder.is_relative_to(root) else folder
+def _needed(files: Iterable[Path | str], toolchain: Toolchain) -> tuple[Needed, ...]:
+    first: dict[Binary, Path] = {}
+    for file in files:
+        if isinstance(file, Path) and (binary := try_read(file)) and binary.kind == "shared":
+            first.setdefault(binary, by_soname(file, binary))
+    return tuple(Needed(file, toolchain.on_target(file)) for file in first.values())
 
 
 def _findings(

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from blasprobe import catalog
-from blasprobe.binary import SLIM_LTO, Binary, Loader, close_over, read_binary, reading
+from blasprobe.binary import (
+    SLIM_LTO,
+    Binary,
+    Loaded,
+    Loader,
+    Reason,
+    close_over,
+    read_binary,
+    reading,
+)
 from blasprobe.detect.link import assembly
 from blasprobe.detect.link.dependencies import best_sibling
 from blasprobe.detect.link.support_libraries import SupportLibraries
@@ -30,6 +40,7 @@ class Description:
     vendor: catalog.Vendor
     sign: Evidence
     families: tuple[Backend, ...]  # its routines, one entry for each mangling
+    behind: tuple[str, ...] = ()  # for a facade, the files that the rest describes
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,14 @@ def describe(path: Path, binary: Binary) -> Description:
             f"cannot read the symbols of {path}: it holds only compiler bytecode",
             fix="compile it without -flto, or with -ffat-lto-objects",
         )
+    if catalog.facade_width(binary.defined):
+        entries = behind_facade(binary, Loader.here(binary.machine).load([path]))
+        core = entries[-1]
+        if not core.path or not core.binary:
+            message = f"{path} stands in front of {core.name}, which cannot be loaded"
+            raise BadInput("backend-vanished", message, fix="run blasprobe gen-env again")
+        names = tuple(str(entry.path) for entry in entries)
+        return replace(describe(core.path, core.binary), behind=names)
     location = Location(path.parent, "inspect", Tier.NAMED)
     families = []
     for component in scanning.components_of(binary, [path], location):
@@ -65,6 +84,22 @@ def describe(path: Path, binary: Binary) -> Description:
         first = families[0]
         return Description(catalog.vendor(first.vendor), first.evidence["vendor"], tuple(families))
     return Description(*identify(binary, catalog.STANDARD), ())
+
+
+def behind_facade(facade: Binary, loaded: Sequence[Loaded]) -> list[Loaded]:
+    """Its backend's files down to the BLAS, or to one that is missing. It names them first."""
+    entries = []
+    for name in facade.needed:
+        real = Path(os.path.realpath(name))
+        found = (e for e in loaded if e.binary and (e.name == name or e.binary.path == real))
+        entries.append(entry := next(found, Loaded(name, None, None, Reason("not found"))))
+        defined = entry.binary.defined if entry.binary else None
+        if not defined or any(
+            catalog.mangle("dgemm", mangling) in defined
+            for mangling in catalog.manglings_in(defined)
+        ):
+            break
+    return entries
 
 
 def explain(

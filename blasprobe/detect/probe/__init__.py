@@ -2,9 +2,11 @@
 
 from blasprobe.detect.probe.calls import PROVABLE_MACHINES, self_tested_routines
 from blasprobe.detect.probe.proof import prove_link_line, prove_shared
+from blasprobe.detect.probe.trial import EXECUTABLES_ONLY
 from blasprobe.detect.probe.verdict import time_limit
 
 __all__ = [
+    "EXECUTABLES_ONLY",
     "PROVABLE_MACHINES",
     "prove_link_line",
     "prove_shared",

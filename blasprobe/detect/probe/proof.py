@@ -41,7 +41,8 @@ def prove_link_line(backend: Backend, toolchain: Toolchain, for_library: bool) -
     expected = backend
     with ThreadPoolExecutor(1) as pool:
         headed = pool.submit(with_headers, expected, toolchain)
-        backend = prove_by_linking(backend, toolchain, for_library)
+        # Any project may link a shared backend into a plug-in, and trying that costs little.
+        backend = prove_by_linking(backend, toolchain, for_library or backend.linkage == "shared")
     if not backend.usable:
         return backend
     if (backend.interface, backend.threading) == (expected.interface, expected.threading):

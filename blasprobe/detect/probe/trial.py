@@ -9,14 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from blasprobe import process
+from blasprobe import catalog, process
 from blasprobe.binary import read_binary
 from blasprobe.detect.link import UNRESOLVED, with_link_line
 from blasprobe.detect.probe.calls import PROVABLE_MACHINES, encode, plan
 from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
 from blasprobe.model import Backend, Finding
-from blasprobe.toolchain import Toolchain
+from blasprobe.toolchain import PLUGIN_HOST, Toolchain
+from blasprobe.wording import listed
 
+EXECUTABLES_ONLY = "not-position-independent"
 _DRIVER = Path(__file__).with_name("call_driver.c")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _NOT_RELOCATABLE = re.compile(r"recompile with -fPI[CE]|read-only se|making a (PIE|shared) object")
@@ -28,15 +30,20 @@ _LARGE_ARCHIVES = 32 << 20
 def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool = False) -> Backend:
     """The backend with its proven link line, or failed with the cause.
 
-    With `for_library`, archives must also go into a shared library.
+    With `for_library`, it is also tried in a shared library that is opened as a plug-in.
     """
     bare = replace(backend, findings=tuple(f for f in backend.findings if f.code != UNRESOLVED))
     hidden: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-        with ThreadPoolExecutor(1) as pool:  # the driver compiles while the archives are read
+        with ThreadPoolExecutor(2) as pool:  # these compile while the archives are read
             compiling = pool.submit(_Trial, backend, toolchain, Path(scratch))
+            if for_library:
+                host = [*toolchain.cc, "-w", "-o", f"{scratch}/host", str(PLUGIN_HOST), "-ldl"]
+                hosting = pool.submit(process.run, host)
             backend = backend if backend.link_flags else with_link_line(backend, toolchain)
         trial = compiling.result()
+        if for_library:
+            hosting.result().check("linking a C program")
         if not for_library and _is_slow_to_link(backend, toolchain):
             # gold holds a link line to the same order as GNU ld, in under half the time. Only its
             # clean pass is believed; anything else is left to the compiler's own linker.
@@ -51,7 +58,7 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
                 with_link_line(bare, toolchain, hidden) if hidden and not result.usable else backend
             )
             if retry.link_flags == backend.link_flags:
-                return result
+                return trial.as_plugin(result) if for_library and result.usable else result
             backend = retry
 
 
@@ -85,7 +92,7 @@ class _Trial:
         archives = (
             p.name for p in (*backend.libraries, *backend.support_libraries) if p.suffix == ".a"
         )
-        for hidden in ((), tuple(archives)):
+        for hidden in dict.fromkeys([(), tuple(archives)]):
             linked = backend.linking(replace(backend.link_line, hidden_archives=hidden))
             if self._link("trial.so", "-shared", "-Wl,-z,text", *linked.link_flags).status == 0:
                 return linked.knowing("proven", "a shared library links", position_independent=True)
@@ -93,14 +100,16 @@ class _Trial:
 
     def attempt(self, backend: Backend, for_library: bool, *how: str) -> tuple[Backend, str]:
         """The verdict, and what the linker or the program said."""
-        linked = self._link("trial", *how, *backend.link_flags)
+        with ThreadPoolExecutor(1) as pool:
+            as_library = pool.submit(self._in_shared_library, backend) if for_library else None
+            linked = self._link("trial", *how, *backend.link_flags)
         if linked.status and _NOT_RELOCATABLE.search(linked.stderr):
             backend = _executables_only(backend.linking(replace(backend.link_line, pie=False)))
             linked = self._link("trial", *how, *backend.link_flags)
         if linked.status != 0:
             return backend.noting(_link_failure(backend, linked)), linked.stderr
-        if for_library and backend.position_independent is None:
-            backend = self._in_shared_library(backend)
+        if as_library and backend.position_independent is not False:
+            backend = as_library.result()
         detail = (
             " ".join(["a C program links", *how]) + f"; {backend.evidence['link_flags'].detail}"
         )
@@ -108,20 +117,41 @@ class _Trial:
         runner = self._toolchain.runner
         if runner is None or backend.machine not in PROVABLE_MACHINES:
             return replace(backend, status="linked"), ""
-        program = str(self._scratch / "trial")
+        verdict, said = self._run(backend, "trial")
+        if runner and not verdict.usable:
+            self._check_emulator(runner)
+        return verdict, said
+
+    def _run(self, backend: Backend, name: str, *arguments: str) -> tuple[Backend, str]:
+        runner, program = self._toolchain.runner or (), str(self._scratch / name)
         ran = process.run(
-            [*runner, program],
+            [*runner, program, *arguments],
             stdin=encode(self._calls),
             env=quiet_environment([backend]),
             timeout=time_limit(emulated=bool(runner)),
             cwd=self._scratch,
         )
-        output = f"{ran.stdout}\n{ran.stderr}".replace(program, "trial")
+        output = f"{ran.stdout}\n{ran.stderr}".replace(program, name)
         root = str(self._toolchain.target.sysroot or "")
-        verdict = judge(backend, self._calls, output, ran.status, root)
-        if runner and not verdict.usable:
-            self._check_emulator(runner)
-        return verdict, ran.stderr
+        return judge(backend, self._calls, output, ran.status, root), ran.stderr
+
+    def as_plugin(self, backend: Backend) -> Backend:
+        """A plug-in's dependencies are not in the global scope, where some kernels look."""
+        if backend.status != "proven" or not backend.position_independent:
+            return backend
+        for promoted in _scopes_to_try(backend):
+            verdict, _ = self._run(backend, "host", "./trial.so", *promoted)
+            if verdict.usable:
+                detail = "it gives right results in a plug-in opened with RTLD_LOCAL"
+                if promoted:
+                    detail += f", once {listed(promoted)} can be seen globally"
+                backend = backend.linking(replace(backend.link_line, global_scope=promoted))
+                return backend.knowing("proven", detail, position_independent=True)
+        cause = verdict.findings[-1]
+        message = f"it suits executables only: in a plug-in opened with RTLD_LOCAL, {cause.message}"
+        fix = "for a shared library, choose another backend"
+        finding = Finding(EXECUTABLES_ONLY, "warning", message, fix, cause.evidence)
+        return backend.knowing("proven", cause.message, position_independent=False).noting(finding)
 
     def _check_emulator(self, runner: tuple[str, ...]) -> None:
         """So that a backend is not blamed for an emulator that can run nothing."""
@@ -133,9 +163,18 @@ class _Trial:
         )
 
 
+def _scopes_to_try(backend: Backend) -> list[tuple[str, ...]]:
+    """Smallest first, since what is global also answers other libraries' calls."""
+    known = backend.link_line.global_scope
+    files = [read_binary(needed.file) for needed in backend.link_line.needed]
+    inner = [file for file in files if not catalog.manglings_in(file.defined)]
+    names = ([file.soname or str(file.path) for file in group] for group in ((), inner, files))
+    return list(dict.fromkeys(tuple(dict.fromkeys([*known, *group])) for group in names))
+
+
 def _executables_only(backend: Backend) -> Backend:
     finding = Finding(
-        "not-position-independent",
+        EXECUTABLES_ONLY,
         "warning",
         f"{backend.libraries[0].name} was built without -fPIC, so it suits executables only",
         "for a shared library, choose a shared backend or rebuild this one with -fPIC",

@@ -8,6 +8,7 @@ from blasprobe.detect.search.facts import (
 )
 from blasprobe.detect.search.identify import identify, own_symbol
 from blasprobe.detect.search.locations import Location, Tier
+from blasprobe.detect.search.rivals import rivals
 from blasprobe.detect.search.scanning import Component, library_names
 from blasprobe.detect.search.scope import Found, find_components
 
@@ -23,6 +24,7 @@ __all__ = [
     "own_symbol",
     "read_facts",
     "read_threading",
+    "rivals",
     "scanning",
     "with_archive_threading",
 ]

@@ -14,10 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe import catalog
+from blasprobe import catalog, document
 from blasprobe.binary import try_read
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding, Scope
+from blasprobe.process import ENVIRONMENT_VARIABLE
 from blasprobe.toolchain import Toolchain, python_behind
 
 
@@ -50,15 +51,23 @@ def locations_in(scope: Scope, toolchain: Toolchain, findings: list[Finding]) ->
         found: Iterable[Location] = (at for p in scope.prefixes for at in _given(absolute(p)))
     else:
         found = _usual(toolchain, findings)
+    return _distinct(found)
+
+
+def _distinct(found: Iterable[Location]) -> Iterator[Location]:
     seen = set()
     for location in found:
         try:
             status = os.stat(location.folder)
         except OSError:
             continue
-        if (status.st_dev, status.st_ino) not in seen:
+        if (status.st_dev, status.st_ino) not in seen and not _has_facade(location.folder):
             seen.add((status.st_dev, status.st_ino))
             yield location
+
+
+def _has_facade(folder: Path) -> bool:
+    return any(os.path.exists(folder / catalog.facade_file(w)) for w in catalog.FACADE_MARKS)
 
 
 def _given(prefix: Path) -> Iterator[Location]:
@@ -77,6 +86,10 @@ def _given(prefix: Path) -> Iterator[Location]:
 
 def _named(prefix: Path, origin: str) -> Iterator[Location]:
     """It may be an installation, a library folder, or a folder of installations."""
+    if _has_facade(prefix / "lib"):  # an environment from gen-env stands for its backend
+        files = (path for backend in document.load(prefix)[0] for path in backend.libraries)
+        yield from (Location(path.parent, origin, Tier.NAMED, thorough=True) for path in files)
+        return
     children = _subfolders(prefix)
     for folder in (prefix, *(f for root in (prefix, *children) for f in _library_folders(root))):
         yield Location(folder, origin, Tier.NAMED, thorough=True)
@@ -85,19 +98,32 @@ def _named(prefix: Path, origin: str) -> Iterator[Location]:
 
 
 def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
+    # Asking a version manager's shim takes a while, so the other folders are read meanwhile.
+    pool = ThreadPoolExecutor(1)
+    python_prefixes = pool.submit(_python_prefixes, toolchain)
+    pool.shutdown(wait=False)
+    pointers = (name for vendor in catalog.vendors().values() for name in vendor.variables)
+    for variable in (ENVIRONMENT_VARIABLE, *pointers):
+        for prefix in _variable_prefixes(variable, findings):
+            yield from (at._replace(vendor_variable=True) for at in _named(prefix, variable))
+    yield from _searched_by_builds(toolchain)
+    for prefix in python_prefixes.result():
+        for folder in (prefix / "lib", *_wheel_folders(prefix)):
+            yield Location(folder, "Python environment", Tier.WHEEL)
+
+
+def build_locations(toolchain: Toolchain) -> Iterator[Location]:
+    """Where a project's own search may come upon a BLAS, once no vendor's variable is set."""
+    linked = (Location(f, "the compiler", Tier.INSTALLED) for f in toolchain.library_folders)
+    return _distinct([*_searched_by_builds(toolchain), *linked])
+
+
+def _searched_by_builds(toolchain: Toolchain) -> Iterator[Location]:
     def under(prefixes: Iterable[str | Path], origin: str, tier: Tier) -> Iterator[Location]:
         for prefix in prefixes:
             folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED)
             yield from (Location(folder, origin, tier) for folder in folders)
 
-    # Asking a version manager's shim takes a while, so the other folders are read meanwhile.
-    pool = ThreadPoolExecutor(1)
-    python_prefixes = pool.submit(_python_prefixes, toolchain)
-    pool.shutdown(wait=False)
-    for vendor in catalog.vendors().values():
-        for variable in vendor.variables:
-            for prefix in _variable_prefixes(variable, findings):
-                yield from (at._replace(vendor_variable=True) for at in _named(prefix, variable))
     yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
     for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
         yield from (Location(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
@@ -113,9 +139,6 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
     cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
     yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
     yield from (Location(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
-    for prefix in python_prefixes.result():
-        for folder in (prefix / "lib", *_wheel_folders(prefix)):
-            yield Location(folder, "Python environment", Tier.WHEEL)
 
 
 def _listed(variable: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -46,16 +47,21 @@ class Component:
         return not self.routines.isdisjoint(catalog.required_of("blas"))
 
 
+@functools.cache
+def promising() -> re.Pattern[str]:
+    """Matches the names of any vendor's files."""
+    vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
+    return re.compile("|".join(vendor_names), re.IGNORECASE)
+
+
 def scan(
     locations: Iterable[Location], sysroot: Path | None
 ) -> tuple[list[Component], list[Finding]]:
-    vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
-    promising = re.compile("|".join(vendor_names), re.IGNORECASE)
     names: dict[Binary, list[tuple[Path, Location]]] = {}
     findings: dict[str, Finding] = {}
     for location in locations:
         for name in library_names(location.folder):
-            suspected = promising.search(name)
+            suspected = promising().search(name)
             if not (suspected or location.thorough):
                 continue
             path = location.folder / name
@@ -74,7 +80,7 @@ def scan(
         for binary, found in names.items()
         if binary.kind not in ("executable", "object")
         for component in components_of(binary, [path for path, _ in found], found[0][1])
-        if component.apis or promising.search(component.path.name)
+        if component.apis or promising().search(component.path.name)
     ]
     return components, list(findings.values())
 
@@ -104,6 +110,9 @@ def given_files(paths: Iterable[Path], sysroot: Path | None) -> dict[Path, Binar
             if binary.kind in ("executable", "object"):
                 message = f"{file} is an {binary.kind}, not a library"
                 raise BadInput("not-a-library", message, fix="look at it with blasprobe inspect")
+            if catalog.facade_width(binary.defined):
+                message = f"{file} is from gen-env, and only stands in front of a backend"
+                raise BadInput("not-a-library", message, fix="name its environment with --from")
             files.setdefault(binary, _home_names(binary, [file])[0])
     return {path: binary for binary, path in files.items()}
 
@@ -126,6 +135,8 @@ def _home_names(binary: Binary, names: list[Path]) -> list[Path]:
 
 
 def components_of(binary: Binary, names: list[Path], location: Location) -> Iterator[Component]:
+    if catalog.facade_width(binary.defined):
+        return
     for position, mangling in enumerate(catalog.manglings_in(binary.defined)):
         routines = catalog.routines_in(binary.defined, mangling)
         apis = catalog.complete_apis(routines)

@@ -79,7 +79,7 @@ def unmet(backend: Backend, criteria: Criteria) -> Iterator[str]:
     for item in lacking(backend, criteria):
         yield f"has no {item.upper() if item in APIS else item}"
     if criteria.position_independent and backend.position_independent is False:
-        yield "was built without -fPIC, so it suits executables only"
+        yield "suits executables only"
 
 
 def blas_named(criteria: Criteria) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.detect.link import fits
+from blasprobe.detect.probe import EXECUTABLES_ONLY
 from blasprobe.detect.search import Location, find_components
 from blasprobe.detect.select.criteria import is_named, lacking, unmet
 from blasprobe.detect.select.discovery import Discovery
@@ -41,8 +42,8 @@ def _foreign(backend: Backend) -> str:
 
 
 def executables_only(backend: Backend) -> Unsuitable:
-    cause = next(f for f in backend.findings if f.code == "not-position-independent")
-    return Unsuitable(cause.code, cause.message, fix=cause.fix)
+    cause = next(f for f in backend.findings if f.code == EXECUTABLES_ONLY)
+    return Unsuitable(cause.code, cause.message, fix=cause.fix, evidence=cause.evidence)
 
 
 def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:

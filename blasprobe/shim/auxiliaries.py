@@ -1,0 +1,56 @@
+"""C text for the functions that callers expect beside BLAS, where a backend has none."""
+
+from __future__ import annotations
+
+from blasprobe import catalog
+from blasprobe.model import Backend
+from blasprobe.shim.routes import files_of, function_routes
+from blasprobe.templating import render
+
+_HELPERS = ("xerbla", "lsame")
+OPENBLAS_NAMES = (
+    *(
+        f"openblas_{name}{underscore}"
+        for name in ("set_num_threads", "get_num_threads", "get_num_procs", "get_parallel")
+        for underscore in ("", "_")
+    ),
+    "openblas_get_config",
+    "openblas_get_corename",
+)
+
+
+def helpers(backend: Backend, attributes: str) -> dict[str, str]:
+    """By symbol."""
+    return {
+        catalog.mangle(routine, catalog.STANDARD): render(
+            f"shim/{routine}.c", backend=backend, attributes=attributes
+        )
+        for routine in _HELPERS
+        if routine not in backend.routines
+    }
+
+
+def openblas_functions(backend: Backend, attributes: str, weak: bool = False) -> str:
+    """OPENBLAS_NAMES, on the backend's own thread functions. Empty if it has the originals.
+
+    With `weak`, a linker that cannot find the backend's files does not miss those functions.
+    """
+    if OPENBLAS_NAMES[0] in (route.symbol for route in function_routes(backend)):
+        return ""
+    vendor, files = catalog.vendor(backend.vendor), files_of(backend)
+    setters, getters = (
+        [name for name in names if any(name in file.defined for file in files)]
+        for names in (vendor.thread_setters, filter(None, [vendor.thread_getter]))
+    )
+    if not setters and backend.threading == "openmp":
+        setters, getters = ["omp_set_num_threads"], ["omp_get_max_threads"]
+        weak = True  # its runtime need not be on the link line
+    return render(
+        "shim/openblas.c",
+        backend=backend,
+        title=vendor.title,
+        setters=setters,
+        getters=getters,
+        weak=" __attribute__((weak))" if weak else "",
+        attributes=attributes,
+    )

@@ -1,0 +1,72 @@
+"""Files that do the work of linker options, for where only files can be passed."""
+
+from __future__ import annotations
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from blasprobe import catalog
+from blasprobe.binary import Binary, functions_in, read_binary, try_read
+from blasprobe.link_line import Needed
+from blasprobe.model import Backend
+from blasprobe.output import MARK
+from blasprobe.shim.routes import files_of
+from blasprobe.shim.startup import startup_source
+from blasprobe.toolchain import Toolchain
+
+STAND_INS = "libblasprobe_path_*.so"
+KEEPER = "libblasprobe_keep.a"  # an object, as STARTUP is
+GENERATED = f'__attribute__((used)) static const char generated[] = "{MARK}";\n'
+
+
+def stand_ins(backend: Backend, toolchain: Toolchain, kept: bool = False) -> dict[str, bytes]:
+    """In place of -rpath: for each needed library, an empty one whose soname is that one's path.
+
+    A linker records the soname, so the program loads the real library, and never the stand-in.
+    With `kept`, each has the function to which the keeper refers.
+    """
+    marks = _marks(backend) if kept else {}
+
+    def build(needed: Needed) -> bytes:
+        return _stand_in(needed.on_target, marks.get(read_binary(needed.file)), toolchain)
+
+    with ThreadPoolExecutor() as pool:
+        built = pool.map(build, backend.link_line.needed)
+        return {STAND_INS.replace("*", str(at)): library for at, library in enumerate(built)}
+
+
+def _stand_in(path: Path, function: str | None, toolchain: Toolchain) -> bytes:
+    source = GENERATED
+    if function:
+        source += f'void stand_in(void) __asm__("{function}");\nvoid stand_in(void) {{}}'
+    flags = ("-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{path}")
+    return toolchain.link({"stand_in.c": source}, *flags)
+
+
+def keeper(backend: Backend, toolchain: Toolchain) -> bytes:
+    """In place of --no-as-needed: an object that refers to each shared library, or its stand-in."""
+    return toolchain.compile(startup_source(references=list(_marks(backend).values())))
+
+
+def _marks(backend: Backend) -> dict[Binary, str]:
+    """A function of each shared library that no other has, and that the backend uses if it can."""
+    support = filter(None, map(try_read, backend.support_libraries))
+    files = (f for f in dict.fromkeys([*files_of(backend), *support]) if f.kind == "shared")
+    return _marks_in(tuple(files), tuple(catalog.vendor(backend.vendor).hidden_imports))
+
+
+@functools.lru_cache(maxsize=1)
+def _marks_in(files: tuple[Binary, ...], hidden_imports: tuple[str, ...]) -> dict[Binary, str]:
+    used = set(hidden_imports).union(*(file.undefined for file in files))
+    marks: dict[Binary, str] = {}
+    for file in files:
+        others = [other for other in files if other is not file]
+        names = [name for name in functions_in(file) if name.isidentifier()]
+        names.sort(key=lambda name: (name not in used, -len(name), name))
+        # A thin library may have only what the one behind it has.
+        unique = (name for name in names if not any(name in other.defined for other in others))
+        spare = (name for name in names if name not in marks.values())
+        if mark := next(unique, None) or next(spare, None):
+            marks[file] = mark
+    return marks
