@@ -41,6 +41,8 @@ inputs:
     default: "false"
   junit:
     description: Also write JUnit XML to this file.
+  activate:
+    description: Also write gen-env's prefix to this folder, and make later steps build in it.
   working-directory:
     description: Where relative paths start.
     default: .
@@ -102,8 +104,9 @@ runs:
         INPUT_NO_RUN: ${{ inputs.no-run }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_JUNIT: ${{ inputs.junit }}
+        INPUT_ACTIVATE: ${{ inputs.activate }}
       run: |
-        options=(--format github)
+        options=()
         trimmed() { # into $value
           value=${1#"${1%%[![:space:]]*}"}
           value=${value%"${value##*[![:space:]]}"}
@@ -129,7 +132,6 @@ runs:
           esac
         }
         one vendor "$INPUT_VENDOR"
-        one min-version "$INPUT_MIN_VERSION"
         one interface "$INPUT_INTERFACE"
         one threading "$INPUT_THREADING"
         one require "$INPUT_REQUIRE"
@@ -137,17 +139,31 @@ runs:
         each_line prefix "$INPUT_PREFIX"
         each_line lib "$INPUT_LIB"
         one from "$INPUT_FROM"
-        one program "$INPUT_PROGRAM"
         one cc "$INPUT_CC"
         one sysroot "$INPUT_SYSROOT"
         one emulator "$INPUT_EMULATOR"
-        one junit "$INPUT_JUNIT"
         flag no-run "$INPUT_NO_RUN"
-        flag strict "$INPUT_STRICT"
         trimmed "${INPUT_LINKAGE,,}"
         case $value in
           shared | static) options+=("--$value") ;;
           "") ;;
           *) refuse linkage "shared or static" ;;
         esac
-        "$BLASPROBE" check "${options[@]}"
+        choice=("${options[@]}")
+        one min-version "$INPUT_MIN_VERSION"
+        one program "$INPUT_PROGRAM"
+        one junit "$INPUT_JUNIT"
+        flag strict "$INPUT_STRICT"
+        "$BLASPROBE" check --format github "${options[@]}"
+
+        trimmed "$INPUT_ACTIVATE"
+        [[ $value ]] || exit 0
+        [[ $value == /* ]] || value=$PWD/$value
+        "$BLASPROBE" gen-env "${choice[@]}" "--output=$value"
+        # shellcheck disable=SC1091
+        . "$value/activate"
+        # A step cannot unset a variable for later ones, so those become empty.
+        end=blasprobe-$RANDOM$RANDOM
+        for name in $_BLASPROBE_CHANGED "${!_BLASPROBE_@}"; do
+          printf '%s<<%s\n%s\n%s\n' "$name" "$end" "${!name-}" "$end" >>"$GITHUB_ENV"
+        done

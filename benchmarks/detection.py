@@ -65,6 +65,7 @@ def main(archive: str) -> None:
                 stock,
             ),
             "`gen-cmake`, static OpenBLAS | the same": ([*BLASPROBE, "gen-cmake", *static], stock),
+            "`gen-env` | the same": ([*BLASPROBE, "gen-env", "-o", str(out)], stock),
             "`inspect libmkl_core.a` | `nm`": ([*BLASPROBE, "inspect", archive], nm),
             "`detect`, a prefix with ten times the files | the usual one": (
                 [*detect, crowded_prefix(scratch / "ten", 10)],

@@ -56,10 +56,10 @@ def main(choice, folder):
     own = mangle("ddot", Mangling(**backend["spelling"]))
     names = [f"-Ddirect={own}", "-Dforwarded=scipy_ddot_"]
     ddot = folder / "ddot"
-    output("cc", "-O2", *names, HERE / "preload_ddot.c", *backend["link_flags"], *alone, "-o", ddot)
+    output("cc", "-O2", *names, HERE / "ddot.c", *backend["link_flags"], *alone, "-o", ddot)
     # Made for a program that has only SciPy's name, it leaves the other alone.
     names[0] = "-Ddirect=scipy_ddot_"
-    output("cc", *names, HERE / "preload_ddot.c", *alone, "-o", folder / "caller")
+    output("cc", *names, HERE / "ddot.c", *alone, "-o", folder / "caller")
     script = wrapper("ddot-wrapper", "--for", folder / "caller")
     runs = [list(map(float, output(script, ddot).split())) for _ in range(5)]
     direct, forwarded = map(min, zip(*runs, strict=True))

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.support.gates import netlib
+from tests.support.projects import CONSUMER, assert_served_by, mapped_by, saved_in
 from tests.support.real import debian, prefix, tool
 from tests.support.shell import blasprobe, run
 
@@ -35,7 +36,7 @@ def run_step(name, folder, inputs, context, status=0, env=None):
     script.write_text(step["run"])
     outputs.write_text("")
     runner = {"RUNNER_TEMP": folder, "GITHUB_OUTPUT": outputs}
-    runner["GITHUB_STEP_SUMMARY"] = folder / "summary.md"
+    runner |= {"GITHUB_STEP_SUMMARY": folder / "summary.md", "GITHUB_ENV": folder / "variables"}
     done = run(
         *("bash", "--noprofile", "--norc", "-eo", "pipefail", script),
         env={**runner, **(env or {}), **{key: filled(text) for key, text in step["env"].items()}},
@@ -82,6 +83,16 @@ def test_an_unmet_requirement_fails_the_step(tmp_path):
     assert ElementTree.parse(tmp_path / "sub/out/blas.xml").getroot().get("failures") == "1"
 
 
+def test_later_steps_build_in_the_activated_environment(tmp_path):
+    inputs = {"prefix": str(prefix("scipy-openblas32")), "activate": "my blas", "strict": "false"}
+    check_step(tmp_path, inputs, 0)
+    assigned = re.findall(r"(\w+)<<(.+)\n(.*)\n\2\n", (tmp_path / "variables").read_text())
+    later = {name: value for name, _, value in assigned}
+    sources = (CONSUMER / "main.c", CONSUMER / "sums.c")
+    run("cc", *sources, "-lblas", "-o", tmp_path / "program", env=later)
+    assert_served_by(saved_in(tmp_path / "my blas"), mapped_by(tmp_path / "program"))
+
+
 def test_every_input_arrives_as_text(tmp_path):
     assert not any("${{" in step["run"] for step in STEPS.values())
     echo = tmp_path / "echo"
@@ -89,7 +100,7 @@ def test_every_input_arrives_as_text(tmp_path):
     echo.chmod(0o755)
     text = "-a  'b' \"c\" $(touch ran) `touch ran`; * \\n"
     flags = {"no-run": "true", "strict": "TRUE", "linkage": "static"}
-    valued = ACTION["inputs"].keys() - {*flags, "python", "working-directory"}
+    valued = ACTION["inputs"].keys() - {*flags, "python", "working-directory", "activate"}
     done, _ = check_step(tmp_path, {**dict.fromkeys(valued, text), **flags}, 0, echo)
     expected = [*(f"--{name}={text}" for name in valued), "--no-run", "--strict", "--static"]
     assert sorted(done.stdout.splitlines()) == sorted(["check", "--format", "github", *expected])

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blasprobe import quoting
+from tests.support.real import tool
 from tests.support.shell import run
 
 texts = st.lists(
@@ -21,6 +22,15 @@ few = settings(max_examples=6)
 def test_sh(texts):
     script = "printf '%s|' " + " ".join(map(quoting.sh, texts))
     assert run("sh", "-c", script).stdout == "".join(f"{text}|" for text in texts)
+
+
+@few
+@given(texts=texts)
+def test_tcl(texts):
+    texts = [*texts, "[exit 1]"]
+    script = "".join(f"puts -nonewline {quoting.tcl(text + '|')}\n" for text in texts)
+    answer = run(tool("tclsh"), stdin=script, env={"LC_ALL": "C.UTF-8"})
+    assert answer.stdout == "".join(f"{text}|" for text in texts)
 
 
 @few

@@ -23,6 +23,7 @@ fetch windows-scipy-openblas64 from_wheels win_amd64 "scipy-openblas64==$openbla
 fetch debian-arm64-openblas from_debs arm64 libopenblas0-pthread libopenblas-pthread-dev
 fetch debian-arm64-netlib from_debs arm64 libblas3 libblas-dev liblapack3 liblapack-dev
 if [[ $(uname -m) == x86_64 ]]; then
+  fetch mkl2021 from_wheels manylinux1_x86_64 mkl==2021.4.0 intel-openmp==2021.4.0
   fetch mkl from_wheels "$(manylinux)" "mkl==$mkl" "mkl-devel==$mkl" "mkl-include==$mkl" \
     "mkl-static==$mkl" intel-openmp==2026.2.1 tbb==2023.2.0
 fi

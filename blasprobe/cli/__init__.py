@@ -25,6 +25,7 @@ COMMANDS = {
     "detect": "List every backend, best first",
     "inspect": "Describe a library, or the BLAS that a program will load",
     "gen-env": "Write a prefix in which any build finds one backend",
+    "ship": "Copy what was built there, so that it needs that prefix no more",
     "gen-cmake": "Write CMake find-modules for one backend",
     "gen-pkgconfig": "Write pkg-config files for Meson, Autotools and Make",
     "gen-preload": "Write a script that runs any command on one backend",

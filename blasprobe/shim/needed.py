@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, functions_in, read_binary, try_read
@@ -24,23 +23,29 @@ def stand_ins(backend: Backend, toolchain: Toolchain, kept: bool = False) -> dic
     """In place of -rpath: for each needed library, an empty one whose soname is that one's path.
 
     A linker records the soname, so the program loads the real library, and never the stand-in.
-    With `kept`, each has the function to which the keeper refers.
+    With `kept` they serve a link that has no RPATH, and each has the keeper's function.
     """
     marks = _marks(backend) if kept else {}
+    own = list(map(read_binary, backend.libraries))
 
     def build(needed: Needed) -> bytes:
-        return _stand_in(needed.on_target, marks.get(read_binary(needed.file)), toolchain)
+        file = read_binary(needed.file)
+        is_own = file in own or catalog.manglings_in(file.defined)
+        # By its soname where that will do, a runtime that the program has is not loaded twice.
+        by_path = is_own or (kept and needed.file.parent in backend.run_paths)
+        soname = str(needed.on_target) if by_path else file.soname or str(needed.on_target)
+        return _stand_in(soname, marks.get(file), toolchain)
 
     with ThreadPoolExecutor() as pool:
         built = pool.map(build, backend.link_line.needed)
         return {STAND_INS.replace("*", str(at)): library for at, library in enumerate(built)}
 
 
-def _stand_in(path: Path, function: str | None, toolchain: Toolchain) -> bytes:
+def _stand_in(soname: str, function: str | None, toolchain: Toolchain) -> bytes:
     source = GENERATED
     if function:
         source += f'void stand_in(void) __asm__("{function}");\nvoid stand_in(void) {{}}'
-    flags = ("-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{path}")
+    flags = ("-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{soname}")
     return toolchain.link({"stand_in.c": source}, *flags)
 
 

@@ -69,7 +69,7 @@ def captured(backend: Backend, routes: Sequence[Route]) -> list[str]:
     """The shared backend's calls to itself that these routes, if exported, would answer wrongly."""
     files = [file for file in files_of(backend) if file.kind == "shared"]
     changed = {route.symbol for route in routes if route.adapted or route.symbol != route.target}
-    changed -= {catalog.mangle("xerbla", catalog.STANDARD)}  # any handler will do
+    changed = {name for name in changed if "xerbla" not in name}  # any handler will do
     own = {name for file in files for name in changed if name in file.defined}
     callers = [
         file

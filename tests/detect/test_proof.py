@@ -174,3 +174,19 @@ def test_every_shared_layer_of_mkl_is_proven():
 def test_one_layer_alone_names_the_others():
     layer = prefix("mkl") / "lib/libmkl_intel_ilp64.so.3"
     assert "mkl_sequential" in blasprobe("detect", "--lib", layer, status=1).stderr
+
+
+def test_a_library_that_fails_only_in_a_plug_in_suits_executables_only(tmp_path):
+    source = """
+    #define _GNU_SOURCE
+    #include <errno.h>
+    #include <stdlib.h>
+    #include <string.h>
+    __attribute__((constructor)) static void start(void) {
+      if (!strcmp(program_invocation_short_name, "host")) abort(); /* an imitation of the fault */
+    }"""
+    library = imitations.reference_blas(tmp_path / "libfussyblas.so", source)
+    told = blasprobe("gen-cmake", "--lib", library, "-o", tmp_path / "modules")
+    assert "warning: it suits executables only" in told.stderr
+    refusal = blasprobe("gen-env", "--lib", library, "-o", tmp_path / "env", status=1)
+    assert "in a plug-in opened with RTLD_LOCAL" in refusal.stderr

@@ -15,7 +15,7 @@ set(CMAKE_REQUIRED_LIBRARIES ${${NAME}_${VARIABLE}})
 check_function_exists(cheev_ APL_LAPACK_WORKS)
 check_function_exists(cgesdd_ LAPACK_CGESDD_WORKS)
 if(NOT (${NAME}_FOUND AND ${NAME}_INCLUDE_DIR AND BLAS_USE_CBLAS_DOT
-    AND APL_LAPACK_WORKS AND LAPACK_CGESDD_WORKS))
+    AND LAPACK_INFO AND APL_LAPACK_WORKS AND LAPACK_CGESDD_WORKS))
   message(FATAL_ERROR "built without LAPACK")
 endif()
 """
@@ -32,6 +32,7 @@ def test_imitation_armpl(tmp_path):
     generate(tmp_path / "m", env=env)
     told = blasprobe("gen-cmake", "--for", "pytorch", "-o", tmp_path / "m", env=env).stdout
     assert "BLAS=APL" in told
+    assert " SKBUILD_CMAKE_FRESH=1 " in told
     assert [path.name for path in (tmp_path / "m").glob("Find*")] == ["FindAPL.cmake"]
     assert_lapack_is_found(tmp_path, "APL", "LIBRARIES", "-DAPL_LAPACK_WORKS:INTERNAL=")
 
@@ -57,6 +58,12 @@ def test_unsuitable_backends_are_refused(tmp_path, name, cause):
     debian("openblas64-pthread"), debian("lapack")
     options = ("--prefix", MULTIARCH, "--backend", name, "--for", "pytorch", "-o", tmp_path)
     assert cause in blasprobe("gen-cmake", *options, status=1).stderr
+
+
+@pytest.mark.x86_64
+def test_mkl_without_its_header_is_refused(tmp_path):
+    options = ("--prefix", prefix("mkl2021"), "--for", "pytorch", "-o", tmp_path)
+    assert "include mkl.h" in blasprobe("gen-cmake", *options, status=1).stderr
 
 
 def test_an_archive_without_pic_suits_executables_only(tmp_path):

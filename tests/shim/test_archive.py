@@ -2,7 +2,7 @@ import re
 
 from blasprobe import catalog
 from fixtures import imitations
-from tests.support.projects import assert_served_by, build_and_run, codes, generate
+from tests.support.projects import assert_served_by, build_and_run, codes, generate, saved_in
 from tests.support.real import MULTIARCH, debian, prefix
 from tests.support.shell import blasprobe, run
 
@@ -84,3 +84,14 @@ def test_the_generated_cblas_header_declares_what_the_reference_does(tmp_path):
     )
     assert ours.keys() == catalog.required_of("cblas")
     assert ours == {name: theirs[name] for name in ours}
+
+
+def test_a_library_whose_own_calls_would_be_captured_keeps_its_adapters_private(tmp_path):
+    preemptible = ["-Wl,--export-dynamic-symbol=sdot_"]
+    library = imitations.reference_blas(tmp_path / "lib/libf2cblas.so", F2C, preemptible)
+    told = blasprobe("gen-cmake", "--lib", library, "-o", tmp_path / "modules")
+    assert "adapters-private" in told.stderr
+    backend = saved_in(tmp_path / "modules")
+    assert_served_by(backend, build_and_run(tmp_path, backend))
+    refusal = blasprobe("gen-env", "--lib", library, "-o", tmp_path / "env", status=1)
+    assert "calls its own sdot_" in refusal.stderr

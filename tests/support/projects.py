@@ -25,6 +25,10 @@ def codes(record):
 def generate(folder, *options, **keywords):
     """Runs gen-cmake, and returns the backend that it saved."""
     blasprobe("gen-cmake", "-o", folder, *options, **keywords)
+    return saved_in(folder)
+
+
+def saved_in(folder):
     return json.loads((folder / "backend.json").read_text())["backends"][0]
 
 
@@ -55,7 +59,8 @@ def assert_served_by(backend, mapped):
         assert own <= mapped
     homes = {path.parent for path in own}
     words = ("libblas", "liblapack", "openblas", "libmkl", "libblis")
-    strangers = [p for p in mapped if p.parent not in homes and any(w in p.name for w in words)]
+    others = (p for p in mapped if p.parent not in homes and not p.name.startswith("libblasprobe_"))
+    strangers = [path for path in others if any(word in path.name for word in words)]
     assert not strangers
 
 

@@ -42,9 +42,11 @@ target_include_directories(blasprobe_ad PRIVATE front_ends)
 set_target_properties(blasprobe_ad PROPERTIES LINKER_LANGUAGE C)
 target_link_options(blasprobe_ad PRIVATE
   "LINKER:--version-script=../exports.map" "LINKER:-z,now")
+# After the backend, so that the loader relocates libm before a library that uses it unannounced.
+target_link_libraries(BlasProbe::Backend INTERFACE ${CMAKE_DL_LIBS} pthread m)
 target_link_libraries(blasprobe_ad PRIVATE
   -Wl,--whole-archive rules -Wl,--no-whole-archive
-  ${BLASPROBE_AD_API}::${BLASPROBE_AD_API} ${CMAKE_DL_LIBS} pthread m
+  ${BLASPROBE_AD_API}::${BLASPROBE_AD_API}
   -Wl,--push-state,--no-as-needed ${BLASPROBE_AD_COMPANIONS} -Wl,--pop-state)
 
 # As a plug-in, which is how Python loads the runtime.
@@ -52,5 +54,5 @@ add_executable(plugin_host plugin_host.c)
 target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_library(self_check MODULE self_check.c)
 set_target_properties(self_check PROPERTIES C_VISIBILITY_PRESET default)
-target_link_libraries(self_check PRIVATE blasprobe_ad m)
+target_link_libraries(self_check PRIVATE blasprobe_ad)
 target_link_options(self_check PRIVATE "LINKER:-rpath,$ORIGIN")

@@ -1,6 +1,5 @@
 // Run after each build. Prints who serves each kernel, then checks derivatives whose values are
 // known, which a wrong integer width or a wrong way of returning values would spoil.
-#include <math.h>
 #include <stdio.h>
 
 #include "blasprobe_ad.h"
@@ -12,7 +11,7 @@ static int failures;
 
 static void report(const char* what, double found, double expected) {
   const int unavailable = status == BLASPROBE_AD_UNAVAILABLE;
-  if (unavailable || (!status && fabs(found - expected) < 1e-5)) {
+  if (unavailable || (!status && __builtin_fabs(found - expected) < 1e-5)) {
     printf("%s\t%s\n", unavailable ? "skipped" : "passed", what);
   } else {
     printf("failed\t%s: %g, not %g (%s)\n", what, found, expected, blasprobe_ad_message(status));

@@ -1,0 +1,44 @@
+"""blasprobe ship"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from blasprobe import document
+from blasprobe.cli import options, render
+from blasprobe.emit import shipping
+from blasprobe.model import Finding
+from blasprobe.wording import listed
+
+_FOLDER = options.NonEmptyPath(folder=True)
+
+
+@click.command(
+    "ship",
+    epilog="""\b
+Example:
+  cmake --install build --prefix stage
+  blasprobe ship stage --from blas -o /opt/solver""",
+)
+@click.argument("tree", type=_FOLDER)
+@click.option(
+    "--from", "environment", type=_FOLDER, required=True, help="The folder that gen-env wrote."
+)
+@options.output_folder
+def command(tree: Path, environment: Path, output: Path) -> None:
+    """Copy TREE, an installed project, so that it works without the folder from gen-env.
+
+    The copy carries that folder's library, and can be moved. It needs patchelf.
+    """
+    shipped = shipping.ship(tree.absolute(), environment.absolute(), output.absolute())
+    if shipped.still_tied:
+        message = f"{environment} is still named in {listed(map(str, shipped.still_tied))}"
+        fix = f"where that matters, put the copy's {shipping.HOME} in its place"
+        render.show_finding(Finding("still-tied", "warning", message, fix))
+    render.wrapped("Changed  ", listed(map(str, shipped.changed)))
+    for backend in document.load(environment)[0]:
+        if backend.linkage == "shared":
+            render.wrapped("Needs    ", listed(map(str, backend.libraries)))
+    render.wrapped("Wrote    ", str(output))
