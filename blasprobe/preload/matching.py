@@ -213,4 +213,8 @@ def _other_width(
             variant.threading != backend.threading,
         )
 
-    return min(variants, key=distance, default=None)
+    if not (nearest := min(variants, key=distance, default=None)):
+        return None
+    # The forwarder opens it as a plug-in, and only the full proof shows what that takes.
+    proven = detect.prove(nearest, Criteria(), Toolchain(target))
+    return proven if proven.usable else nearest
