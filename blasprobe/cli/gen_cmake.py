@@ -48,7 +48,7 @@ def command(
     refuse_unsafe([folder])
     toolchain = Toolchain(request.target)
     toolchain.require_compiler()
-    compile_meanwhile("emit/Find.cmake", "emit/BlasProbeBackend.cmake", "emit/blasprobe_blas.h")
+    compile_meanwhile("emit/Find.cmake", "emit/BlasProbeBackend.cmake", *bundle.HEADER_TEMPLATES)
     if project:
         backend = _choose_for_pytorch(request, folder)
         files = cmake.pytorch_files(backend, toolchain, native_names)

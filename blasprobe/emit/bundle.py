@@ -19,6 +19,7 @@ from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
 ACTIVATE = "activate"
+HEADER_TEMPLATES = ("emit/blasprobe_blas.h", "emit/cblas.h")
 
 
 class Bundle(NamedTuple):
@@ -53,11 +54,13 @@ def all_names(folder: Path) -> list[str]:
 def make_bundle(
     backend: Backend, toolchain: Toolchain, native_names: bool, adapt_returns: bool = True
 ) -> Bundle:
+    refuse_unsafe_paths(backend)
     native_returns = native_names or not adapt_returns
-    files, identity = described(backend, toolchain, native_names, native_returns)
+    header_files = headers.header_files(backend, toolchain, native_names, native_returns)
+    files, identity = described(backend, header_files, native_names, native_returns)
     caller = backend if native_returns else shim.as_standard(backend)
     caller = replace(caller, spelling=backend.spelling if native_names else catalog.STANDARD)
-    routes = shim.routes_from(caller, backend)
+    routes = shim.routes_from(caller, backend) if caller != backend else []
     routes += () if native_names else shim.function_routes(backend)
     archive, forced = shim.adapters_for(backend, routes, toolchain, helpers=not native_names)
     startup = shim.startup_object(backend, forced, toolchain)
@@ -70,16 +73,18 @@ def make_bundle(
 
 
 def described(
-    backend: Backend, toolchain: Toolchain, native_names: bool = False, native_returns: bool = False
+    backend: Backend, header_files: Mapping[str, bytes], *choices: bool
 ) -> tuple[dict[str, bytes], str]:
     """Its headers and backend.json, and the identity with which the main header ends."""
-    refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
-    linked = ascii((backend.libraries, backend.spelling, native_names, native_returns))
+    linked = ascii((backend.libraries, backend.spelling, *choices))
     identity = f"{backend.id} ({digest(linked.encode())[:12]})"
-    files = headers.header_files(backend, toolchain, native_names, native_returns)
+    files = {**header_files, "backend.json": document.dumps([backend], backend.findings).encode()}
     files[headers.MAIN] += f"/* {identity} */\n".encode()
-    files["backend.json"] = document.dumps([backend], backend.findings).encode()
     return files, identity
+
+
+def refuse_unsafe_paths(backend: Backend) -> None:
+    refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
 
 
 def linker_script(inputs: Iterable[Path | str]) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from blasprobe import catalog, shim
 from blasprobe.binary import try_read
@@ -23,7 +24,8 @@ def cautions(backend: Backend) -> Iterator[Finding]:
             "uses GCC's OpenMP",
             "for gcc -fopenmp, choose a build for GNU's runtime, or --threading sequential",
         )
-    if inside := shim.captured(backend, shim.routes_from(shim.as_standard(backend), backend)):
+    caller = replace(shim.as_standard(backend), spelling=backend.spelling)
+    if caller != backend and (inside := shim.captured(backend, shim.routes_from(caller, backend))):
         yield Finding(
             "adapters-private",
             "warning",

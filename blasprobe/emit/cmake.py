@@ -32,7 +32,7 @@ def cmake_files(
     bundle = shared.make_bundle(backend, toolchain, native_names)
     # Outside its own target, a backend is a list of files: no option survives a project's parsing.
     line, behind = bundle.line, {}
-    ahead = shim.stand_ins(backend, toolchain, kept=True) if line.rpath else {}
+    ahead = shim.stand_ins(backend, toolchain)
     if line.grouped or len(line.files) < len(line.inputs):
         behind[_REST] = shared.linker_script(line.inputs)
     named = {path.resolve() for path in line.files}

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
 MODULEFILE = "modulefile"
-LARGE_TEMPLATES = ("shim/startup.c", "shim/resolver.c", "emit/cblas.h", "emit/blasprobe_blas.h")
+LARGE_TEMPLATES = ("shim/startup.c", "shim/resolver.c", *bundle.HEADER_TEMPLATES)
 _LINKER_NAMES = ("ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 _CONFIG_PACKAGES = {"OpenBLAS": "openblas", "CBLAS": "cblas", "LAPACKE": "lapacke"}
 _VARYING = ("lib/lib*", "lib/pkgconfig/*", "lib/cmake/*/*", "include/*.h", "include/openblas/*")
@@ -36,13 +37,17 @@ def write_environment(
 ) -> Names:
     """`rivals` are the other libraries that a build could find on this machine."""
     refuse_folder(folder)
+    bundle.refuse_unsafe_paths(backend)
     names = _names(backend, rivals)
     facade = catalog.facade_file(backend.interface or "lp64")
     with ThreadPoolExecutor(1) as pool:
         building = pool.submit(shim.facade_files, backend, folder / "lib", toolchain)
-        files, identity = bundle.described(backend, toolchain)
+        files, identity = bundle.described(
+            backend, headers.header_files(_headed(backend), toolchain)
+        )
     libraries = building.result()
-    files = {name: text for name, text in files.items() if _is_standard(name)}
+    if "include/cblas.h" in files:
+        files["include/cblas.h"] += b'#include "openblas_config.h"\n'
     files |= {f"lib/{name}": code for name, code in libraries.items()}
     # As with a shared library, a linker tells by the content; under -static it then refuses.
     links = {f"lib/lib{name}.{end}": facade for name in names.served for end in ("so", "a")}
@@ -101,10 +106,11 @@ def _names(backend: Backend, rivals: Sequence[Rival]) -> Names:
     return Names([name for name in obstacles if name not in refused], refused)
 
 
-def _is_standard(name: str) -> bool:
-    """A vendor's other headers would promise functions and conventions that the facade lacks."""
-    return bool(
-        re.fullmatch(r"backend\.json|include/(blasprobe_|c?blas|f77|lapack|openblas).*", name)
+def _headed(backend: Backend) -> Backend:
+    """Only OpenBLAS's own headers suit callers of these names. Another vendor's would promise its
+    own types and conventions, so standard ones are generated."""
+    return (
+        backend if shim.function_routes(backend) else replace(backend, headers={}, include_dirs=())
     )
 
 
@@ -119,7 +125,7 @@ def _headers(backend: Backend, written: set[str]) -> dict[str, str]:
     }
     config = "include/openblas_config.h"
     if config not in written:
-        homes = (path.with_name("openblas_config.h") for path in backend.headers.values())
+        homes = (path.with_name("openblas_config.h") for path in _headed(backend).headers.values())
         own = next(filter(os.path.isfile, homes), None)
         texts[config] = (
             headers.forwarding(backend, own) if own else render("emit/openblas_config.h")

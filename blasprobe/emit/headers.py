@@ -18,7 +18,7 @@ MAIN = f"{FOLDER}/blasprobe_blas.h"
 
 
 def header_files(
-    backend: Backend, toolchain: Toolchain, native_names: bool, native_returns: bool
+    backend: Backend, toolchain: Toolchain, native_names: bool = False, native_returns: bool = False
 ) -> dict[str, bytes]:
     mangling = backend.spelling if native_names else catalog.STANDARD
     texts = {

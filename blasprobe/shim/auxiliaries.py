@@ -19,15 +19,20 @@ OPENBLAS_NAMES = (
 )
 
 
-def helpers(backend: Backend, attributes: str) -> dict[str, str]:
+def helpers(backend: Backend, attributes: str, with_constructors: bool = False) -> dict[str, str]:
     """By symbol."""
-    return {
+    sources = {
         catalog.mangle(routine, catalog.STANDARD): render(
             f"shim/{routine}.c", backend=backend, attributes=attributes
         )
         for routine in _HELPERS
         if routine not in backend.routines
     }
+    # A vendor's lapacke.h may declare these, which are no routines and so have no routes.
+    for real in ("float", "double") if with_constructors else ():
+        name = f"lapack_make_complex_{real}"
+        sources[name] = render("shim/make_complex.c", name=name, real=real, attributes=attributes)
+    return sources
 
 
 def openblas_functions(backend: Backend, attributes: str, weak: bool = False) -> str:

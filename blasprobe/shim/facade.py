@@ -13,7 +13,7 @@ from blasprobe.link_line import LinkLine
 from blasprobe.model import Backend
 from blasprobe.shim import auxiliaries
 from blasprobe.shim.library import MACHINES, library_sources
-from blasprobe.shim.needed import GENERATED, stand_ins
+from blasprobe.shim.needed import GENERATED, stand_ins_beside_rpath
 from blasprobe.shim.routes import (
     Route,
     as_standard,
@@ -48,7 +48,7 @@ def facade_files(backend: Backend, folder: Path, toolchain: Toolchain) -> dict[s
             route._replace(backend=next(at for at, has in enumerate(homes) if route.target in has))
             for route in routes
         ]
-        behind = stand_ins(backend, toolchain)
+        behind = stand_ins_beside_rpath(backend, toolchain)
         named = tuple(item for item in backend.link_line.inputs if isinstance(item, str))
         line = replace(backend.link_line, inputs=named)
 
@@ -65,7 +65,7 @@ def facade_files(backend: Backend, folder: Path, toolchain: Toolchain) -> dict[s
         go_first=variables and any(route.adapted for route in routes),
     )
     extras = (
-        *auxiliaries.helpers(backend, _EXPORTED).values(),
+        *auxiliaries.helpers(backend, _EXPORTED, "lapacke" in backend.apis).values(),
         auxiliaries.openblas_functions(backend, _EXPORTED, weak=True),
     )
     sources = library_sources(routes, backend.machine, "\n".join([opener, *extras]))

@@ -19,25 +19,32 @@ KEEPER = "libblasprobe_keep.a"  # an object, as STARTUP is
 GENERATED = f'__attribute__((used)) static const char generated[] = "{MARK}";\n'
 
 
-def stand_ins(backend: Backend, toolchain: Toolchain, kept: bool = False) -> dict[str, bytes]:
-    """In place of -rpath: for each needed library, an empty one whose soname is that one's path.
+def stand_ins(backend: Backend, toolchain: Toolchain) -> dict[str, bytes]:
+    """In place of -rpath: for each library there, an empty one whose soname is that one's path.
 
     A linker records the soname, so the program loads the real library, and never the stand-in.
-    With `kept` they serve a link that has no RPATH, and each has the keeper's function.
     """
-    marks = _marks(backend) if kept else {}
+    found = [n for n in backend.link_line.needed if n.file.parent in backend.run_paths]
+    marks = _marks(backend) if found else {}
+    return _built([(str(n.on_target), marks.get(read_binary(n.file))) for n in found], toolchain)
+
+
+def stand_ins_beside_rpath(backend: Backend, toolchain: Toolchain) -> dict[str, bytes]:
+    """One for each needed library. The backend's go by their paths, which nothing else in a
+    process can answer to; runtimes by their sonames, so that none is loaded twice."""
     own = list(map(read_binary, backend.libraries))
 
-    def build(needed: Needed) -> bytes:
+    def soname(needed: Needed) -> str:
         file = read_binary(needed.file)
         is_own = file in own or catalog.manglings_in(file.defined)
-        # By its soname where that will do, a runtime that the program has is not loaded twice.
-        by_path = is_own or (kept and needed.file.parent in backend.run_paths)
-        soname = str(needed.on_target) if by_path else file.soname or str(needed.on_target)
-        return _stand_in(soname, marks.get(file), toolchain)
+        return file.soname if file.soname and not is_own else str(needed.on_target)
 
+    return _built([(soname(needed), None) for needed in backend.link_line.needed], toolchain)
+
+
+def _built(jobs: list[tuple[str, str | None]], toolchain: Toolchain) -> dict[str, bytes]:
     with ThreadPoolExecutor() as pool:
-        built = pool.map(build, backend.link_line.needed)
+        built = pool.map(lambda job: _stand_in(job[0], job[1], toolchain), jobs)
         return {STAND_INS.replace("*", str(at)): library for at, library in enumerate(built)}
 
 

@@ -83,6 +83,7 @@ def test_a_library_that_was_built_earlier_gets_adapted_results(tmp_path, generat
         (None, "atlas-static"),
         ("numpy126", "openblas64-numpy"),
         pytest.param("mkl", "mkl-intel-lp64-gnu", marks=x86_64),
+        pytest.param("conda-mkl", "mkl-gf-lp64-intel", marks=x86_64),
     ],
 )
 def test_the_variables_hold_only_files_and_are_all_a_program_needs(tmp_path, home, name, linker):

@@ -137,6 +137,24 @@ def test_auxiliaries_and_thread_functions_are_the_backends(tmp_path_factory, tmp
     assert "DGEMM" in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("cc", ["cc -xc", "c++ -xc++", "clang-15 -xc"])
+def test_code_written_for_openblas_compiles(tmp_path_factory, tmp_path, name, cc):
+    tool(cc.split()[0])
+    source = """#include <openblas/cblas.h>
+    #include <lapacke.h>
+    int main(void) {
+      enum CBLAS_ORDER order = CblasColMajor;
+      double x = 3, y = 4;
+      blasint one = 1;
+      cblas_daxpby(one, 2, &x, one, 10, &y, one);
+      lapack_complex_double z = lapack_make_complex_double(y, 0);
+      return LAPACKE_zpotrf(order, 'U', 1, &z, 1) || (int)*(double *)&z != 6;
+    }"""
+    script = f"unset LDFLAGS; {cc} -Werror - -L{MULTIARCH} -lopenblas; env -i ./a.out"
+    environment(tmp_path_factory, name).shell(script, stdin=source, cwd=tmp_path)
+
+
 @pytest.mark.parametrize("name", ["static", "netlib", *BACKENDS])
 def test_inspect_and_check_see_through_the_library(tmp_path_factory, tmp_path, name):
     env = environment(tmp_path_factory, name)

@@ -82,7 +82,8 @@ def test_the_generated_cblas_header_declares_what_the_reference_does(tmp_path):
         prototypes("-include", tmp_path / "include/cblas.h"),
         prototypes("-include", reference),
     )
-    assert ours.keys() == catalog.required_of("cblas")
+    later = {f"cblas_{name}" for name in ("crotg", "zrotg", "csrot", "zdrot")}
+    assert ours.keys() == catalog.required_of("cblas") | later
     assert ours == {name: theirs[name] for name in ours}
 
 
