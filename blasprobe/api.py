@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from blasprobe import catalog
 from blasprobe import detect as detection
-from blasprobe.emit import activation, bundle, environment
+from blasprobe.emit import bundle, environment
 from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Interface, Linkage, Scope, Target, Threading
 from blasprobe.output import write_files
@@ -84,7 +84,7 @@ def write_env(
         message = f"{backend.id} is not known to work in a shared library"
         raise WrongUsage("not-chosen", message, fix="choose it with position_independent=True")
     environment.write_environment(backend, place, toolchain, detection.rivals(toolchain))
-    return activation.activation(place).applied_to(os.environ)
+    return environment.activation(place).applied_to(os.environ)
 
 
 def _toolchain_for(backend: Backend, cc: str, sysroot: _Path | None) -> Toolchain:

@@ -15,8 +15,7 @@ from typing import NoReturn
 
 from blasprobe.errors import ToolFailed
 
-# Names the active environment from gen-env, whose linker would redirect our own trial links.
-ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"
+ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"  # names the active environment from gen-env
 _LINES_SHOWN = 20
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _PASSED_ON = (
@@ -72,6 +71,17 @@ def _use_the_wait(child: subprocess.Popen[str]) -> None:
             _idle_jobs.pop(0)()
 
 
+def _outside_environment() -> dict[str, str]:
+    """An active one's headers and linker would stand in for those of the backend under test."""
+    variables = dict(os.environ)
+    if prefix := variables.pop(ENVIRONMENT_VARIABLE, None):
+        for name in ("CPATH", "COMPILER_PATH", "LIBRARY_PATH"):
+            folders = variables.pop(name, "").split(":")
+            if kept := ":".join(f for f in folders if Path(f).parent != Path(prefix)):
+                variables[name] = kept
+    return variables
+
+
 def run(
     command: Sequence[str | Path],
     *,
@@ -93,7 +103,7 @@ def run(
             stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
-            env={**os.environ, ENVIRONMENT_VARIABLE: "", **(env or {})},
+            env={**_outside_environment(), **(env or {})},
             cwd=cwd,
             text=True,
             errors="surrogateescape",

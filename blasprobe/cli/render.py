@@ -117,5 +117,5 @@ def show_written(backend: Backend, folder: Path, names: Collection[str]) -> None
     wrapped("Links    ", shlex.join(backend.link_flags))
     if ADAPTERS in names:
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
-    shown = {"include/" if name.startswith("include/") else name for name in names}
+    shown = {re.sub("^(include/|libblasprobe_).*", r"\1*", name) for name in names}
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(shown))}")

@@ -8,7 +8,7 @@ import click
 
 from blasprobe import document
 from blasprobe.cli import options, render
-from blasprobe.emit import shipping
+from blasprobe.emit import environment
 from blasprobe.model import Finding
 from blasprobe.wording import listed
 
@@ -24,21 +24,21 @@ Example:
 )
 @click.argument("tree", type=_FOLDER)
 @click.option(
-    "--from", "environment", type=_FOLDER, required=True, help="The folder that gen-env wrote."
+    "--from", "origin", type=_FOLDER, required=True, help="The folder that gen-env wrote."
 )
 @options.output_folder
-def command(tree: Path, environment: Path, output: Path) -> None:
+def command(tree: Path, origin: Path, output: Path) -> None:
     """Copy TREE, an installed project, so that it works without the folder from gen-env.
 
     The copy carries that folder's library, and can be moved. It needs patchelf.
     """
-    shipped = shipping.ship(tree.absolute(), environment.absolute(), output.absolute())
+    shipped = environment.ship(tree.absolute(), origin.absolute(), output.absolute())
     if shipped.still_tied:
-        message = f"{environment} is still named in {listed(map(str, shipped.still_tied))}"
-        fix = f"where that matters, put the copy's {shipping.HOME} in its place"
+        message = f"{origin} is still named in {listed(map(str, shipped.still_tied))}"
+        fix = f"where that matters, put the copy's {environment.SHIPPED_HOME} in its place"
         render.show_finding(Finding("still-tied", "warning", message, fix))
     render.wrapped("Changed  ", listed(map(str, shipped.changed)))
-    for backend in document.load(environment)[0]:
+    for backend in document.load(origin)[0]:
         if backend.linkage == "shared":
             render.wrapped("Needs    ", listed(map(str, backend.libraries)))
     render.wrapped("Wrote    ", str(output))

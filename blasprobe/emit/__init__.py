@@ -3,13 +3,4 @@
 from blasprobe.emit.cautions import cautions
 from blasprobe.emit.cmake import cmake_files
 
-__all__ = [
-    "activation",
-    "bundle",
-    "cautions",
-    "cmake",
-    "cmake_files",
-    "environment",
-    "pkgconfig",
-    "shipping",
-]
+__all__ = ["bundle", "cautions", "cmake", "cmake_files", "environment", "pkgconfig"]

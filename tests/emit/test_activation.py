@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blasprobe.emit.activation import activation
+from blasprobe.emit.environment import activation
 from tests.support.environments import environment, generated
 from tests.support.projects import CONSUMER, assert_served_by, mapped_by
 from tests.support.real import debian, tool
@@ -107,6 +107,7 @@ def test_paths_stay_text(tmp_path, way, name):
     library = shutil.copy(debian("blas/libblas.so.3"), tmp_path / name)
     env = generated(tmp_path / name / "env", "--lib", library)
     cmake = 'cmake -GNinja -S "$1" -B b -DPACKAGE=BLAS -DEXTRAS=cblas; ninja -C b'
+    cmake += '; eval "test -d $(pkg-config --keep-system-libs --libs-only-L blas | cut -c3-)"'
     script = f'{entering(way)}; cc -DWITH_cblas "$1"/*.c -lblas; {cmake}'
     (tmp_path / "modulefile").symlink_to(env.folder / "modulefile")  # as in a site's own tree
     run("sh", "-ec", script, tmp_path if way == "module" else env.folder, CONSUMER, cwd=tmp_path)

@@ -11,6 +11,7 @@ from fixtures import imitations
 from tests.support.environments import SUMS, environment, generated
 from tests.support.projects import CONSUMER, assert_served_by, mapped_by
 from tests.support.real import MULTIARCH, debian, prefix, tool
+from tests.support.runtimes import shared_cache
 from tests.support.shell import blasprobe, run
 
 x86_64 = pytest.mark.x86_64
@@ -196,9 +197,10 @@ def test_an_environment_is_never_a_backend_but_stands_for_its_own(tmp_path_facto
     refusal = blasprobe("detect", "--lib", env.folder / "lib/libblas.so", status=3)
     assert "--from" in refusal.stderr
 
-    # Its linker must not redirect the trial of another backend.
-    command = '"$1" -m blasprobe gen-env --lib "$2" -o other'
-    env.shell(command, sys.executable, debian("openblas-pthread/libopenblas.so"), cwd=tmp_path)
+    # Its linker and headers must not reach the work on another backend.
+    command = '"$1" -m blasprobe build --lib "$2" -o other'
+    other = debian("openblas64-pthread/libopenblas64.so")
+    env.shell(command, sys.executable, other, cwd=tmp_path, env=shared_cache(tmp_path_factory))
 
 
 def test_generating_again_replaces_the_backend_but_never_the_width(tmp_path):

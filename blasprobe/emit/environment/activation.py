@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog
+from blasprobe.emit.bundle import ACTIVATE
+from blasprobe.model import Backend
 from blasprobe.paths import is_plain
 from blasprobe.process import ENVIRONMENT_VARIABLE
+from blasprobe.templating import render
 
 LINKERS = "libexec"
 # Autoconf's macros and numpy.distutils take these before any search.
@@ -51,3 +54,15 @@ def activation(folder: Path) -> Activation:
     pointers = (name for vendor in catalog.vendors().values() for name in vendor.variables)
     unset = [name for name in dict.fromkeys([*pointers, *_OVERRIDES]) if name not in assigned]
     return Activation(prepended, assigned, unset)
+
+
+def entry_scripts(
+    backend: Backend, folder: Path, identity: str, required: Sequence[Path]
+) -> dict[str, str]:
+    """Each refuses to work without the `required` files."""
+    values = {"backend": backend, "folder": folder, "identity": identity, "required": required}
+    values |= activation(folder)._asdict()
+    return {
+        ACTIVATE: render("emit/activate.sh", **values),
+        "modulefile": render("emit/modulefile", **values),
+    }

@@ -19,7 +19,7 @@ from blasprobe.emit.bundle import ACTIVATE
 from blasprobe.errors import BadInput, ToolFailed, Unsuitable
 from blasprobe.output import is_generated, unwritable
 
-HOME = Path("lib/blasprobe")
+SHIPPED_HOME = Path("lib/blasprobe")
 # How a file of each kind names its own folder.
 _OWN_FOLDER = {".cmake": "${CMAKE_CURRENT_LIST_DIR}", ".pc": "${pcfiledir}"}
 _LARGEST_TEXT = 4 << 20
@@ -70,13 +70,13 @@ def _refuse_unfit(tree: Path, environment: Path, destination: Path) -> None:
     if not is_free or destination.resolve().is_relative_to(tree.resolve()):
         message = f"{destination} exists, or lies in {tree}"
         raise BadInput("output-exists", message, fix="name a new folder with -o")
-    if os.path.lexists(tree / HOME):
-        message = f"{tree} already has {HOME}"
+    if os.path.lexists(tree / SHIPPED_HOME):
+        message = f"{tree} already has {SHIPPED_HOME}"
         raise BadInput("output-exists", message, fix="install the project afresh, and ship that")
 
 
 def _untie(root: Path, environment: Path) -> Shipped:
-    own_files, home = list(_files(root)), root / HOME
+    own_files, home = list(_files(root)), root / SHIPPED_HOME
     left_out = shutil.ignore_patterns("pkgconfig", "cmake")
     for folder in ("lib", "include"):
         shutil.copytree(environment / folder, home / folder, symlinks=True, ignore=left_out)
