@@ -14,6 +14,7 @@ export XDG_CACHE_HOME=$scratch/cache
 use() {
   env/bin/blasprobe detect >/dev/null
   env/bin/blasprobe gen-cmake --require lapack -o "$1/cmake"
+  env/bin/blasprobe gen-env --require lapack -o "$1/env"
   env/bin/blasprobe build --require lapack -o "$1/ad" >/dev/null
   test -f "$(env/bin/blasprobe --cmake-dir)/BlasProbe.cmake"
   test -f "$1/ad/lib/libblasprobe_ad.so"

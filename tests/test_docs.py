@@ -36,15 +36,19 @@ def run_block(block, folder, env=None):
 
 
 @pytest.mark.x86_64
-def test_the_readmes_session_gives_the_output_shown(checkout):
+@pytest.mark.parametrize("session", [0, 1])
+def test_the_readmes_sessions_give_the_output_shown(checkout, session):
     debian("blis-pthread"), debian("lapack")
-    lines = blocks("README.md", "console")[0].splitlines()
-    output = run_block("\n".join(line[2:] for line in lines if line.startswith("$ ")), checkout)
+    (checkout / "armadillo").symlink_to(prefix("source-armadillo"))
+    env = {"MKLROOT": prefix("mkl"), "CMAKE_POLICY_VERSION_MINIMUM": "3.5", "CXXFLAGS": "-O0"}
+    lines = blocks("README.md", "console")[session].splitlines()
+    commands = "\n".join(line[2:] for line in lines if line.startswith("$ "))
+    output = run_block(commands, checkout, None if session else env)
 
     def words(text):  # versions and column widths follow the packages installed
         return " ".join(re.sub(r"\d+(\.\d+)+", "", text).split())
 
-    shown = (line for line in lines if not line.startswith(("$ ", "...")))
+    shown = (line.removesuffix("...") for line in lines if not line.startswith(("$ ", "...")))
     assert [line for line in shown if words(line) not in words(output)] == []
 
 
@@ -65,6 +69,7 @@ def test_recipes(checkout):
     ("page", "expected"),
     [
         ("ci", "openblas"),
+        ("environment", "x = (1, 2), on openblas"),
         ("bench", "cheev, n = 64"),
         ("ad", "fidelity 0.6"),
         ("ad-c", "Built target"),
