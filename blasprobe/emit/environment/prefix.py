@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from blasprobe import shim
+from blasprobe import catalog, shim
 from blasprobe.emit import bundle
 from blasprobe.emit.environment import includes, link_names, packages
 from blasprobe.emit.environment.activation import entry_scripts
@@ -42,7 +42,13 @@ def write_environment(
     files |= packages.pkgconfig_packages(backend, folder) | libraries | described
     programs = [link_names.LINKER, *libraries]
     links = link_names.links(backend, refusals)
-    write_files(folder, files, programs, present(folder, *_VARYING), links)
+    varying = [name for name in present(folder, *_VARYING) if not _is_users_link(folder / name)]
+    write_files(folder, files, programs, varying, links)
+
+
+def _is_users_link(path: Path) -> bool:
+    facades = map(catalog.facade_file, catalog.FACADE_MARKS)
+    return path.is_symlink() and os.readlink(path) not in facades
 
 
 def refuse_folder(folder: Path) -> None:
