@@ -15,6 +15,7 @@ _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER_SIZE = 48
 _CACHE_ENTRY = struct.Struct("=4xII4xQ")  # name, path, hardware capabilities
 _CACHE_NAMED_LEVEL = 1 << 62
+_AVX512_1 = {"avx512cd", "avx512bw", "avx512dq", "avx512vl"}  # whatever the level
 _INTERPRETERS = {"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}
 # What each level of the x86-64 ABI adds, in the words of /proc/cpuinfo.
 _LEVELS = {
@@ -51,7 +52,7 @@ def builtin(machine: str, root: Path, tunables: str) -> Builtin:
     subfolders = [f"glibc-hwcaps/{name}" for name in reversed(levels) if b"glibc-hwcaps" in code]
     if b"Legacy HWCAP" in code or (code and b"glibc-hwcaps" not in code):  # before glibc 2.37
         parts = ["tls", platform]
-        parts += ["avx512_1"] * (intel and "x86-64-v4" in levels)
+        parts += ["avx512_1"] * (intel and features >= _AVX512_1)
         parts += ["x86_64"] * (machine == "x86_64") + ["atomics"] * ("atomics" in features)
         choices = itertools.product(*((part, "") for part in parts))
         subfolders += ("/".join(filter(None, choice)) for choice in choices if any(choice))

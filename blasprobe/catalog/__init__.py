@@ -29,6 +29,7 @@ from blasprobe.catalog.support import (
     support_used_by,
 )
 from blasprobe.catalog.vendor import (
+    COMMON_NAME,
     FactRule,
     Query,
     Setting,
@@ -43,6 +44,7 @@ from blasprobe.catalog.vendor import (
 
 __all__ = [
     "API_TITLES",
+    "COMMON_NAME",
     "COMPLEX_FUNCTIONS",
     "FACADE_MARKS",
     "STANDARD",

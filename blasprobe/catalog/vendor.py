@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from blasprobe.model import Backend, Variable
 
 GENERIC = "generic"
+COMMON_NAME = "openblas"  # by which many builds ask for any BLAS
 _ABI_FACTS = {"interface", "complex_return", "float_return"}
 
 

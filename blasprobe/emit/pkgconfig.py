@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from blasprobe import shim
+from blasprobe import catalog, shim
 from blasprobe.emit import bundle as shared
 from blasprobe.link_line import LinkLine
 from blasprobe.model import APIS, Backend
@@ -16,8 +16,7 @@ _BASE = "blasprobe"
 BACKEND_FILE = f"{_BASE}.pc"
 _LIBRARY = "blasprobe_backend"
 _SCRIPT = f"lib{_LIBRARY}.a"
-_OPENBLAS = "openblas"
-PACKAGES = (*APIS, _OPENBLAS)
+PACKAGES = (*APIS, catalog.COMMON_NAME)
 
 
 def all_names(folder: Path) -> list[str]:
@@ -36,7 +35,7 @@ def standard_names(backend: Backend, width_asked: bool = False) -> dict[str, str
     wide = backend.interface == "ilp64"
     names: dict[str, str | None] = {}
     for name in PACKAGES:
-        lack = None if name in (*backend.apis, _OPENBLAS) else f"has no {name}"
+        lack = None if name in (*backend.apis, catalog.COMMON_NAME) else f"has no {name}"
         unsuffixed = f"is ILP64 so use {name}64" if wide and not width_asked else None
         names[name] = lack or unsuffixed
         names[f"{name}64"] = lack or (None if wide else f"is LP64 so use {name}")

@@ -107,7 +107,7 @@ def test_paths_stay_text(tmp_path, way, name):
     library = shutil.copy(debian("blas/libblas.so.3"), tmp_path / name)
     env = generated(tmp_path / name / "env", "--lib", library)
     cmake = 'cmake -GNinja -S "$1" -B b -DPACKAGE=BLAS -DEXTRAS=cblas; ninja -C b'
-    cmake += '; eval "test -d $(pkg-config --keep-system-libs --libs-only-L blas | cut -c3-)"'
+    cmake += "; pkg-config --keep-system-libs --libs-only-L blas | cut -c3- | xargs realpath -e"
     script = f'{entering(way)}; cc -DWITH_cblas "$1"/*.c -lblas; {cmake}'
     (tmp_path / "modulefile").symlink_to(env.folder / "modulefile")  # as in a site's own tree
     run("sh", "-ec", script, tmp_path if way == "module" else env.folder, CONSUMER, cwd=tmp_path)
