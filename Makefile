@@ -26,6 +26,8 @@ lint: setup
 setup: $(VENV)/.has-dev
 
 $(VENV)/.has-%: pyproject.toml
+	@test -x "$(BIN)/python" || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	  "blasprobe needs Python 3.11 or later, not %d.%d: try make PYTHON=python3.11" % sys.version_info[:2])'
 	test -x "$(BIN)/python" || $(PYTHON) -m venv $(VENV)
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@

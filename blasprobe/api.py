@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypedDict, Unpack
 
@@ -61,14 +62,16 @@ def detect(**options: Unpack[_Options]) -> list[Backend]:
 
 def choose(**options: Unpack[_Options]) -> Backend:
     """The best backend that meets the options, with its link line proven. Raises if none does."""
-    return detection.choose(*_request(options))
+    met: list[Finding] = []
+    backend = detection.choose(*_request(options), met.append)
+    return replace(backend, findings=(*met, *backend.findings))
 
 
 def prepare(
     backend: Backend, folder: _Path, *, cc: str = "", sysroot: _Path | None = None
 ) -> Flags:
     """Write a chosen backend's headers and adapters, and return the flags for standard names."""
-    place, toolchain = Path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
+    place, toolchain = _path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
     written = bundle.make_bundle(backend, toolchain, native_names=False)
     bundle.refuse_environment(place)
     write_files(place, written.files, obsolete=bundle.all_names(place))
@@ -79,7 +82,7 @@ def write_env(
     backend: Backend, folder: _Path, *, cc: str = "", sysroot: _Path | None = None
 ) -> dict[str, str]:
     """Write gen-env's prefix for a chosen backend, and return the variables to build with."""
-    place, toolchain = Path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
+    place, toolchain = _path(folder).absolute(), _toolchain_for(backend, cc, sysroot)
     if not backend.position_independent:
         message = f"{backend.id} is not known to work in a shared library"
         raise WrongUsage("not-chosen", message, fix="choose it with position_independent=True")
@@ -91,7 +94,7 @@ def _toolchain_for(backend: Backend, cc: str, sysroot: _Path | None) -> Toolchai
     if backend.basis("link_flags") != "proven" and backend.status != "proven":
         message = f"the link line of {backend.id} is not proven"
         raise WrongUsage("not-chosen", message, fix="pass a backend that choose() returned")
-    return Toolchain(Target(split_command(cc), Path(sysroot) if sysroot else None))
+    return Toolchain(Target(split_command(cc), _path(sysroot) if sysroot else None))
 
 
 def symbol(backend: Backend, routine: str) -> str | None:
@@ -100,15 +103,19 @@ def symbol(backend: Backend, routine: str) -> str | None:
     return catalog.mangle(name, backend.spelling) if name and name in backend.routines else None
 
 
+def _path(name: _Path) -> Path:
+    return Path(os.path.expanduser(name))
+
+
 def _paths(value: _Path | Iterable[_Path] | None) -> tuple[Path, ...]:
-    return (Path(value),) if isinstance(value, str | os.PathLike) else tuple(map(Path, value or ()))
+    return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value or ()))
 
 
 def _request(options: _Options) -> tuple[Scope, Criteria, Target]:
     if unknown := sorted(options.keys() - _Options.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     named = (options.get("saved"), options.get("sysroot"))
-    saved, sysroot = (Path(name) if name else None for name in named)
+    saved, sysroot = (_path(name) if name else None for name in named)
     require = options.get("require") or ()
     criteria = Criteria(
         options.get("backend"),

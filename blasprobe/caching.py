@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import hashlib
+import os
+import tempfile
 from pathlib import Path
 
 
@@ -12,7 +16,34 @@ def digest(contents: bytes) -> str:
 
 def cache_path(area: str, key: object, prefix: str = "") -> Path:
     """One place for each key, which is told apart by its repr."""
+    return cache_root() / area / (prefix + digest(ascii(key).encode())[:24])
+
+
+def cache_root() -> Path:
+    """The user's cache; with no home to write to, a private folder among the temporary ones."""
     import platformdirs
 
-    name = prefix + digest(ascii(key).encode())[:24]
-    return platformdirs.user_cache_path("blasprobe").absolute() / area / name
+    with contextlib.suppress(RuntimeError):  # the user has no name, and so no home
+        usual = platformdirs.user_cache_path("blasprobe")
+        named = bool(os.environ.get("XDG_CACHE_HOME"))
+        if named or (usual.is_absolute() and _can_hold_programs(usual)):
+            return usual.absolute()
+    spare = Path(tempfile.gettempdir(), f"blasprobe-cache-{os.geteuid()}")
+    spare.mkdir(0o700, exist_ok=True)
+    status = spare.lstat()
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:  # we run what is kept there
+        raise PermissionError(errno.EACCES, "The cache folder is not private", str(spare))
+    return spare
+
+
+def _can_hold_programs(folder: Path) -> bool:
+    return os.access(_nearest(folder), os.W_OK | os.X_OK) and not is_noexec(folder)
+
+
+def is_noexec(folder: Path) -> bool:
+    """It need not exist yet."""
+    return bool(os.statvfs(_nearest(folder)).f_flag & os.ST_NOEXEC)
+
+
+def _nearest(folder: Path) -> Path:
+    return next(filter(os.path.exists, (folder, *folder.parents)))

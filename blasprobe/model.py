@@ -14,12 +14,13 @@ Basis = Literal["proven", "read", "guessed", "given"]
 Interface = Literal["lp64", "ilp64"]
 Linkage = Literal["shared", "static"]
 Severity = Literal["error", "warning", "note"]
-Status = Literal["proven", "linked", "read", "foreign", "failed"]
+Status = Literal["proven", "linked", "read", "foreign", "failed", "undetermined"]
 Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
 
 APIS: tuple[Api, ...] = ("blas", "cblas", "lapack", "lapacke")
 FOREIGN_SYSTEMS = {"pe": "Windows", "mach-o": "macOS"}  # by file format
 UNSAVED = {"saved": False}  # marks a field that is not public, and is left out of JSON
+RARE = {"saved": "if set"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Mangling:
     prefix: str = ""
     fortran_suffix: str = "_"
     c_suffix: str = ""
+    upper_case: bool = field(default=False, metadata=RARE)  # of the Fortran names
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,10 @@ class Backend:
     evidence: Mapping[str, Evidence] = field(default_factory=dict, repr=False)  # by field name
     findings: tuple[Finding, ...] = ()
     blas_id: str | None = None  # of its BLAS alone, if that is paired with another's LAPACK
+    cblas_interface: Interface | None = None  # if not `interface`; `apis` then leave CBLAS out
+    forwards_to: str | None = None  # what stood behind it when it ran, in its own words
+    # Read from a file of 0.1.0, which knew fewer vendors and shorter versions.
+    from_first_release: bool = field(default=False, compare=False, repr=False, metadata=UNSAVED)
     # For the backend's own names. It has no inputs until it is derived.
     link_line: LinkLine = field(default=LinkLine(()), compare=False, repr=False, metadata=UNSAVED)
     # The routines that gave right results when it ran.
@@ -102,8 +108,8 @@ class Backend:
 
     @property
     def usable(self) -> bool:
-        """Whether it can be chosen: it is for this target, and nothing has disproved it."""
-        return self.status not in ("foreign", "failed")
+        """Whether it can be chosen: it is for this target, and nothing has cast doubt on it."""
+        return self.status not in ("foreign", "failed", "undetermined")
 
     def basis(self, fact: str) -> Basis | None:
         known = self.evidence.get(fact)
@@ -121,6 +127,10 @@ class Backend:
         """A copy with one more finding. An error makes the backend unusable."""
         status = "failed" if finding.severity == "error" else self.status
         return replace(self, status=status, findings=(*self.findings, finding))
+
+    def undetermined(self, cause: Finding) -> Backend:
+        """A copy that the machine kept from being proven or disproved."""
+        return replace(self.noting(cause), status="undetermined")
 
 
 @dataclass(frozen=True)
@@ -153,6 +163,7 @@ class Criteria:
     threading: Threading | None = None
     require: tuple[str, ...] = ()  # APIs and routines
     position_independent: bool = False  # it must link into a shared library
+    file: str | None = None  # a pattern for the name of one of its files
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
+import errno
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from blasprobe.binary import map_file
 from blasprobe.document import MARK
-from blasprobe.errors import BadInput
+from blasprobe.errors import BadInput, refuse_shortage
+from blasprobe.update import STAGING, updating
 
-__all__ = ["MARK", "is_generated", "refuse_foreign", "unwritable", "write_files"]
+__all__ = ["MARK", "is_generated", "recover", "refuse_foreign", "unwritable", "write_files"]
 
 
 def is_generated(path: Path) -> bool:
     try:
         return map_file(path).find(MARK.encode()) >= 0
-    except OSError:
+    except OSError as error:
+        refuse_shortage(error, f"read {path}")
         return False
 
 
@@ -38,7 +40,9 @@ def unwritable(folder: Path, error: OSError) -> BadInput:
     return BadInput(
         "output-unwritable",
         f"cannot write to {folder}: {cause}",
-        fix="choose a folder that you can write to, with -o",
+        fix="free some space there, or choose another folder with -o"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT)
+        else "choose a folder that you can write to, with -o",
     )
 
 
@@ -48,50 +52,51 @@ def write_files(
     executable: Collection[str] = (),
     obsolete: Iterable[str] = (),
     links: Mapping[str, str] = {},
+    owned: Collection[str] = (),
 ) -> None:
-    """Replace each file and symbolic link atomically, and none unless all can be.
+    """Replace the files and symbolic links, all or none.
 
     Files named in `obsolete` are removed if an earlier run wrote them and this one does not.
+    Those in `owned` are known to be ours, though they may be damaged.
     """
-    links_due = {name: to for name, to in links.items() if _link_target(folder / name) != to}
-    refuse_foreign(folder, [*files, *links_due])
-    staged: dict[Path, Path] = {}
+    unused = set(obsolete).difference(files, links)
 
-    def stage(path: Path) -> Path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return staged.setdefault(path, path.with_name(f".blasprobe-{os.urandom(6).hex()}.tmp"))
+    def is_current(name: str) -> bool:
+        """An untouched file does not make the user's build start over."""
+        path = folder / name
+        if name in links:
+            return path.is_symlink() and os.readlink(path) == links[name]
+        same = path.is_file() and path.read_bytes() == files[name]
+        return same and (name not in executable or os.access(path, os.X_OK))
+
+    def changes() -> tuple[list[str], list[str]]:
+        due = [name for name in (*files, *links) if not is_current(name)]
+        refuse_foreign(folder, (name for name in due if name not in owned))
+        return due, [name for name in unused if is_generated(folder / name)]
 
     try:
-        unused = set(obsolete).difference(files, links)
-        left_over = [folder / name for name in unused if is_generated(folder / name)]
-        for name, contents in files.items():
-            path = folder / name
-            # An untouched file does not make the user's build start over.
-            same = path.exists() and path.read_bytes() == contents
-            if same and (name not in executable or os.access(path, os.X_OK)):
-                continue
-            mode = 0o777 if name in executable else 0o666
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(stage(path), flags, mode), "wb") as stream:
-                stream.write(contents)
-        for name, target in links_due.items():
-            stage(folder / name).symlink_to(target)
-        for path, temporary in staged.items():
-            temporary.replace(path)
-        for path in left_over:
-            path.unlink(missing_ok=True)
+        if not (folder / STAGING).exists() and not any(changes()):
+            return
+        with updating(folder) as update:
+            due, left_over = changes()
+            for name in due:
+                if name in links:
+                    update.link(name, links[name])
+                else:
+                    update.write(name, files[name], 0o777 if name in executable else 0o666)
+            for name in left_over:
+                update.remove(name)
+            update.commit()
     except OSError as error:
         raise unwritable(folder, error) from error
-    finally:
-        for temporary in staged.values():
-            with contextlib.suppress(OSError):
-                temporary.unlink()
+
+
+def recover(folder: Path) -> None:
+    """Finishes what a killed process left half done there."""
+    if os.path.exists(folder / STAGING):
+        write_files(folder, {})
 
 
 def present(folder: Path, *patterns: str) -> list[str]:
     """The names in `folder` that match."""
     return [str(path.relative_to(folder)) for pattern in patterns for path in folder.glob(pattern)]
-
-
-def _link_target(path: Path) -> str | None:
-    return os.readlink(path) if os.path.islink(path) else None

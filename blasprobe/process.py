@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+import resource
 import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from blasprobe.errors import ToolFailed
+from blasprobe.errors import MachineFailed, ToolFailed, refuse_shortage
+from blasprobe.trouble import describe_ending, trouble_in
 
 ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"  # names the active environment from gen-env
 _LINES_SHOWN = 20
@@ -27,7 +29,13 @@ _PASSED_ON = (
     signal.SIGUSR2,
 )
 _LONG_WAIT = 0.02  # seconds
+# Leads a child's process group, and ends it once our end of its input closes, even by kill -9.
+# SIGTERM comes first, since Ninja passes that on to compilers in groups of their own.
+_WARDEN = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"
+_GRACE = 1  # seconds
 _idle_jobs: list[Callable[[], object]] = []
+_groups: set[int] = set()
+_stopping = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,6 @@ class Outcome:
         return self
 
 
-def describe_ending(status: int | None) -> str:
-    if status is None:
-        return "did not finish in time"
-    if status < 0:
-        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"exited with status {status}"
-
-
 def meanwhile(job: Callable[[], object]) -> None:
     """Do this, such as a slow import, when the main thread next has to wait for a program."""
     _idle_jobs.append(job)
@@ -67,7 +67,7 @@ def meanwhile(job: Callable[[], object]) -> None:
 
 def _use_the_wait(child: subprocess.Popen[str]) -> None:
     while _idle_jobs and child.returncode is None:
-        with contextlib.suppress(IndexError):  # another wait took it
+        with contextlib.suppress(Exception):  # the main thread meets it again, and reports it
             _idle_jobs.pop(0)()
 
 
@@ -91,50 +91,117 @@ def run(
     stdin: str = "",
     on_line: Callable[[str], None] | None = None,
 ) -> Outcome:
-    """Run a program to its end, with `env` added to the environment.
+    """As `attempt`, but a failure of the machine is raised, so that no caller misreads it."""
+    outcome = attempt(command, timeout=timeout, env=env, cwd=cwd, stdin=stdin, on_line=on_line)
+    said = outcome.stdout if on_line else outcome.stderr
+    if trouble := trouble_in(outcome.status, said):
+        raise MachineFailed(
+            f"{Path(outcome.command[0]).name} {trouble.cause}",
+            evidence=[f"command: {shlex.join(outcome.command)[:300]}"],
+            fix=trouble.fix,
+        )
+    return outcome
+
+
+def attempt(
+    command: Sequence[str | Path],
+    *,
+    timeout: float = 600,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    on_line: Callable[[str], None] | None = None,
+) -> Outcome:
+    """Run a program to its end, with `env` added to the environment; twice if its time runs out.
 
     With `on_line`, each line of output goes there as it comes, stderr is merged into stdout,
     and `stdin` is not used. Nothing that the program started outlives the call.
     """
     words = tuple(map(str, command))
+    variables = {**_outside_environment(), "LANGUAGE": "C", **(env or {})}
+    for _ in range(2):
+        with _process_group() as group:
+            child = _start(
+                words,
+                stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
+                env=variables,
+                cwd=cwd,
+                process_group=group,
+            )
+            outcome = Outcome(words, *_finish(child, group, timeout, stdin, on_line))
+        if outcome.status is not None:
+            break
+    return outcome
+
+
+def stop_all() -> None:
+    """On an interrupt: ends the children of every thread, and lets none start another."""
+    _stopping.set()
+    for group in tuple(_groups):
+        _signal_group(group, signal.SIGTERM)
+
+
+def _start(words: Sequence[str], **how: Any) -> subprocess.Popen[str]:
     try:
-        child = subprocess.Popen(
-            words,
-            stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
-            env={**_outside_environment(), **(env or {})},
-            cwd=cwd,
-            text=True,
-            errors="surrogateescape",
-            process_group=0,
-        )
+        return subprocess.Popen(words, text=True, errors="surrogateescape", **how)
     except OSError as error:
         raise _cannot_run(words[0], error) from error
 
-    def kill_group() -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
 
+@contextlib.contextmanager
+def _process_group() -> Iterator[int]:
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = ["/bin/sh", "-c", _WARDEN]
+    with _start(command, stdin=subprocess.PIPE, env={}, process_group=0, **silent) as warden:
+        _groups.add(warden.pid)
+        try:
+            if _stopping.is_set():
+                raise KeyboardInterrupt
+            yield warden.pid
+        finally:
+            _groups.discard(warden.pid)
+            _signal_group(warden.pid, signal.SIGKILL)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _finish(
+    child: subprocess.Popen[str],
+    group: int,
+    timeout: float,
+    stdin: str,
+    on_line: Callable[[str], None] | None,
+) -> tuple[int | None, str, str]:
     expired = threading.Event()
+
+    def end() -> None:
+        _signal_group(group, signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE)
+        _signal_group(group, signal.SIGKILL)
 
     def expire() -> None:
         expired.set()
-        kill_group()
+        end()
 
     timers = [threading.Timer(timeout, expire)]
     if _idle_jobs and threading.current_thread() is threading.main_thread():
         timers.append(threading.Timer(_LONG_WAIT, _use_the_wait, [child]))
-    for timer in timers:
-        timer.start()
     with child:
         try:
+            for timer in timers:
+                timer.start()
             stdout, stderr = _stream(child, on_line) if on_line else child.communicate(stdin)
         finally:
             for timer in timers:
                 timer.cancel()
-            kill_group()
-    return Outcome(words, None if expired.is_set() else child.returncode, stdout, stderr)
+            end()
+    return None if expired.is_set() else child.returncode, stdout, stderr
 
 
 def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None]) -> tuple[str, str]:
@@ -147,6 +214,7 @@ def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None]) -> tup
 
 
 def _cannot_run(name: str, error: OSError) -> ToolFailed:
+    refuse_shortage(error, f"start {name}")
     message = f"cannot run {name}: {error.strerror}"
     return ToolFailed("tool-missing", message, fix="install it, or correct its name or path")
 
@@ -202,8 +270,6 @@ def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
 def end_like(status: int) -> NoReturn:
     """End this process as a child ended: with its status, or by its signal."""
     if status < 0:
-        import resource
-
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child's core is the one to keep
         with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
             signal.signal(-status, signal.SIG_DFL)

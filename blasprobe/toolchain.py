@@ -7,16 +7,36 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from blasprobe import process
 from blasprobe.errors import BadInput, ToolFailed
 from blasprobe.model import Target
+from blasprobe.scratch import scratch_folder
 
 PLUGIN_HOST = Path(__file__).with_name("plugin_host.c")
 _USUAL_C = ("cc", "gcc", "clang")
+_CXX_OF = {
+    "clang": "clang++",
+    "gcc": "g++",
+    "icx": "icpx",
+    "icc": "icpc",
+    "nvc": "nvc++",
+    "pgcc": "pgc++",
+    "fcc": "FCC",
+    "xlc": "xlC",
+    "mpicc": "mpicxx",
+    "craycc": "crayCC",
+    "cc": "c++",
+}
+# As in aarch64-linux-gnu-gcc-12, armclang or xlc_r, and not as in sccache or distcc.
+_C_COMPILER = re.compile(rf"(.*-|arm|amd|mpi(?=i)|)({'|'.join(_CXX_OF)})([-_.\d].*|px|)")
+_LOOSE_ARITHMETIC = re.compile(
+    r"--?f?(fast-math|unsafe-math-optimizations|finite-math-only|associative-math|reciprocal-math)"
+    r"|-f(no-(signed-zeros|honor-\w+)|cx-limited-range|approx-func)|-mdaz-ftz"
+    r"|-f?fp-model=(fast|aggressive).*"
+)
 _MACHINE_ALIASES = {r"i\d86": "i386", "arm64": "aarch64", r"arm(v\d.*)?": "arm", "amd64": "x86_64"}
 
 
@@ -30,7 +50,14 @@ HOST = _machine_name(os.uname().machine)
 
 def split_command(text: str) -> tuple[str, ...]:
     """The words of a command. The path of a program stays whole, though it holds spaces."""
-    return (text,) if os.path.isfile(text) else tuple(shlex.split(text))
+    whole = os.path.expanduser(text)
+    return (whole,) if os.path.isfile(whole) else tuple(map(os.path.expanduser, shlex.split(text)))
+
+
+def with_strict_arithmetic(words: Iterable[str]) -> tuple[str, ...]:
+    """Without the options that drop NaN checks, or make a whole process flush subnormals."""
+    kept = (word for word in words if not _LOOSE_ARITHMETIC.fullmatch(word))
+    return tuple("-O3" if word == "-Ofast" else word for word in kept)
 
 
 class Toolchain:
@@ -62,13 +89,13 @@ class Toolchain:
         if not self.target.cc and (named := _from_variable("CXX")):
             return (*_first_found("C++", [named], "g++", "CXX"), *self._sysroot_flags)
         words = self.cc
-        for c, cxx in (("clang", "clang++"), ("gcc", "g++"), ("icx", "icpx"), ("cc", "c++")):
-            for at, word in enumerate(words):
-                folder, name = os.path.split(word)
-                if not word.startswith("-") and name != "ccache" and c in name:
-                    cxx_name = os.path.join(folder, cxx.join(name.rsplit(c, 1)))
-                    command = (*words[:at], cxx_name, *words[at + 1 :])
-                    return _first_found("C++", [command], "g++", "--cc")
+        for at, word in enumerate(words):
+            folder, name = os.path.split(word)
+            if not word.startswith("-") and (found := _C_COMPILER.fullmatch(name)):
+                cxx = os.path.join(folder, found[1] + _CXX_OF[found[2]] + found[3])
+                command = (*words[:at], cxx, *words[at + 1 :])
+                _first_found("C++", [(cxx,)], "g++", "--cc")
+                return command
         return (*_first_found("C++", [("c++",)], "g++", "CXX"), *self._sysroot_flags)
 
     @property
@@ -126,7 +153,7 @@ class Toolchain:
 
     def compile(self, source: str, *flags: str) -> bytes:
         """The position-independent object that this C source gives; with -E, its expansion."""
-        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+        with scratch_folder() as scratch:
             output = Path(scratch, "output.o")
             command = [*self.cc, "-O2", "-fPIC", *flags, "-xc", "-c", "-", "-o", str(output)]
             process.run(command, stdin=source).check("compiling generated code")
@@ -139,7 +166,7 @@ class Toolchain:
 
         A file that is named like a linker option, such as "--dynamic-list", is given to that.
         """
-        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+        with scratch_folder() as scratch:
             inputs = list(first)
             for name, contents in sources.items():
                 path = Path(scratch, name)
@@ -152,7 +179,7 @@ class Toolchain:
     def renamed(self, code: bytes, names: Mapping[str, str]) -> bytes:
         """An object, with new names for these symbols."""
         objcopy = process.run([*self.cc, "-print-prog-name=objcopy"], timeout=60).stdout.strip()
-        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+        with scratch_folder() as scratch:
             path = Path(scratch, "member.o")
             path.write_bytes(code)
             options = (f"--redefine-sym={old}={new}" for old, new in names.items())
@@ -173,7 +200,7 @@ def _first_found(
 ) -> tuple[str, ...]:
     for command in options:
         if shutil.which(command[0]):
-            return command
+            return with_strict_arithmetic(command)
     raise ToolFailed(
         "compiler-missing",
         f"no {language} compiler was found",

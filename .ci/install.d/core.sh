@@ -8,6 +8,7 @@ conda_backends() {
   [[ $(uname -m) == x86_64 ]] || return 0
   conda_prefix conda-mkl 'libblas=3.11.0=6_*_mkl' 'libcblas=3.11.0=6_*_mkl' \
     'liblapack=3.11.0=6_*_mkl' 'blas-devel=3.11.0=6_*_mkl' mkl=2025.3.1
+  conda_prefix conda-gcc gcc_linux-64=16 # a compiler with a C library of its own
   conda_prefix conda-julia --no-deps julia=1.12.5 # for its libblastrampoline
 }
 conda_backends &
@@ -18,6 +19,7 @@ fetch scipy-openblas64 from_wheels "$(manylinux)" "scipy-openblas64==$openblas"
 fetch numpy126 from_wheels "$(manylinux)" numpy==1.26.4
 fetch cmake-3.22 from_wheels "$(manylinux)" cmake==3.22.6
 fetch aarch64-nvpl from_wheels "$(manylinux aarch64)" nvpl-blas==0.6.1 nvpl-lapack==0.4.1
+fetch aarch64-armpl-subset from_wheels manylinux_2_28_aarch64 gamspy-arm-perf==54.6.1 # real ArmPL
 fetch macos-scipy-openblas64 from_wheels macosx_14_0_arm64 "scipy-openblas64==$openblas"
 fetch windows-scipy-openblas64 from_wheels win_amd64 "scipy-openblas64==$openblas"
 fetch debian-arm64-openblas from_debs arm64 libopenblas0-pthread libopenblas-pthread-dev

@@ -8,7 +8,6 @@ import itertools
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,9 @@ from blasprobe.caching import cache_path, digest
 from blasprobe.emit import cmake_files
 from blasprobe.errors import BadInput, ToolFailed
 from blasprobe.model import Backend
-from blasprobe.toolchain import PLUGIN_HOST, Toolchain, bundled
+from blasprobe.scratch import scratch_folder
+from blasprobe.toolchain import PLUGIN_HOST, Toolchain, bundled, with_strict_arithmetic
+from blasprobe.trouble import describe_ending
 
 Files = dict[str, bytes]
 Progress = Callable[[float, float], None]  # steps done, of how many
@@ -56,11 +57,12 @@ def build(
     )
 
     with _alone_in(folder):
+        output.recover(folder)
         if existing := _reusable(folder, fingerprint, must_be_checked=toolchain.runner is not None):
             return Built(existing, reused=True)
-        output.refuse_foreign(folder, [*installed, manifest.LIBRARY, manifest.NAME])
-        with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-            source = Path(scratch)
+        owned = _owned(folder)
+        output.refuse_foreign(folder, {*installed, manifest.LIBRARY, manifest.NAME} - owned)
+        with scratch_folder() as source:
             for name, contents in (common | sources).items():
                 (source / name).parent.mkdir(parents=True, exist_ok=True)
                 (source / name).write_bytes(contents)
@@ -71,8 +73,8 @@ def build(
         digests = {name: digest(contents) for name, contents in installed.items()}
         symbols = generate.kernel_symbols(backend)
         record = Manifest(backend.id, backend.machine, fingerprint, symbols, served_by, digests)
-        installed[manifest.NAME] = record.dumps()  # last, so that it vouches for the rest
-        output.write_files(folder, installed, executable=[manifest.LIBRARY])
+        installed[manifest.NAME] = record.dumps()
+        output.write_files(folder, installed, executable=[manifest.LIBRARY], owned=owned)
     return Built(record, reused=False)
 
 
@@ -124,6 +126,14 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _owned(folder: Path) -> set[str]:
+    """What an earlier build installed is ours to replace, whatever has become of it."""
+    try:
+        return set(manifest.load(folder).digests)
+    except BadInput:
+        return set()
 
 
 def _reusable(folder: Path, fingerprint: str, must_be_checked: bool) -> Manifest | None:
@@ -182,15 +192,17 @@ def _compile(backend: Backend, toolchain: Toolchain, source: Path, progress: Pro
     definitions = [f"-D{name}={value}" for name, value in settings.items()]
     configure: list[str | Path] = [cmake, "-GNinja", "-S", source, "-B", binary, *definitions]
     # The backend is chosen already, whatever the environment tells other projects.
-    process.run(configure, env={"BLA_VENDOR": ""}).check("configuring the runtime")
+    variables = {"BLA_VENDOR": "", "TMPDIR": str(source)}
+    for name in ("CFLAGS", "CXXFLAGS", "LDFLAGS"):
+        variables[name] = " ".join(with_strict_arithmetic(os.environ.get(name, "").split(" ")))
+    process.run(configure, env=variables).check("configuring the runtime")
 
     def on_line(line: str) -> None:
         if step := re.match(r"\[(\d+)/(\d+)\]", line):
             progress(int(step[1]), int(step[2]))
 
-    outcome = process.run(
-        [cmake, "--build", binary], env={"NINJA_STATUS": "[%f/%t] "}, on_line=on_line, timeout=1800
-    )
+    variables["NINJA_STATUS"] = "[%f/%t] "
+    outcome = process.run([cmake, "--build", binary], env=variables, on_line=on_line, timeout=1800)
     outcome.check("compiling the runtime", "use a C++17 compiler, and check CXXFLAGS and LDFLAGS")
 
 
@@ -199,21 +211,23 @@ def _self_check(backend: Backend, toolchain: Toolchain, binary: Path) -> dict[st
     if toolchain.runner is None:
         return {}
     outcome = process.run(
-        [*toolchain.runner, binary / "plugin_host", binary / "libself_check.so"], timeout=120
+        [*toolchain.runner, binary / "plugin_host", binary / "libself_check.so"],
+        timeout=120,
+        cwd=binary,
     )
     rows = [line.split("\t", 2) for line in outcome.stdout.splitlines()]
     if outcome.status != 0:
         raise ToolFailed(
             "self-check-failed",
-            f"the runtime built on {backend.id} {process.describe_ending(outcome.status)} "
+            f"the runtime built on {backend.id} {describe_ending(outcome.status)} "
             "in its self-check, and was not installed",
             evidence=[row[1] for row in rows if row[0] == "failed"]
             + outcome.stderr.splitlines()[-5:],
             fix=f"see what is known of it with: blasprobe detect -v --backend {backend.id}",
         )
     served = {row[1]: row[2] for row in rows if row[0] == "kernel"}
-    own = str(binary / "libblasprobe_ad.so")
+    own = os.path.realpath(binary / "libblasprobe_ad.so")
     return {
-        routine: manifest.LIBRARY if os.path.realpath(file) == os.path.realpath(own) else file
+        routine: manifest.LIBRARY if os.path.realpath(binary / file) == own else file
         for routine, file in served.items()
     }

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from blasprobe.caching import digest
-from blasprobe.document import GENERATOR
+from blasprobe.document import GENERATOR, read_json
 from blasprobe.errors import BadInput
 
 FORMAT = 1
@@ -55,7 +55,7 @@ def load(folder: Path) -> Manifest:
     """The manifest of the runtime in `folder`. Keys that this release does not know are ignored."""
     fix = f"build one there with: blasprobe build -o {folder}"
     try:
-        saved = json.loads((folder / NAME).read_bytes())
+        saved = read_json(folder / NAME)
         if (version := saved["format"]) != FORMAT:
             raise unknown_version(folder, f"format {version}", later=version > FORMAT)
         texts = [str(saved[key]) for key in ("backend", "machine", "fingerprint")]

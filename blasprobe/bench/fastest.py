@@ -16,14 +16,14 @@ from blasprobe.bench import machine, racing
 from blasprobe.bench.cases import Case, cases_of
 from blasprobe.bench.ranking import leaders
 from blasprobe.caching import cache_path
-from blasprobe.errors import BadInput, Unsuitable
+from blasprobe.errors import BadInput, MachineFailed, Unsuitable
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
 from blasprobe.output import MARK, write_files
 from blasprobe.wording import listed
 
 SECONDS = 2.0
 _REMEMBERED_FOR = 30 * 24 * 3600
-_PASSING_TROUBLES = ("machine-busy", "bench-noisy", "bench-hung")
+_PASSING_TROUBLES = ("machine-busy", "bench-noisy")
 _AGAIN = "to race again, run blasprobe bench --backend fastest with the same options"
 
 
@@ -38,7 +38,8 @@ class Contest:
     def among(cls, scope: Scope, criteria: Criteria, target: Target, pairs: bool = True) -> Contest:
         """Speed alone never costs the user LAPACK, changes the width or brings in an archive."""
         criteria = detect.normalised(replace(criteria, id=None))
-        backends = [b for b in racing.field_of(scope, criteria, target) if b.usable]
+        field = racing.field_of(scope, criteria, target)
+        backends = [backend for backend in field if backend.status != "failed"]
         if not pairs:  # if only pairs have what is required, the first one's BLAS must answer
             alone = replace(backends[0], id=backends[0].blas_id or backends[0].id, blas_id=None)
             backends = [backend for backend in backends if not backend.blas_id] or [alone]
@@ -51,6 +52,7 @@ class Contest:
         ]
         for preferred in preferences:
             backends = list(filter(preferred, backends)) or backends
+        detect.refuse_undetermined(backends)
         cases = [c for c in cases_of() if not blas_only or catalog.api_of(c.routine) == "blas"]
         return cls(backends, cases, criteria, target)
 
@@ -72,6 +74,9 @@ class Contest:
 
     def winner(self, race: racing.Race) -> tuple[str, Finding]:
         """A tie goes to the usual order, so that noise does not change a build."""
+        for stalled in (finding for finding in race.findings if finding.code == "bench-hung"):
+            message = f"the race has no winner, since {stalled.message}"
+            raise MachineFailed(message, fix=stalled.fix, evidence=stalled.evidence)
         if not race.overall:
             raise nothing_timed()
         tied = leaders(race.overall[0][1])
@@ -93,7 +98,8 @@ class Contest:
     def _record(self) -> Path:
         """Named after all that could change the outcome."""
         files = [(str(p), p.stat()) for backend in self.backends for p in backend.libraries]
-        variables = (name for v in catalog.vendors().values() for name in v.thread_variables)
+        settings = (setting.name for v in catalog.vendors().values() for setting in v.settings)
+        variables = (*catalog.thread_variables(), *settings)
         families = ("LD_LIBRARY_PATH", *(name.partition("_")[0] for name in variables))
         conditions = (
             __version__,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import statistics
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,8 +16,9 @@ from blasprobe.bench.cases import Case
 from blasprobe.bench.ranking import Ranked, Speed, ranked
 from blasprobe.bench.timer import Timer, compiled
 from blasprobe.check import generic_kernel
-from blasprobe.errors import BlasprobeError, Unsuitable, WrongUsage
+from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Scope, Target
+from blasprobe.scratch import scratch_folder
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
@@ -121,8 +121,8 @@ def race(
     criteria = detect.normalised(criteria)
     entrants = [Entrant(backend) for backend in backends]
     steps = len(entrants) * (1 + ROUNDS * len(cases))
-    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
-        shared = compiled(Path(scratch), toolchain)
+    with scratch_folder() as scratch:
+        shared = compiled(scratch, toolchain)
         timers: list[tuple[Entrant, Timer]] = []
         for number, entrant in enumerate(entrants):
             advance(number, steps)
@@ -133,6 +133,8 @@ def race(
                     program = Path(scratch, f"timer-{number}")
                     timer = Timer.linked(program, shared, entrant.backend, routines, toolchain)
                     timers.append((entrant, timer))
+            except MachineFailed:
+                raise
             except BlasprobeError as error:
                 entrant.fail(error.finding)
         ready, load = len(entrants), machine.CpuUsage.now()
@@ -147,6 +149,7 @@ def _enter(
     if entrant.backend.usable:
         entrant.backend = detect.prove(entrant.backend, criteria, toolchain)
     backend = entrant.backend
+    detect.refuse_undetermined([backend])
     if not backend.usable:
         entrant.fail(next(f for f in backend.findings if f.severity == "error"))
     elif not any(detect.unmet(backend, criteria)):  # an archive is known only now

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from blasprobe import catalog, detect, process, quoting
 from blasprobe.bench.cases import Case
-from blasprobe.errors import Unsuitable
+from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable
 from blasprobe.model import Backend
 from blasprobe.toolchain import Toolchain
+from blasprobe.trouble import describe_ending, trouble_in
 
 _SOURCE = Path(__file__).with_name("timer.c")
 _ANSWER = re.compile(r"^@blasprobe (seconds|wrong|memory) (.*)$", re.MULTILINE)
@@ -55,11 +56,9 @@ class Timer:
 
     def gflops(self, case: Case, seconds: float) -> float:
         """The best speed that one new process reaches in about this time."""
-        # Every vendor's variables: a backend may hand its calls to another.
-        names = (name for vendor in catalog.vendors().values() for name in vendor.thread_variables)
-        ran = process.run(
+        ran = process.attempt(
             [self.program, case.routine, str(case.size), f"{seconds:f}"],
-            env=dict.fromkeys(names, str(case.threads)) | {"LD_PRELOAD": ""},
+            env=dict.fromkeys(catalog.thread_variables(), str(case.threads)) | {"LD_PRELOAD": ""},
             timeout=detect.time_limit() + 2 * seconds + case.operations / _SLOWEST,
             cwd=self.program.parent,
         )
@@ -74,12 +73,14 @@ class Timer:
         return case.operations / float(answer[2]) / 1e9
 
 
-def _failure(ran: process.Outcome, case: Case) -> Unsuitable:
+def _failure(ran: process.Outcome, case: Case) -> BlasprobeError:
     printed = [line.strip()[:300] for line in (ran.stdout + ran.stderr).splitlines()]
     hung = ran.status is None
+    if not hung and (trouble := trouble_in(ran.status, "\n".join(printed), foreign=True)):
+        return MachineFailed(f"the timing of {case} {trouble.cause}", fix=trouble.fix)
     return Unsuitable(
         "bench-hung" if hung else "bench-crashed",
-        f"it {process.describe_ending(ran.status)} in {case}",
+        f"it {describe_ending(ran.status)} in {case}",
         evidence=list(filter(None, printed))[-_LINES_SHOWN:],
         fix="if it is only slow, allow more seconds with BLASPROBE_TIME_LIMIT" if hung else _REPAIR,
     )

@@ -3,6 +3,7 @@
 from blasprobe.binary.archive import SLIM_LTO
 from blasprobe.binary.closure import Closure, close_over
 from blasprobe.binary.files import map_file, reading
+from blasprobe.binary.ldso import configured_folders
 from blasprobe.binary.loader import (
     PRELOAD_SOURCES,
     Loaded,
@@ -40,6 +41,7 @@ __all__ = [
     "answered",
     "by_soname",
     "close_over",
+    "configured_folders",
     "contained_symbols",
     "functions_in",
     "inner_calls",

@@ -12,6 +12,7 @@ from blasprobe.binary import foreign
 from blasprobe.binary.files import map_file
 from blasprobe.binary.records import Binary, Damaged, Data, Member
 from blasprobe.binary.symbols import ELF_MAGIC, ElfMember
+from blasprobe.errors import refuse_shortage
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
@@ -89,6 +90,8 @@ class Archive:
         try:
             data = map_file(outside)
         except (OSError, ValueError) as error:
+            if isinstance(error, OSError):
+                refuse_shortage(error, f"read {outside}")
             raise Damaged(
                 f"it is a thin archive, and its member {outside} is unreadable"
             ) from error
@@ -130,7 +133,7 @@ class Archive:
                 for symbol in self._member(entry.offset).defined:
                     index.setdefault(symbol, entry.offset)
         if not index:
-            return Binary(self._path, "elf", "archive", "unknown", frozenset())
+            return Binary(self._path, "elf", "archive", "unknown", frozenset(), members=self)
         self._locate(self._entry(max(index.values())))  # a cut-off download ends before this one
         data, start, size = self._locate(self._entry(min(index.values())))
         head = data[start : start + min(size, 64)]

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from blasprobe.binary.records import Damaged, Data
-from blasprobe.errors import BadInput
+from blasprobe.errors import BadInput, refuse_shortage
 
 
 def map_file(path: Path) -> Data:
@@ -34,6 +34,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        refuse_shortage(error, f"read {path}")
         raise unreadable(path, error) from error
     except (ValueError, LookupError, OverflowError, struct.error) as error:
         cause = error if isinstance(error, Damaged) else "its tables are inconsistent"

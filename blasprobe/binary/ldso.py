@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import itertools
 import os
 import re
@@ -11,11 +12,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from blasprobe.errors import refuse_shortage
+
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER_SIZE = 48
-_CACHE_ENTRY = struct.Struct("=4xII4xQ")  # name, path, hardware capabilities
+_CACHE_ENTRY = struct.Struct("=III4xQ")  # kind, name, path, hardware capabilities
 _CACHE_NAMED_LEVEL = 1 << 62
 _AVX512_1 = {"avx512cd", "avx512bw", "avx512dq", "avx512vl"}  # whatever the level
+_CACHE_KINDS = {"i386": 0x3, "x86_64": 0x303, "ppc64le": 0x503, "aarch64": 0xA03}
 _INTERPRETERS = {"x86_64": "lib64/ld-linux-x86-64.so.2", "aarch64": "lib/ld-linux-aarch64.so.1"}
 # What each level of the x86-64 ABI adds, in the words of /proc/cpuinfo.
 _LEVELS = {
@@ -30,15 +34,22 @@ class Builtin(NamedTuple):
     lib: str  # what $LIB stands for
     platform: str  # what $PLATFORM stands for
     subfolders: tuple[str, ...]  # tried in each folder before the folder itself
+    settings: str  # the folder of ld.so.cache and ld.so.preload; relative to the root
 
 
 @functools.cache
-def builtin(machine: str, root: Path, tunables: str) -> Builtin:
-    """`tunables` is GLIBC_TUNABLES, which can hide processor features from the loader."""
+def builtin(machine: str, root: Path, tunables: str, interpreter: str | None = None) -> Builtin:
+    """Of the loader that a program names, or else of the system's.
+
+    `tunables` is GLIBC_TUNABLES, which can hide processor features from the loader.
+    """
     triplet = f"{machine}-linux-gnu"
     native = machine == os.uname().machine
     cross = () if native else (f"usr/{triplet}/lib",)  # where a cross toolchain keeps its libc
-    code = _contents(root / _INTERPRETERS[machine]) if machine in _INTERPRETERS else b""
+    file = interpreter or _INTERPRETERS.get(machine)
+    code = _contents(root / file.lstrip("/")) if file else b""
+    named = re.search(rb"\0/([^\0]*)/ld\.so\.cache\0", code)
+    settings = os.fsdecode(named[1]) if named else "etc"
     listed = re.search(rb"(?:/(?:[\w.+-]+/)*lib[\w./+-]*/\0)+", code)
     if listed:
         folders = tuple(name.strip("/") for name in listed[0].decode().split("\0") if name)
@@ -57,7 +68,7 @@ def builtin(machine: str, root: Path, tunables: str) -> Builtin:
         choices = itertools.product(*((part, "") for part in parts))
         subfolders += ("/".join(filter(None, choice)) for choice in choices if any(choice))
     lib = folders[0].removeprefix("usr/")
-    return Builtin((*folders, *cross), lib, platform, tuple(dict.fromkeys(subfolders)))
+    return Builtin((*folders, *cross), lib, platform, tuple(dict.fromkeys(subfolders)), settings)
 
 
 def _processor_features(tunables: str) -> frozenset[str]:
@@ -71,25 +82,46 @@ def _processor_features(tunables: str) -> frozenset[str]:
 def _contents(path: Path) -> bytes:
     try:
         return path.read_bytes() if path.is_file() else b""
-    except OSError:
+    except OSError as error:
+        refuse_shortage(error, f"read {path}")
         return b""
 
 
-def system_preloads(root: Path) -> list[str]:
-    text = os.fsdecode(_contents(root / "etc/ld.so.preload"))
+def system_preloads(settings: Path) -> list[str]:
+    text = os.fsdecode(_contents(settings / "ld.so.preload"))
     return re.sub("#.*", "", text).replace(":", " ").split()
 
 
+def configured_folders(root: Path) -> list[Path]:
+    """Those that ld.so.conf names, or the files that it includes."""
+    files, folders = [root / "etc/ld.so.conf"], []
+    if not os.path.exists(files[0]):
+        files = sorted(root.glob("etc/ld.so.conf.d/*.conf"))
+    for file in files:
+        for line in os.fsdecode(_contents(file)).splitlines():
+            text = line.partition("#")[0].strip()
+            if text.startswith("/"):
+                folders.append(root / text.partition("=")[0].strip().lstrip("/"))
+            for pattern in text.split()[1:] if text.split()[:1] == ["include"] else ():
+                base = root if pattern.startswith("/") else file.parent
+                named = sorted(glob.glob(pattern.lstrip("/"), root_dir=base))
+                included = (Path(os.path.normpath(base / name)) for name in named)
+                files += [path for path in included if path not in files]
+    return folders
+
+
 @functools.cache
-def cache(root: Path, subfolders: Sequence[str]) -> Mapping[str, Sequence[str]]:
+def cache(settings: Path, machine: str, subfolders: Sequence[str]) -> Mapping[str, Sequence[str]]:
     """The files that ld.so.cache lists under each name, for this processor, best first."""
     ranked: dict[str, list[tuple[int, str]]] = {}
-    data = _contents(root / "etc/ld.so.cache")
+    data = _contents(settings / "ld.so.cache")
     try:
         data = data[data.index(_CACHE_MAGIC) :]  # an older format may come first
         (count,) = struct.unpack_from("=I", data, len(_CACHE_MAGIC))
         entries = data[_CACHE_HEADER_SIZE : _CACHE_HEADER_SIZE + count * _CACHE_ENTRY.size]
-        for name, file, capabilities in _CACHE_ENTRY.iter_unpack(entries):
+        for kind, name, file, capabilities in _CACHE_ENTRY.iter_unpack(entries):
+            if kind != _CACHE_KINDS.get(machine, kind):
+                continue
             key, path = (os.fsdecode(data[at : data.index(0, at)]) for at in (name, file))
             rank: int | None = len(subfolders)
             if capabilities:

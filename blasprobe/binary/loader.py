@@ -81,7 +81,17 @@ class Loader:
 
     @functools.cached_property
     def _builtin(self) -> ldso.Builtin:
-        return ldso.builtin(self.machine, self.root, self.tunables)
+        binary = self.program.binary if self.program else None
+        interpreter = binary.interpreter if binary else None
+        return ldso.builtin(self.machine, self.root, self.tunables, interpreter)
+
+    def _cached(self, name: str) -> list[Path]:
+        listed = ldso.cache(self._settings, self.machine, self._builtin.subfolders).get(name, ())
+        return [self.root / path.lstrip("/") for path in listed]
+
+    @property
+    def _settings(self) -> Path:
+        return self.root / self._builtin.settings
 
     @functools.cached_property
     def default_folders(self) -> list[Path]:
@@ -98,13 +108,20 @@ class Loader:
             loader = replace(loader, library_path=(), preload=())
         order = [main]
         if binary.interpreter or binary.kind == "shared":
-            preloads = (loader.preload, ldso.system_preloads(self.root))
+            preloads = (loader.preload, ldso.system_preloads(loader._settings))
             for source, names in zip(PRELOAD_SOURCES, preloads, strict=True):
                 for name in names:
                     entry = replace(loader.find(name, main), reason=Reason(source), error=None)
                     if not any(_answers(other, name, entry) for other in order):
                         order.append(entry)
-        return loader._complete(order, ())
+        return loader._complete(order, (), loader._interpreter(main))
+
+    def _interpreter(self, main: Loaded) -> list[Loaded]:
+        """The loader is in the process already, wherever its file is."""
+        name = main.binary.interpreter if main.binary else None
+        entry = self.find(name, main) if name else None
+        soname = entry.binary.soname if entry and entry.binary else None
+        return [replace(entry, name=soname)] if entry and soname else []
 
     def load(
         self, files: Sequence[Path], rpath: Sequence[Path] = (), present: Sequence[Loaded] = ()
@@ -156,7 +173,8 @@ class Loader:
     def shadowed(self, entry: Loaded) -> list[Loaded]:
         """Other files of this name, which the loader would reach only later."""
         seen, found = {entry.binary.path} if entry.binary else set(), []
-        for path, reason in self.candidates(entry.name, entry.parent):
+        cached = ((path, Reason("ld.so.cache")) for path in self._cached(entry.name))
+        for path, reason in (*self.candidates(entry.name, entry.parent), *cached):
             binary = try_read(path) if os.path.exists(path) else None
             if binary and binary.path not in seen and binary.machine == self.machine:
                 seen.add(binary.path)
@@ -173,8 +191,7 @@ class Loader:
         for folder, reason in self._folders(parent, rpath):
             yield from ((path, reason) for path in self._within(folder, name))
         defaults = not (parent and parent.binary and parent.binary.skips_default_folders)
-        for cached in ldso.cache(self.root, self._builtin.subfolders).get(name, ()):
-            path = self.root / cached.lstrip("/")
+        for path in self._cached(name)[:1]:  # even if that file is gone
             if defaults or not any(map(path.is_relative_to, self.default_folders)):
                 yield path, Reason("ld.so.cache")
         for folder in self.default_folders if defaults else ():

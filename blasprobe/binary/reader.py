@@ -15,6 +15,7 @@ from blasprobe.binary.files import map_file, reading
 from blasprobe.binary.records import Binary, Damaged, Data, Linking
 from blasprobe.binary.symbols import ELF_MAGIC
 from blasprobe.errors import BadInput
+from blasprobe.wording import listed
 
 if TYPE_CHECKING:
     from blasprobe.binary.elf import Elf
@@ -67,23 +68,37 @@ def _read(real_path: str, _version: tuple[int, ...]) -> Binary:
         return foreign.read_macho(path, data)
     if names := script.named_inputs(data):
         raise Damaged(f"it is a linker script that stands for {', '.join(names)}")
+    if len(data) > script.LARGEST and b"\0" not in data[: script.LARGEST]:
+        raise Damaged(f"it is text, and a linker script may have {script.LARGEST >> 10} KB at most")
     raise Damaged("it is not a library, a program or an object" if head else "it is empty")
 
 
-def link_inputs(path: Path, sysroot: Path | None = None, _depth: int = 0) -> list[Path]:
+def link_inputs(path: Path, sysroot: Path | None = None) -> list[Path]:
     """The files that a linker reads when given this one: itself, or what its script names."""
-    with reading(path):
-        names = script.named_inputs(map_file(path))
-        if not names:
-            return [path]
-        if _depth == _DEEPEST_SCRIPT:
-            raise Damaged("it is a linker script that leads back to itself")
-        places = (script.candidates(name, path, sysroot) for name in dict.fromkeys(names))
-        found = [file for files in places if (file := next(filter(os.path.exists, files), None))]
-        if not found:
-            raise Damaged(f"it is a linker script, and {', '.join(names)} cannot be found")
-    inputs = (file for named in found for file in link_inputs(named, sysroot, _depth + 1))
-    return list(dict.fromkeys(inputs))
+    inputs: dict[Path, None] = {}
+    followed: set[str] = set()
+
+    def follow(file: Path, depth: int) -> None:
+        with reading(file):
+            names = script.named_inputs(map_file(file))
+            if not names:
+                inputs[file] = None
+                return
+            if (real := os.path.realpath(file)) in followed:
+                return
+            if depth == _DEEPEST_SCRIPT:
+                limit = f"or through more than {_DEEPEST_SCRIPT} scripts"
+                raise Damaged(f"it is a linker script that leads back to itself, {limit}")
+            places = (script.candidates(name, file, sysroot) for name in dict.fromkeys(names))
+            found = [f for files in places if (f := next(filter(os.path.exists, files), None))]
+            if not found:
+                raise Damaged(f"it is a linker script, and {listed(names)} cannot be found")
+        for named in found:
+            follow(named, depth + 1)
+        followed.add(real)
+
+    follow(path, 0)
+    return list(inputs)
 
 
 def mentions(path: Path, fragments: Sequence[bytes]) -> bool:

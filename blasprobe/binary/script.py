@@ -7,13 +7,13 @@ from pathlib import Path
 
 from blasprobe.binary.records import Data
 
-_LARGEST = 1 << 16
+LARGEST = 1 << 16
 _TOKEN = re.compile(r'"[^"]*"|[()]|[^\s(),"]+')
 
 
 def named_inputs(data: Data) -> list[str]:
     """The files and -l names in a script's INPUT and GROUP commands; none if it is no script."""
-    if len(data) > _LARGEST or data.find(b"\0") >= 0:
+    if len(data) > LARGEST or data.find(b"\0") >= 0:
         return []
     text = re.sub(r"/\*.*?(\*/|\Z)", " ", data[:].decode("utf-8-sig", "replace"), flags=re.DOTALL)
     names: list[str] = []

@@ -4,6 +4,7 @@ from blasprobe.catalog.mangling import (
     API_TITLES,
     COMPLEX_FUNCTIONS,
     FACADE_MARKS,
+    PLAIN,
     STANDARD,
     api_of,
     canonical,
@@ -38,6 +39,7 @@ from blasprobe.catalog.vendor import (
     is_vendor_file,
     openmp_selector,
     suggested,
+    thread_variables,
     vendor,
     vendors,
 )
@@ -47,6 +49,7 @@ __all__ = [
     "COMMON_NAME",
     "COMPLEX_FUNCTIONS",
     "FACADE_MARKS",
+    "PLAIN",
     "STANDARD",
     "Described",
     "FactRule",
@@ -77,6 +80,7 @@ __all__ = [
     "suggested",
     "support_kinds",
     "support_used_by",
+    "thread_variables",
     "vendor",
     "vendors",
 ]

@@ -37,7 +37,33 @@ _KNOWN = tuple(
     for prefix in ("", "scipy_")
     for suffixes in (("_", ""), ("_64_", "64_"), ("_64_", "_64"))
 )
-_WITHOUT_UNDERSCORE = Mangling(fortran_suffix="")
+# Those of other Fortran compilers. Their names are common words too, so they count for less.
+PLAIN = (
+    Mangling(fortran_suffix=""),
+    Mangling(fortran_suffix="", upper_case=True),
+    Mangling(upper_case=True),
+)
+_FORTRAN_SAMPLE = (
+    "dgemm",
+    "sgemm",
+    "zgemm",
+    "ddot",
+    "sdot",
+    "dcopy",
+    "zdotc",
+    "dgesv",
+    "zgesv",
+    "dpotrf",
+    "cheev",
+)
+_C_SAMPLE = (
+    "cblas_dgemm",
+    "cblas_ddot",
+    "cblas_zgemm",
+    "LAPACKE_dgesv",
+    "LAPACKE_cheev",
+    "LAPACKE_dpotrf",
+)
 # LAPACK grows with each release, so an older one that is whole has only most of today's names.
 _ENOUGH: dict[Api, float] = {"blas": 0.95, "cblas": 0.95, "lapack": 0.75, "lapacke": 0.65}
 _FLOAT_FUNCTION = re.compile(
@@ -71,6 +97,11 @@ def api_of(routine: str) -> Api | None:
 
 
 def complete_apis(routines: Set[str]) -> tuple[Api, ...]:
+    return _complete_apis(frozenset(routines))
+
+
+@functools.lru_cache(maxsize=256)  # many files hold the same routines
+def _complete_apis(routines: frozenset[str]) -> tuple[Api, ...]:
     return tuple(api for api in APIS if _is_complete(api, routines))
 
 
@@ -90,7 +121,8 @@ def mangle(routine: str, mangling: Mangling) -> str:
     """The symbol for `dgemm`, `cblas_dgemm` or `LAPACKE_dgesv`."""
     if routine.startswith(("cblas_", "LAPACKE_")):
         return mangle_c(routine, mangling)
-    return mangling.prefix + routine + mangling.fortran_suffix
+    name = routine.upper() if mangling.upper_case else routine
+    return mangling.prefix + name + mangling.fortran_suffix
 
 
 def mangle_c(name: str, mangling: Mangling) -> str:
@@ -118,7 +150,8 @@ def _symbols(mangling: Mangling, apis: tuple[Api, ...] = APIS) -> dict[str, str]
     table: dict[str, str] = {}
     for api in apis:
         suffix = mangling.c_suffix if api in _C_PREFIXES else mangling.fortran_suffix
-        table.update({mangling.prefix + name + suffix: name for name in routines_of(api)})
+        case = str.upper if mangling.upper_case and api not in _C_PREFIXES else str
+        table.update({mangling.prefix + case(name) + suffix: name for name in routines_of(api)})
     return table
 
 
@@ -128,12 +161,12 @@ def routines_in(symbols: Set[str], mangling: Mangling) -> frozenset[str]:
     return frozenset(map(table.__getitem__, filter(many.__contains__, few)))
 
 
-def demangle(symbol: str) -> tuple[str, Mangling] | None:
-    """The routine behind a symbol in any well-known mangling.
+def demangle(symbol: str, plain: bool = False) -> tuple[str, Mangling] | None:
+    """The routine behind a symbol in any well-known mangling; with `plain`, also `dgemm`, `DGEMM`.
 
     A Fortran name does not tell which C suffix goes with it; the commoner one is returned.
     """
-    for mangling in _KNOWN:
+    for mangling in (*_KNOWN, *PLAIN) if plain else _KNOWN:
         if routine := _symbols(mangling).get(symbol):
             return routine, mangling
     return None
@@ -153,6 +186,10 @@ def manglings_in(symbols: Set[str]) -> list[Mangling]:
 
     A further mangling counts only if it covers a whole API, since libraries leak stray names.
     """
+    if not any(_sampled(symbols, mangling, _FORTRAN_SAMPLE) >= 3 for mangling in _KNOWN):
+        for mangling in PLAIN:
+            if _has_whole_fortran_api(symbols, mangling):
+                return [mangling]
     known = [mangling for mangling in _KNOWN if _c_suffix_fits(mangling, symbols)]
     counted = [(mangling, _sampled(symbols, mangling)) for mangling in known]
     present = [(mangling, sample) for mangling, sample in counted if sample]
@@ -167,11 +204,21 @@ def manglings_in(symbols: Set[str]) -> list[Mangling]:
     return [mangling for mangling, _ in present[:1]]
 
 
-def _sampled(symbols: Set[str], mangling: Mangling) -> int:
-    sample = ("dgemm", "sgemm", "zgemm", "ddot", "sdot", "dcopy", "zdotc", "dgesv", "zgesv")
-    sample_c = ("cblas_dgemm", "cblas_ddot", "cblas_zgemm", "LAPACKE_dgesv", "LAPACKE_cheev")
-    others = ("dpotrf", "cheev", "LAPACKE_dpotrf")
-    return sum(mangle(name, mangling) in symbols for name in (*sample, *sample_c, *others))
+def _sampled(
+    symbols: Set[str], mangling: Mangling, sample: tuple[str, ...] = _FORTRAN_SAMPLE + _C_SAMPLE
+) -> int:
+    return sum(map(symbols.__contains__, _mangled(sample, mangling)))
+
+
+@functools.cache
+def _mangled(routines: tuple[str, ...], mangling: Mangling) -> tuple[str, ...]:
+    return tuple(mangle(routine, mangling) for routine in routines)
+
+
+def _has_whole_fortran_api(symbols: Set[str], mangling: Mangling) -> bool:
+    if _sampled(symbols, mangling, _FORTRAN_SAMPLE) < 3:
+        return False
+    return not {"blas", "lapack"}.isdisjoint(complete_apis(routines_in(symbols, mangling)))
 
 
 def _c_suffix_fits(mangling: Mangling, symbols: Set[str]) -> bool:
@@ -188,7 +235,7 @@ def _unusual_mangling(symbols: Set[str]) -> Mangling | None:
     """A build's own prefix or suffix. It must cover all of BLAS, which internal names do not."""
     shaped = (re.fullmatch(r"(\w*)dgemm_(\w*)", name) for name in symbols if "dgemm_" in name)
     options = [Mangling(found[1], f"_{found[2]}", found[2]) for found in shaped if found]
-    for mangling in (*sorted(options, key=repr), _WITHOUT_UNDERSCORE):
+    for mangling in sorted(options, key=repr):
         # Wrappers with other arguments, such as Fortran 95's, have no error handler of their own.
         if mangle("xerbla", mangling) in symbols:
             table = _symbols(mangling, ("blas",))

@@ -13,6 +13,17 @@ from blasprobe.model import Backend, Variable
 
 GENERIC = "generic"
 COMMON_NAME = "openblas"  # by which many builds ask for any BLAS
+_INHERITED = (
+    "string_rules",
+    "queries",
+    "functions",
+    "fortran_functions",
+    "thread_variables",
+    "thread_setters",
+    "thread_getter",
+    "generic_kernels",
+    "kernel_variable",
+)
 _ABI_FACTS = {"interface", "complex_return", "float_return"}
 
 
@@ -52,7 +63,9 @@ class Vendor(NamedTuple):
     rank: int  # in choosing: lower is preferred
     install: str = ""  # how to get it, for error messages
     suggested: bool = False
+    built_on: str | None = None  # the vendor whose marks it also has, and whose _INHERITED keys
     # Signs of the vendor, strongest first.
+    paths: str | None = None  # a pattern for where its files are, if they have no mark of their own
     defines: Sequence[str] = ()  # C functions, plain or mangled as its routines are
     imports: Sequence[str] = ()
     needs: str | None = None  # a pattern for a DT_NEEDED entry
@@ -61,6 +74,7 @@ class Vendor(NamedTuple):
     # Where it is installed, and how its files fit together.
     variables: Sequence[str] = ()
     roots: Sequence[str] = ()  # globs
+    plugins: str | None = None  # a pattern for those of its files that are no backends
     layered: str | None = None  # the part of a file name that each layer's name replaces
     layers: Sequence[Sequence[str]] = ()  # a backend takes one of each list
     variant_omits: str | None = None  # with this removed, the names of matching files are equal
@@ -80,6 +94,7 @@ class Vendor(NamedTuple):
     generic_kernels: Sequence[str] = ()
     kernel_variable: str | None = None  # forces a kernel
     untuned: bool = False
+    untuned_behind: str | None = None  # a pattern for `Backend.forwards_to`
     # Building against it.
     main_headers: Sequence[str] = ()  # any of these marks its include folder
     headers: Mapping[str, Sequence[str]] = {}  # "cblas.h" -> what it may be called
@@ -89,7 +104,9 @@ class Vendor(NamedTuple):
     own_conventions: bool = False  # code that asks for it by name relies on its headers and ABI
     pkgconfig_names: Sequence[str] = ()  # packages that lead to its files
     cmake_packages: Sequence[str] = ()
-    cmake: Mapping[str, Mapping[str, str]] = {}  # a BLA_VENDOR value -> the facts that it implies
+    cmake: Mapping[
+        str, Mapping[str, Any]
+    ] = {}  # a BLA_VENDOR value -> the criteria that it implies
     cmake_thread: bool = False  # CMake heeds BLA_THREAD for it
     pytorch: str | None = None  # the value of BLAS in PyTorch's build
     pytorch_lapack: str | None = None  # and of its LAPACK_INFO
@@ -115,7 +132,18 @@ def load_vendor(path: Path) -> Vendor:
 def vendors() -> Mapping[str, Vendor]:
     """By id, in the order of identification."""
     loaded = map(load_vendor, (Path(__file__).parent / "vendors").glob("*.toml"))
-    return {entry.id: entry for entry in sorted(loaded, key=lambda entry: entry.precedence)}
+    by_id = {entry.id: entry for entry in sorted(loaded, key=lambda entry: entry.precedence)}
+    for name, entry in by_id.items():
+        if entry.built_on:
+            base = by_id[entry.built_on]
+            facts = {key: getattr(entry, key) or getattr(base, key) for key in _INHERITED}
+            by_id[name] = entry._replace(**facts)
+    return by_id
+
+
+def thread_variables() -> list[str]:
+    """Every vendor's, since a backend may hand its calls to another."""
+    return [name for entry in vendors().values() for name in entry.thread_variables]
 
 
 def is_vendor_file(name: str, vendor_id: str) -> bool:

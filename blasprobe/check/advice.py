@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from blasprobe import catalog
@@ -27,10 +28,14 @@ def generic_kernel(backends: Sequence[Backend]) -> Iterator[Finding]:
 def untuned(backend: Backend, criteria: Criteria) -> Iterator[Finding]:
     """Unless it was asked for by name."""
     vendor = catalog.vendor(backend.vendor)
-    if vendor.untuned and not criteria.vendor and not criteria.id:
+    if backend.forwards_to and re.search(vendor.untuned_behind or "$^", backend.forwards_to):
+        message = f"{backend.id} forwards to {backend.forwards_to}, which is reference code"
+        fix = "point it at a tuned library"
+        yield Finding("reference-blas", "warning", message, fix)
+    elif vendor.untuned and not criteria.vendor and not criteria.id:
         yield Finding(
             "reference-blas",
             "warning",
-            f"{backend.id} is reference code, many times slower than a tuned library",
+            f"{backend.id} is unoptimised ({vendor.title}), many times slower than a tuned library",
             f"install one ({catalog.suggested().install}), or accept it with --vendor {vendor.id}",
         )

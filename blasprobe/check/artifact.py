@@ -81,7 +81,8 @@ def loads(program: Program, expected: Sequence[Backend]) -> Iterator[Result]:
     offered |= {
         symbol
         for provider in program.serving
-        for symbol, routine in (provider.symbols.items() if provider.behind else ())
+        for symbol, routine in provider.symbols.items()
+        if provider.behind or not catalog.demangle(symbol)  # or an alias, such as DGEMM
         if any(routine in backend.routines for backend in expected)
     }
     if lacking := sorted(program.imports.keys() - offered):

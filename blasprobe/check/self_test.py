@@ -14,6 +14,7 @@ NAME = "self-test"
 
 
 def self_test(backend: Backend, criteria: Criteria, target: Target) -> Result:
+    detect.refuse_undetermined([backend])
     if not backend.usable:
         return failed(NAME, detect.disproved(backend).finding)
     if backend.status != "proven":

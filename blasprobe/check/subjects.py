@@ -28,8 +28,8 @@ class Subject:
 def found_in(
     scope: Scope, criteria: Criteria, target: Target, is_loaded: IsLoaded | None
 ) -> Subject:
-    """The backend that the generators would choose, except that no BLAS is paired unasked."""
-    found = detect.discover(scope, target, replace(criteria, require=()), quick=True)
+    """The backend that the generators would choose, except that it borrows no LAPACK unasked."""
+    found = _without_borrowed_lapack(scope, criteria, target)
     named = [backend for backend in found.backends if detect.is_named(backend, criteria)]
     if not named:
         raise detect.nothing_suitable(found, criteria)
@@ -37,6 +37,9 @@ def found_in(
     usable = [backend for backend in matching if backend.usable]
     loaded = [backend for backend in named if is_loaded and is_loaded(backend)]
     queue = [b for b in loaded if b in usable] or usable or [_nearest(loaded + named, criteria)]
+    if not usable:
+        detect.refuse_undetermined(matching)
+    detect.refuse_undetermined(loaded)
     for candidate in queue:
         backend = (
             detect.prove(candidate, Criteria(), found.toolchain) if candidate.usable else candidate
@@ -44,14 +47,25 @@ def found_in(
         if not backend.usable or not any(detect.unmet(backend, criteria)):
             break  # otherwise it was an archive, whose width is known only now
 
+    detect.refuse_undetermined([backend])
+
     def remedy(asked: Criteria) -> tuple[str, Sequence[str]]:
         finding = detect.nothing_suitable(replace(found, backends=(backend,)), asked).finding
         return finding.fix, () if scope.libraries or criteria.id else finding.evidence
 
-    broken = (b for b in matching if b.status == "failed" and b.id != backend.id)
-    passed_over = (replace(detect.disproved(b).finding, severity="warning") for b in broken)
+    is_choice = backend.usable and not any(b.id == backend.id for b in loaded)
+    passed_over = detect.passed_over(found, matching, backend, criteria) if is_choice else []
     others = [other for other in usable if other.id != backend.id]
     return Subject(backend, remedy, None, others, [*found.searched.findings, *passed_over])
+
+
+def _without_borrowed_lapack(scope: Scope, criteria: Criteria, target: Target) -> detect.Discovery:
+    """Unless the pair is named. A LAPACKE only forwards, and may come from anywhere."""
+    require = ("lapacke",) if detect.wants_lapacke(criteria) else ()
+    found = detect.discover(scope, target, replace(criteria, require=require), quick=True)
+    whole = {None, *(backend.id for backend in found.backends if "lapack" in backend.apis)}
+    kept = (b for b in found.backends if b.blas_id in whole or b.id == criteria.id)
+    return replace(found, backends=tuple(kept))
 
 
 def saved_in(

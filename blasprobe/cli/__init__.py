@@ -17,7 +17,6 @@ import click
 
 from blasprobe import __version__
 from blasprobe.cli import render
-from blasprobe.errors import BlasprobeError, system_error
 from blasprobe.wording import did_you_mean
 
 # Here too, so that --help loads no command.
@@ -61,18 +60,18 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BlasprobeError as error:
-            render.show_finding(error.finding)
-            ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(128 + signal.SIGPIPE)
-        except OSError as error:
-            render.show_finding(system_error(error).finding)
-            ctx.exit(BlasprobeError.exit_status)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            failure = render.failure(error)
+            render.show_finding(failure.finding)
+            ctx.exit(failure.exit_status)
 
 
 def _print_cmake_dir(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -91,7 +90,7 @@ Example:
   blasprobe gen-env --require lapack -o blas && . blas/activate
 
 Exit status: 0 fine; 1 nothing suitable, or a requirement unmet; 2 wrong usage;
-3 unreadable input, or a tool failed.""",
+3 unreadable input, or a tool or the machine failed.""",
 )
 @click.version_option(__version__, prog_name="blasprobe", message="%(prog)s %(version)s")
 @click.option(
@@ -107,13 +106,18 @@ def group() -> None:
 
 
 def _terminate(number: int, _: FrameType | None) -> None:
-    sys.exit(128 + number)  # unwinds, so that children and temporary files go too
+    if process := sys.modules.get("blasprobe.process"):  # otherwise nothing was started
+        process.stop_all()
+    # Either unwinds, so that temporary files go too.
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # symbol tables are many objects with no cycles among them
     atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a path need not be valid text

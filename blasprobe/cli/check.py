@@ -12,7 +12,7 @@ import click
 
 from blasprobe.check import Report, check, formats
 from blasprobe.cli import options, render
-from blasprobe.errors import BadInput, BlasprobeError, system_error
+from blasprobe.errors import BadInput
 from blasprobe.output import write_files
 
 _WRITERS = {"json": formats.as_json, "junit": formats.as_junit, "github": formats.as_annotations}
@@ -67,10 +67,8 @@ def command(
             program=program,
             strict=strict,
         )
-    except BlasprobeError as error:
-        report = Report.of_error(error)
-    except OSError as error:
-        report = Report.of_error(system_error(error))
+    except Exception as error:
+        report = Report.of_error(render.failure(error))
     if junit:
         report = _written(report, junit)
 

@@ -18,7 +18,8 @@ def _evidence(backend: Backend, fact: str) -> str:
 
 
 def abi_rows(backend: Backend) -> Iterator[Row]:
-    for fact in ("version", "interface", "complex_return", "float_return", "threading", "kernel"):
+    abi = ("interface", "cblas_interface", "complex_return", "float_return")
+    for fact in ("version", *abi, "threading", "kernel", "forwards_to"):
         value = getattr(backend, fact)
         if value or fact == "interface":
             yield fact.replace("_", " "), value or "unknown", _evidence(backend, fact)

@@ -12,11 +12,16 @@ from blasprobe import catalog, detect, document, process
 from blasprobe.cli import render
 from blasprobe.cli.details import backend_rows
 from blasprobe.cli.options import Request, backend_options
-from blasprobe.errors import Unsuitable
+from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable
 from blasprobe.model import FOREIGN_SYSTEMS, Backend, Finding
 from blasprobe.wording import listed
 
-_STATUS_COLOURS = {"proven": "green", "failed": "red", "foreign": "yellow"}
+_STATUS_COLOURS = {
+    "proven": "green",
+    "failed": "red",
+    "foreign": "yellow",
+    "undetermined": "yellow",
+}
 
 
 @click.command(
@@ -42,13 +47,14 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
         process.meanwhile(lambda: importlib.import_module("rich.table"))
     found = detect.discover(request.scope, request.target, request.criteria)
     backends = detect.shortlist(found, request.criteria)
-    findings = [*found.searched.findings, *_gathered(backends)]
-    no_match = None
-    if all(backend.status == "failed" for backend in backends):
-        try:
-            detect.matching(found, request.criteria)
-        except Unsuitable as error:
-            no_match = error
+    findings = [*found.searched.findings, *_gathered(found, backends)]
+    no_match: BlasprobeError | None = None
+    try:
+        detect.matching(found, request.criteria)
+    except MachineFailed as error:
+        no_match = error
+    except Unsuitable as error:
+        no_match = error if all(backend.status == "failed" for backend in backends) else None
     if as_json:
         summary = [no_match.finding] if no_match and not backends else []
         click.echo(document.dumps(backends, [*findings, *summary]), nl=False)
@@ -56,7 +62,7 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
         if verbose:
             _show_evidence(found, backends)
         if backends:
-            _show_table(found, backends)
+            _show_table(found, backends, settled=no_match is None)
         for finding in findings:
             render.show_finding(finding)
     if no_match and backends:
@@ -65,7 +71,7 @@ def command(request: Request, as_json: bool, verbose: bool) -> None:
         raise no_match
 
 
-def _gathered(backends: Sequence[Backend]) -> list[Finding]:
+def _gathered(found: detect.Discovery, backends: Sequence[Backend]) -> list[Finding]:
     """Each finding once, with the backends that have it."""
     owners: dict[Finding, list[Backend]] = {}
     for backend in backends:
@@ -78,14 +84,19 @@ def _gathered(backends: Sequence[Backend]) -> list[Finding]:
             message=f"{listed((backend.id for backend in group), 2)}: {finding.message}",
             evidence=(
                 *finding.evidence,
-                *dict.fromkeys(f"file: {b.libraries[0]}" for b in group if not b.usable),
+                *dict.fromkeys(_whereabouts(found, b) for b in group if not b.usable),
             ),
         )
         for finding, group in owners.items()
     ]
 
 
-def _show_table(found: detect.Discovery, backends: Sequence[Backend]) -> None:
+def _whereabouts(found: detect.Discovery, backend: Backend) -> str:
+    core = found.cores.get(backend.id)
+    return f"file: {backend.libraries[0]}" + (f" ({core.location.origin})" if core else "")
+
+
+def _show_table(found: detect.Discovery, backends: Sequence[Backend], settled: bool) -> None:
     def fact(backend: Backend, name: str) -> str:
         doubt = "?" if backend.basis(name) in (None, "guessed") else ""
         return (getattr(backend, name) or "") + doubt
@@ -116,7 +127,7 @@ def _show_table(found: detect.Discovery, backends: Sequence[Backend]) -> None:
     render.table(header, rows, optional=["VERSION", "NAMES", "THREADS"])
     legend = "F Fortran interface, C C interface, ? guessed or unknown; -v shows the evidence"
     click.secho(legend, dim=True)
-    if backends[0].usable and found.cores:
+    if settled and backends[0].usable and found.cores:
         click.echo(f"\nFirst: {detect.why_first(backends, found.cores)}")
         for path in backends[0].libraries:
             click.echo(f"  {render.printable(path)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -99,8 +99,17 @@ def _calls(binary: Binary) -> dict[str, bool]:
         return {}
     from blasprobe.ad_runtime import has_rule
 
-    found = {name: catalog.demangle(name) for name in sorted(binary.undefined)}
+    found = {name: catalog.demangle(name, plain=True) for name in sorted(binary.undefined)}
     return {name: has_rule(routine[0]) for name, routine in found.items() if routine}
+
+
+def _unusual_manglings(calls: Iterable[str]) -> Iterator[Row]:
+    for name in calls:
+        if (found := catalog.demangle(name, plain=True)) and found[1] in catalog.PLAIN:
+            case = "upper" if found[1].upper_case else "lower"
+            underscore = "with an" if found[1].fortran_suffix else "without an"
+            usual = catalog.mangle(found[0], catalog.STANDARD)
+            yield "expects", f"{name}: {case} case, {underscore} underscore", f"usually {usual}"
 
 
 def _rows(path: Path, binary: Binary, description: detect.Description) -> Iterator[Row]:
@@ -127,6 +136,7 @@ def _rows(path: Path, binary: Binary, description: detect.Description) -> Iterat
     calls = _calls(binary)
     for position, (name, has_rule) in enumerate(calls.items()):
         yield "" if position else "calls", f"{name}: {'has a rule' if has_rule else 'no rule'}", ""
+    yield from _unusual_manglings(calls)
     if not description.families and not calls:
         yield "routines", "none of BLAS or LAPACK", ""
 

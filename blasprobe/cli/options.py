@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,14 +67,28 @@ class NonEmptyPath(click.Path):
         self.name = "dir" if folder else "file"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if value == "":
-            self.fail("it is empty", param, ctx)
-        return super().convert(value, param, ctx)
+        _refuse_blank(value, param, ctx)
+        # No shell expands the ~ in --output=~/blas.
+        return super().convert(os.path.expanduser(value), param, ctx)
 
 
-def _words(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tuple[str, ...]:
+class NonEmptyText(click.types.StringParamType):
+    """An unset variable must not turn a requirement into none."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        _refuse_blank(value.replace(",", ""), param, ctx)
+        return value
+
+
+def _refuse_blank(value: object, param: click.Parameter | None, ctx: click.Context | None) -> None:
+    if not str(value).strip():
+        raise click.BadParameter("it is empty; is a variable unset?", ctx, param)
+
+
+def _words(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
     if text is None:
         return ()
+    _refuse_blank(text, param, ctx)
     from blasprobe.toolchain import split_command
 
     try:
@@ -116,12 +131,17 @@ _BACKEND_OPTIONS = [
     click.option(
         "--backend",
         "backend_id",
+        type=NonEmptyText(),
         metavar="ID",
         shell_complete=_completing(_ids),
         help="An ID from `blasprobe detect`, or `fastest`.",
     ),
     click.option(
-        "--vendor", metavar="NAME", shell_complete=_completing(_vendors), help="Only this vendor's."
+        "--vendor",
+        type=NonEmptyText(),
+        metavar="NAME",
+        shell_complete=_completing(_vendors),
+        help="Only this vendor's.",
     ),
     click.option("--interface", type=_choice("lp64", "ilp64"), help="32-bit or 64-bit integers."),
     click.option(
@@ -134,6 +154,7 @@ _BACKEND_OPTIONS = [
     ),
     click.option(
         "--require",
+        type=NonEmptyText(),
         metavar="WHAT",
         multiple=True,
         shell_complete=_completing(_requirements),

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import click
 
+from blasprobe.errors import INTERNAL_ERROR, MORE_MEMORY, BlasprobeError, MachineFailed, explained
 from blasprobe.model import Backend, Finding
+from blasprobe.trouble import memory_limit
 
 WIDTH = 100
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -29,7 +31,7 @@ def table(
 ) -> None:
     """Aligned columns. Those named in `optional` are dropped, in that order, to fit WIDTH."""
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     cells = [[Text.from_ansi(c) if "\x1b" in c else Text(c) for c in row] for row in rows]
@@ -37,16 +39,20 @@ def table(
     console = Console(
         width=10 * WIDTH, color_system="standard", force_terminal=True, no_color=False
     )
+    widths = [
+        max(len(title), *(row[at].cell_len for row in cells), 0) for at, title in enumerate(header)
+    ]
     for dropped in range(len(optional) + 1):
         shown = [at for at, title in enumerate(header) if title not in optional[:dropped]]
-        grid = Table(*(header[at] for at in shown), box=None, pad_edge=False)
-        for row in cells:
-            grid.add_row(*(row[at] for at in shown))
-        with console.capture() as capture:
-            console.print(grid)
-        lines = capture.get().splitlines()
-        if len(click.unstyle(lines[0])) <= WIDTH:
+        if sum(widths[at] + 2 for at in shown) - 2 <= WIDTH:
             break
+    columns = (Column(header[at], width=widths[at], no_wrap=True) for at in shown)
+    grid = Table(*columns, box=None, pad_edge=False)
+    for row in cells:
+        grid.add_row(*(row[at] for at in shown))
+    with console.capture() as capture:
+        console.print(grid)
+    lines = capture.get().splitlines()
     click.echo("\n".join(re.sub(r" +(\x1b\[0m)? *$", r"\1", line) for line in lines))
 
 
@@ -71,9 +77,21 @@ def show_finding(finding: Finding, err: bool = True) -> None:
     click.echo("\n".join(lines), err=err)
 
 
+def failure(error: Exception) -> BlasprobeError:
+    """What to tell the user of any exception. On request, its traceback is printed."""
+    if os.environ.get("BLASPROBE_DEBUG"):
+        sys.excepthook(type(error), error, error.__traceback__)
+    known = explained(error)
+    if known.finding.code == INTERNAL_ERROR and (limit := memory_limit()):
+        message = f"blasprobe failed under a memory limit of {limit >> 20} MB"
+        return MachineFailed(message, fix=MORE_MEMORY, evidence=[known.finding.message])
+    return known
+
+
 def describe(backend: Backend) -> str:
     """A backend in one line."""
     name = " ".join(filter(None, [backend.vendor, backend.version]))
+    name += f" on {printable(backend.forwards_to)}" if backend.forwards_to else ""
     known = filter(None, [name, backend.interface, backend.threading, backend.linkage])
     return f"{click.style(backend.id, bold=True)} ({', '.join(known)}; {backend.status})"
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from blasprobe.errors import BadInput
 from blasprobe.model import Finding
 from blasprobe.preload import bindings, cache, caller_among, choose_for, plan, services
 from blasprobe.program import launch
+from blasprobe.scratch import scratch_folder
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
@@ -85,9 +85,10 @@ def _prepared(request: options.Request, subjects: Sequence[Path], certain: bool)
 
 
 def _run_and_report(line: Sequence[str], prepared: cache.Prepared) -> int:
-    with tempfile.TemporaryDirectory(prefix="blasprobe-", ignore_cleanup_errors=True) as scratch:
-        status = process.run_attached(line, bindings.recording_into(Path(scratch)))
-        found = services(bindings.recorded_in(Path(scratch), prepared.unusual), prepared)
+    with scratch_folder() as scratch:
+        status = process.run_attached(line, bindings.recording_into(scratch))
+        found = services(bindings.recorded_in(scratch, prepared.unusual), prepared)
+        whole = bindings.is_whole(scratch)
     if found:
         click.secho(
             "\nBLAS and LAPACK were served by, as the loader recorded:", bold=True, err=True
@@ -99,7 +100,11 @@ def _run_and_report(line: Sequence[str], prepared: cache.Prepared) -> int:
         click.echo(f"  {render.printable(service.path)} ({owner})", err=True)
         count = f"{len(service.routines)} {'called' if service.called else 'bound'}"
         click.echo(f"    {count}: {listed(service.routines, 7)}", err=True)
-    if not any(service.backend for service in found):
+    if not whole:
+        message = f"the loader's record in {scratch.parent} is incomplete, so calls may be missing"
+        fix = "set TMPDIR to a folder with more space"
+        render.show_finding(Finding("record-incomplete", "warning", message, fix))
+    elif not any(service.backend for service in found):
         render.show_finding(
             Finding(
                 "nothing-moved",

@@ -25,11 +25,14 @@ from blasprobe.detect.select import (
     matching,
     normalised,
     nothing_suitable,
+    passed_over,
     prove,
     rediscover,
+    refuse_undetermined,
     shortlist,
     unmet,
     wants_lapack,
+    wants_lapacke,
     why_first,
 )
 
@@ -57,8 +60,10 @@ __all__ = [
     "matching",
     "normalised",
     "nothing_suitable",
+    "passed_over",
     "prove",
     "rediscover",
+    "refuse_undetermined",
     "rivals",
     "self_tested_routines",
     "shortlist",
@@ -66,5 +71,6 @@ __all__ = [
     "time_limit",
     "unmet",
     "wants_lapack",
+    "wants_lapacke",
     "why_first",
 ]

@@ -21,9 +21,15 @@ def header_files(
     backend: Backend, toolchain: Toolchain, native_names: bool = False, native_returns: bool = False
 ) -> dict[str, bytes]:
     mangling = backend.spelling if native_names else catalog.STANDARD
+    fortran = catalog.routines_of("blas") | catalog.routines_of("lapack")
+    unpasteable = sorted(fortran & backend.routines) if mangling.upper_case else []
     texts = {
         "blasprobe_blas.h": render(
-            "emit/blasprobe_blas.h", backend=backend, mangling=mangling, native=native_returns
+            "emit/blasprobe_blas.h",
+            backend=backend,
+            mangling=mangling,
+            native=native_returns,
+            upper_case=[(routine, catalog.mangle(routine, mangling)) for routine in unpasteable],
         )
     }
     texts |= {path.name: forwarding(backend, path) for path in _vendor_headers(backend)}

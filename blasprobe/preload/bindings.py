@@ -38,3 +38,21 @@ def recorded_in(folder: Path, unusual: Mapping[str, str]) -> Iterator[Binding]:
                     routine = known[0] if known else unusual.get(symbol)
                     if routine and routine not in ERROR_HANDLERS:
                         yield Binding(caller, provider, symbol, routine)
+
+
+def is_whole(folder: Path) -> bool:
+    """The loader says nothing when it cannot write, so this looks for the traces."""
+    logs = sorted(folder.glob(f"{_LOG}.*"))
+    for log in logs:
+        with open(log, "rb") as lines:
+            line = b""
+            for line in lines:
+                if line.count(b"binding file ") != line.count(b" symbol `"):
+                    return False
+        if not line.endswith(b"\n"):
+            return False
+    try:
+        (folder / "room").write_bytes(b"\n")
+    except OSError:
+        return False
+    return bool(logs)

@@ -13,7 +13,7 @@ from blasprobe import __version__, catalog, document
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
 from blasprobe.model import Finding
-from blasprobe.output import MARK, is_generated, write_files
+from blasprobe.output import MARK, is_generated, recover, write_files
 from blasprobe.preload.plan import Swap
 from blasprobe.preload.wrapper import write_wrapper
 from blasprobe.program import found, python
@@ -22,7 +22,7 @@ from blasprobe.toolchain import Toolchain
 _RECORD, _SCRIPT = "swap.json", "run"
 # The variables that steer the loader, Python, the compiler or the search for backends.
 _STEERING = re.compile(
-    r"(LD_LIBRARY_|LIBRARY_|CMAKE_PREFIX_|PYTHON)?PATH|PYTHON(HOME|USERBASE|NOUSERSITE)"
+    r"(LD_LIBRARY_|LIBRARY_|CMAKE_PREFIX_|CMAKE_LIBRARY_|PYTHON)?PATH|PYTHON(HOME|USERBASE|NOUSERSITE)"
     r"|HOME|CC|CONDA_PREFIX|VIRTUAL_ENV|GLIBC_TUNABLES"
 )
 
@@ -70,16 +70,16 @@ def store(
 ) -> Prepared:
     """`inputs` are further files whose change makes the entry stale."""
     try:
-        for path in folder.rglob("[!.]*"):  # another run may be writing the hidden ones
+        recover(folder)
+        for path in (folder / _SCRIPT, folder / _RECORD, *folder.glob(f"{_SCRIPT}.libs/*")):
             if path.is_file() and not is_generated(path):
                 path.unlink(missing_ok=True)
-        # Nothing else is removed: a program that is still running may yet open it.
-        written = write_wrapper(swap, folder / _SCRIPT, toolchain, tidy=False)
+        written = write_wrapper(swap, folder / _SCRIPT, toolchain, cached=True)
         return _remember(folder, swap, findings, [*inputs, *written])
     except BadInput as error:
         if error.finding.code != "output-unwritable":
             raise
-        fix = "set XDG_CACHE_HOME to a folder that can hold programs"
+        fix = "set XDG_CACHE_HOME to a folder that has space, and can hold programs"
         raise BadInput(error.finding.code, error.finding.message, fix=fix) from error
 
 

@@ -178,6 +178,7 @@ def _on_the_same_runtime(
         criteria, vendor=backend.vendor, interface=backend.interface, threading="openmp"
     )
     for other in detect.shortlist(detect.discover(scope, target, alike, quick=True), alike):
+        detect.refuse_undetermined([other])
         same = other.apis == backend.apis and other.interface == backend.interface
         if other.usable and same and (own := families(other)) and own <= theirs:
             return detect.choose(scope, replace(alike, id=other.id), target)
@@ -198,6 +199,7 @@ def _other_width(
 
     def offers(place: Scope) -> list[Backend]:
         listing = detect.shortlist(detect.discover(place, target, criteria, quick=True), criteria)
+        detect.refuse_undetermined(listing)
         known = (other for other in listing if other.usable and other.interface == width)
         return [o for o in known if replaced.isdisjoint(path.resolve() for path in o.libraries)]
 
@@ -217,4 +219,5 @@ def _other_width(
         return None
     # The forwarder opens it as a plug-in, and only the full proof shows what that takes.
     proven = detect.prove(nearest, Criteria(), Toolchain(target))
+    detect.refuse_undetermined([proven])
     return proven if proven.usable else nearest

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from blasprobe import catalog
+from blasprobe.caching import is_noexec
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend
 from blasprobe.output import write_files
@@ -23,8 +25,14 @@ _WIDTH = 98
 _NAMES_IN_SCRIPT = 40
 
 
-def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = True) -> list[Path]:
-    """The files written. With `tidy`, those that only an earlier script needed are removed."""
+def write_wrapper(
+    swap: Swap, script: Path, toolchain: Toolchain, cached: bool = False
+) -> list[Path]:
+    """The files written.
+
+    A `cached` script is checked by its cache, and keeps the files of earlier ones: a program that
+    is still running may yet open them.
+    """
     folder = script.with_name(f"{script.name}.libs")
     loads = [group.load for group in swap.groups]
     ahead = list(dict.fromkeys(name for load in loads for name in load.ahead))
@@ -36,10 +44,13 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
     preloads = [*([str(folder / FORWARDER)] if built else theirs), *ahead]
     # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
     spaced = [Path(name) for name in preloads if " " in name]
+    files_of = {file.path for group in swap.groups for file in group.load.own}
+    own = [name for name in theirs if Path(name).resolve() in files_of]
     text = render(
         "preload/wrapper.sh",
         comments=list(_comments(swap, script.name)),
         required=[*(n for n in (*theirs, *ahead) if "/" in n), *(folder / name for name in built)],
+        proven=[_identity(path) for path in dict.fromkeys(own)] if not cached else [],
         environment={name: value for load in loads for name, value in load.environment.items()},
         library_path=":".join(str(path.parent) for path in spaced),
         preload=":".join(Path(name).name if " " in name else name for name in preloads),
@@ -47,7 +58,7 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
     )
     files = {f"{folder.name}/{name}": contents for name, contents in built.items()}
     files[script.name] = os.fsencode(text)
-    earlier = [f"{folder.name}/{path.name}" for path in folder.glob("*.so")] if tidy else []
+    earlier = [f"{folder.name}/{path.name}" for path in folder.glob("*.so")] if not cached else []
     write_files(script.parent, files, executable=[script.name], obsolete=earlier)
     if earlier:
         with contextlib.suppress(OSError):  # it is still in use
@@ -55,13 +66,20 @@ def write_wrapper(swap: Swap, script: Path, toolchain: Toolchain, tidy: bool = T
     return [script.parent / name for name in files]
 
 
+def _identity(name: str) -> tuple[str, str, str]:
+    """Its name; its size and time, which are quick to compare; and its hash, which is certain."""
+    with open(name, "rb") as file:
+        status = os.fstat(file.fileno())
+        stamp = f"{status.st_size} {status.st_mtime_ns // 10**9}"
+        return name, stamp, hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _refuse_noexec(folder: Path) -> None:
     """The loader would warn that it cannot map the library, and go on without it."""
-    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
-    if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+    if is_noexec(folder):
         raise BadInput(
             "output-unwritable",
-            f"no library can be loaded from {nearest}: it is mounted noexec",
+            f"no library can be loaded from {folder.parent}: it is mounted noexec",
             fix="choose a folder on another file system, with -o",
         )
 

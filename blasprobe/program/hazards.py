@@ -12,6 +12,7 @@ from blasprobe.binary import PRELOAD_SOURCES, Loaded, is_privileged, missing_ver
 from blasprobe.model import Backend, Finding
 from blasprobe.program import launch, openmp, symbols
 from blasprobe.program.records import File, Program, Use, found
+from blasprobe.toolchain import HOST
 from blasprobe.wording import listed
 
 _SEVERITIES = ("error", "warning", "note")
@@ -50,6 +51,11 @@ def unloadable(program: Program) -> Iterator[Finding]:
     callers = {use.caller.path for use in program.calls}
     calling = [m for m in program.modules if any(file.path in callers for file in found(m))]
     reported = set()
+    loader = program.binary.interpreter
+    native = program.binary.machine == HOST and program.loader.root == Path("/")
+    if loader and native and "ld-musl" not in loader and not os.path.exists(loader):
+        message = f"{program.path.name} needs the loader {loader}, which was not found"
+        yield Finding("dependency-missing", "error", message, "install it, or name --sysroot")
     for group in (program.loaded, *calling):
         fatal = group is program.loaded
         for entry in group:

@@ -23,7 +23,7 @@ _STARTS_OTHERS = re.compile(r"exec[lv]p?e?|fexecve|posix_spawnp?|system|popen|dl
 
 def locate(name: str | Path) -> Path:
     """A path as it is; a bare name from PATH, or else from the working folder."""
-    text = os.fspath(name)
+    text = os.path.expanduser(name)
     if not text:
         raise WrongUsage("program-missing", "the program's name is empty", fix="name a program")
     on_path = shutil.which(text) if "/" not in text else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,18 +27,26 @@ def identify(uses: Sequence[Use], target: Target) -> tuple[Provider, ...]:
         served = [u for u in uses if u.provider and u.provider.path == file.path and not u.internal]
         behind = _behind(file, scope, target)
         vendor, backends = _in_front_of(behind) if behind else _describe(file, scope, target)
+        called = {symbol: routine for use in served for symbol, routine in use.symbols.items()}
         providers.append(
             Provider(
                 file,
-                {symbol: routine for use in served for symbol, routine in use.symbols.items()},
+                called,
                 tuple(dict.fromkeys(use.caller.path for use in served)),
                 vendor,
-                backends,
+                (*backends, *_under_aliases(backends, called)),
                 embedded=not symbols.is_blas(file.binary),
                 behind=behind,
             )
         )
     return tuple(providers)
+
+
+def _under_aliases(backends: Sequence[Backend], called: Mapping[str, str]) -> list[Backend]:
+    """The standard one again, for each plain mangling in which it is called."""
+    used = {found[1] for name in called if (found := catalog.demangle(name, plain=True))}
+    standard = (backend for backend in backends if backend.spelling == catalog.STANDARD)
+    return [replace(b, spelling=m) for b in standard for m in catalog.PLAIN if m in used]
 
 
 def _behind(file: File, scope: Sequence[File], target: Target) -> Backend | None:
@@ -49,6 +57,7 @@ def _behind(file: File, scope: Sequence[File], target: Target) -> Backend | None
         return None
     files = tuple(part.entry.path or part.path for part in (*parts, *_layers(parts[-1], scope)))
     backends = detect.discover(Scope(libraries=files), target).backends
+    detect.refuse_undetermined(backends)
     backend = min(backends, key=lambda b: b.interface not in (width, None), default=None)
     if backend and backend.basis("interface") in (None, "guessed"):
         return backend.knowing("read", f"{file.path.name} is for that width", interface=width)
@@ -79,6 +88,7 @@ def _describe(file: File, scope: Sequence[File], target: Target) -> tuple[str, t
             backends = tuple(detect.link_and_probe([sketch], toolchain))
     except BadInput:
         return unknown
+    detect.refuse_undetermined(backends)
     backends = tuple(_with_guessed_width(backend, core) for backend in backends)
     return own[0].vendor.id if own else catalog.vendor().id, backends
 

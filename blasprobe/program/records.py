@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from blasprobe.binary import Binary, Loaded, Loader
-from blasprobe.catalog import mangle
+from blasprobe.catalog import api_of, mangle
 from blasprobe.model import Backend
 
 
@@ -50,7 +50,10 @@ class Provider:
     behind: Backend | None = None  # for a facade from gen-env, the backend as it is itself
 
     def backend_for(self, symbol: str, routine: str) -> Backend | None:
-        return next((b for b in self.backends if mangle(routine, b.spelling) == symbol), None)
+        backend = next((b for b in self.backends if mangle(routine, b.spelling) == symbol), None)
+        if backend and backend.cblas_interface and api_of(routine) == "cblas":
+            return replace(backend, interface=backend.cblas_interface)
+        return backend
 
     @property
     def in_use(self) -> list[Backend]:

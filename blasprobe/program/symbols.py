@@ -26,15 +26,22 @@ def routines_among(symbols: Set[str]) -> dict[str, str]:
 def defined_in(binary: Binary) -> Mapping[str, str]:
     """The routines that it exports, under a well-known mangling or its own."""
     found = routines_among(binary.defined)
-    if not significant(set(found.values())) and _may_be_renamed(binary):
+    if "zdotc" not in found.values() and _may_be_renamed(binary):
         for mangling in catalog.manglings_in(binary.defined):
             routines = catalog.routines_in(binary.defined, mangling) - ERROR_HANDLERS
             found |= {catalog.mangle(routine, mangling): routine for routine in routines}
     return found
 
 
+def aliases_in(binary: Binary, names: Set[str]) -> dict[str, str]:
+    """Those of `names` that a BLAS exports beside its usual ones, as MKL does dgemm and DGEMM."""
+    others = (names & binary.defined) - defined_in(binary).keys() if is_blas(binary) else ()
+    found = ((name, catalog.demangle(name, plain=True)) for name in others)
+    return {name: known[0] for name, known in found if known and known[0] not in ERROR_HANDLERS}
+
+
 def _may_be_renamed(binary: Binary) -> bool:
-    return binary.kind == "shared" and any("zdotc" in name for name in binary.defined)
+    return binary.kind == "shared" and any("zdotc" in n or "ZDOTC" in n for n in binary.defined)
 
 
 @functools.lru_cache(maxsize=1024)

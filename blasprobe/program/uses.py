@@ -62,6 +62,8 @@ def _uses_of(caller: File, scope: tuple[File, ...]) -> Iterator[Use]:
         offered = symbols.defined_in(file.binary)
         references = offered.keys() & (binary.undefined | binary.optional)
         wanted |= {symbol: offered[symbol] for symbol in references}
+        if not symbols.is_blas(binary):
+            wanted |= symbols.aliases_in(file.binary, binary.undefined)
     own = symbols.defined_in(binary)
     if own and binary.kind == "shared":  # a library's calls to itself go through the loader too
         wanted |= {symbol: own[symbol] for symbol in own.keys() & linking(binary).relocated}

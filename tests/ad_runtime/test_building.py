@@ -1,6 +1,7 @@
 """`blasprobe build`, and what it installs."""
 
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -182,3 +183,38 @@ def test_a_cross_build_is_checked_under_the_emulator_and_not_loaded_here(
     failed = run(sys.executable, examples / "ad_numpy/fidelity.py", env=env, status=1)
     assert "cannot load the runtime" in failed.stderr
     assert "aarch64" in failed.stderr
+
+
+def test_a_truncated_runtime_is_built_again(tmp_path):
+    words = ("build", "--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path)
+    blasprobe(*words)
+    size = (tmp_path / "lib/libblasprobe_ad.so").stat().st_size
+    os.truncate(tmp_path / "lib/libblasprobe_ad.so", 100)
+    blasprobe(*words)
+    assert (tmp_path / "lib/libblasprobe_ad.so").stat().st_size == size
+
+
+def test_fast_math_and_the_oldest_cmake(tmp_path):
+    (cmake,) = real.prefix("cmake-3.22").glob("lib/*/site-packages/cmake/data/bin")
+    flags = dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), "-ffast-math")
+    env = flags | {"PATH": f"{cmake}:{os.environ['PATH']}", "CC": "cc -funsafe-math-optimizations"}
+    start = "import sys; sys.modules['cmake'] = None; from blasprobe.cli import main; main()"
+    library = real.debian("openblas-pthread/libopenblas.so")
+    run(sys.executable, "-c", start, "build", "--lib", library, "-o", tmp_path, env=env)
+    script = """if True:
+        import numpy as np, pytest
+        from blasprobe import ad
+        with pytest.raises(ad.LinAlgError):
+            ad.grad(lambda a: np.linalg.svd(a, compute_uv=False).sum())(np.full((2, 2), np.nan))
+        assert np.float64(2.0**-1022) / 2 * 2 == 2.0**-1022"""
+    run(sys.executable, "-c", script, env={"BLASPROBE_AD": tmp_path})
+
+
+def test_fast_math_that_a_wrapper_adds_is_refused(tmp_path):
+    (tmp_path / "mycc").write_text('#!/bin/sh\nexec cc -ffast-math "$@"\n')
+    (tmp_path / "mycc").chmod(0o755)
+    words = ("build", "--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path / "ad")
+    done = blasprobe(*words, env={"CC": tmp_path / "mycc"}, status=None)
+    # Newer compilers no longer make a shared library flush subnormals.
+    assert done.returncode == 0 or "-ffast-math" in done.stderr
+    assert (tmp_path / "ad/runtime.json").exists() == (done.returncode == 0)

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from blasprobe.binary.writer import anchor_library
 from blasprobe.errors import BadInput
 from fixtures import programs
 from fixtures.imitations import shared_library
+from tests.support import faults
 from tests.support.real import debian, tool
 from tests.support.shell import run
 
@@ -191,7 +193,7 @@ def test_a_privileged_program_ignores_the_environment(tmp_path, leaf):
 def test_the_cache_is_read_as_ldconfig_lists_it():
     listing = run(shutil.which("ldconfig") or tool("/sbin/ldconfig"), "-p").stdout
     listed = set(re.findall(r"\t(\S+) \((?!.*hwcap).*\) => (.*)", listing))
-    cache = ldso.cache(Path("/"), ())
+    cache = ldso.cache(Path("/etc"), "any machine", ())
     assert {(name, path) for name, paths in cache.items() for path in paths} == listed
 
 
@@ -287,3 +289,23 @@ def test_a_module_is_searched_for_under_the_programs_rpath(tmp_path, leaf):
     loader = Loader(platform.machine())
     assert loader.load([module])[1].binary is None
     assert replace(loader, program=started[0]).load([module], present=started)[1].path == leaf
+
+
+def test_a_programs_own_loader_has_its_own_cache_and_takes_one_entry(tmp_path, leaf):
+    original = Path(read_binary(Path("/bin/sh")).interpreter).read_bytes()
+    loader = tmp_path / "ld.so"
+    loader.write_bytes(original.replace(b"/etc/ld.so.cache\0", b"/mnt/ld.so.cache\0"))
+    loader.chmod(0o755)
+    main = programs.build(tmp_path / "main", MAIN, KEEP, leaf, f"-Wl,--dynamic-linker={loader}")
+    copies(leaf, tmp_path / "first", tmp_path / "second")
+    (tmp_path / "conf").write_text(f"{tmp_path}/first\n{tmp_path}/second\n")
+    run("/sbin/ldconfig", "-X", "-f", tmp_path / "conf", "-C", tmp_path / "cache")
+    inside = faults.mounted(Path("/mnt"), "size=4m", f"cp {tmp_path}/cache ld.so.cache")
+    ask = f"""from blasprobe.binary import Loader; from pathlib import Path
+print(*(e.path for e in Loader({platform.machine()!r}).start(Path({str(main)!r}))))"""
+    real = run(*inside, loader, "--list", main).stdout
+    (taken,) = re.findall(r"libleaf.so => (\S+)", real)
+    assert taken in run(*inside, sys.executable, "-c", ask).stdout.split()
+    os.unlink(taken)
+    run(*inside, main, status=127)
+    assert "libleaf" not in run(*inside, sys.executable, "-c", ask).stdout

@@ -76,3 +76,12 @@ def test_a_sysroot_is_searched_and_stays_out_of_the_run_path(tmp_path):
     assert (backend["id"], backend["status"]) == ("netlib", "proven")
     assert "-Wl,-rpath,/usr/lib/aarch64-linux-gnu/blas" in backend["link_flags"]
     assert "x86_64" not in blasprobe("detect", "--json", *target).stdout
+
+
+def test_a_subset_of_real_armpl(tmp_path):
+    (library,) = prefix("aarch64-armpl-subset").rglob("libarmpl*.so")
+    backend = generate(tmp_path / "modules", "--lib", library, "--require", "dgesv", *CROSS)
+    assert [backend[f] for f in ("vendor", "interface", "status")] == ["armpl", "lp64", "proven"]
+    run_consumer(tmp_path, backend)
+    refusal = blasprobe("check", "--lib", library, "--require", "cheev", *CROSS, status=1)
+    assert "has no cheev" in refusal.stdout

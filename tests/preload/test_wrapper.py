@@ -130,3 +130,14 @@ def test_generating_again_replaces_only_what_was_generated(library, tmp_path):
             in blasprobe("gen-preload", "-o", output, "--lib", library, "--lazy", status=3).stderr
         )
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("with", "mine")]
+
+
+@pytest.mark.parametrize("options", [(), ("--lazy",)])
+def test_a_wrapper_notices_another_file_under_the_same_name(tmp_path, options):
+    library = shutil.copy(programs.netlib(), tmp_path)
+    caller, script = programs.caller(tmp_path / "caller", programs.blis()), tmp_path / "with-blas"
+    blasprobe("gen-preload", "--lib", library, *options, "-o", script)
+    os.utime(library, (0, 0))  # as a copy to another machine may
+    assert run(script, caller).stdout == programs.RIGHT
+    shutil.copy(programs.netlib("64"), library)
+    assert "the backend has changed" in run(script, caller, status=3).stderr

@@ -14,6 +14,8 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fcx-fortran-rules>
   -fno-math-errno)
+# Intel's compilers relax arithmetic unless told not to.
+add_compile_options("$<$<CXX_COMPILER_ID:Intel,IntelLLVM>:-fp-model=precise>")
 include_directories(.)
 
 # The time goes to the backend, so only loops over elements repay the optimiser's. The user's own
@@ -55,4 +57,4 @@ target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_library(self_check MODULE self_check.c)
 set_target_properties(self_check PROPERTIES C_VISIBILITY_PRESET default)
 target_link_libraries(self_check PRIVATE blasprobe_ad)
-target_link_options(self_check PRIVATE "LINKER:-rpath,$ORIGIN")
+target_link_options(self_check PRIVATE "LINKER:-rpath,.")  # old CMakes spoil $ORIGIN

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "the rules check for NaN, which -ffast-math and -ffinite-math-only would undo"
+#endif
+
 namespace blasprobe {
 namespace {
 

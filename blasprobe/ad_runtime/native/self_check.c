@@ -61,6 +61,12 @@ static void check_singular_value(void) {
   report("cgesdd", da[3], 0.8);
 }
 
+// A compiler's wrapper may add options that no flag of ours shows.
+static void check_arithmetic(void) {
+  volatile double tiny = 0x1p-1022, half = tiny / 2;
+  report("subnormal numbers survive, as they do without -ffast-math", half / tiny, 0.5);
+}
+
 int main(void) {
   blasprobe_ad_kernel kernel;
   for (int i = 0; blasprobe_ad_describe_kernel(i, &kernel); ++i) {
@@ -68,6 +74,7 @@ int main(void) {
   }
   CHECK_OVERLAP(float, cdotc, scnrm2)
   CHECK_OVERLAP(double, zdotc, dznrm2)
+  check_arithmetic();
   check_product();
   check_solve();
   check_eigenvalue();

@@ -16,7 +16,7 @@ from blasprobe.detect.link.inspection import (
     describe,
     explain,
 )
-from blasprobe.detect.link.pairing import pair_with_lapack, with_guesses_from, without_guesses
+from blasprobe.detect.link.pairing import paired, with_guesses_from, without_guesses
 
 __all__ = [
     "UNRESOLVED",
@@ -30,7 +30,7 @@ __all__ = [
     "fits",
     "id_of",
     "loader_for",
-    "pair_with_lapack",
+    "paired",
     "sketch",
     "with_guesses_from",
     "with_headers",

@@ -168,6 +168,7 @@ def best_sibling(
             if (binary := try_read(path)) and binary not in used and binary.machine in machines
             if (count := sum(name in binary.defined for name in symbols))
             if not catalog.manglings_in(binary.defined)  # never another BLAS
+            if "__libc_start_main" not in binary.defined  # nor a second C library
         }
         if scores:
             return max(scores, key=scores.__getitem__)

@@ -130,7 +130,7 @@ def explain(
     mangled = (catalog.mangle(routine, family.spelling) for family in families if routine)
     similar = tuple(symbol for symbol in mangled if symbol in binary.defined)
     with reading(binary.path):
-        first = binary.members and binary.members.defining(min(binary.defined))
+        first = binary.members and binary.members.defining(min(binary.defined, default=""))
     note = "it is not defined; references to it cannot be read" if first and first.opaque else None
     return SymbolReport(name, "absent", note=note, similar=similar)
 
@@ -154,7 +154,7 @@ def _by_provider(
     for provider, supplied in taken.items():
         found[provider.path.name.partition(".")[0]] = supplied & symbols
     for symbol in sorted(left):
-        if routine := catalog.demangle(symbol):
+        if routine := catalog.demangle(symbol, plain=True):
             found.setdefault(f"a {str(catalog.api_of(routine[0])).upper()} library", set()).add(
                 symbol
             )

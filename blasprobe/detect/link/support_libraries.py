@@ -48,6 +48,7 @@ class SupportLibraries:
         self._loader, self._compiler_folders = loader, compiler_folders
         self._beside = [folder for folder in beside if not is_default(folder, loader)]
         self._offers: dict[str, SupportLibrary | None] = {}
+        self._listing = functools.cache(lambda folder: frozenset(library_names(folder)))
 
     @functools.cached_property
     def implicit(self) -> list[SupportLibrary]:
@@ -111,6 +112,8 @@ class SupportLibraries:
 
     def _from_compiler(self, name: str, folders: Sequence[Path]) -> SupportLibrary | None:
         for folder in folders:
+            if self._listing(folder).isdisjoint((f"lib{name}.so", f"lib{name}.a")):
+                continue
             shared, archive = folder / f"lib{name}.so", folder / f"lib{name}.a"
             for path in filter(os.path.exists, (shared, archive)):
                 try:
@@ -125,7 +128,7 @@ class SupportLibraries:
         wanted = re.compile(rf"lib{re.escape(name)}\.(so(\.\d+)?|a)")
         for folder in self._beside:
             names = sorted(
-                filter(wanted.fullmatch, library_names(folder)), key=lambda n: n[-1] == "a"
+                filter(wanted.fullmatch, self._listing(folder)), key=lambda n: (n[-1] == "a", n)
             )
             for path in (folder / file for file in names):
                 archive = path if path.suffix == ".a" else None

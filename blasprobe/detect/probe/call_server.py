@@ -3,6 +3,7 @@
 Runs as a script, with `python -I -S`: it imports little, because it is started for every search.
 Usage: call_server.py SECONDS JOB...   JOB.so is loaded, JOB.calls is read, JOB.out is written.
 Prints one exit status for each job, or "-" if its time ran out. calls.py has the format.
+A job that could not be served says why on stderr.
 """
 
 import ctypes
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _BUFFER_SIZE, _BYTES_SHOWN, _SLOTS = 16384, 256, 18
 _CANNOT_LOAD = 3
+_CANNOT_SERVE = 125  # no fault of the library
 _LARGEST_OUTPUT = 4 << 20
 
 
@@ -38,7 +40,12 @@ _RESULTS: "dict[str, tuple[type | None, Callable[[Any], bytes]]]" = {
 
 
 def _say(kind: str, *fields: bytes) -> None:
-    os.write(1, " ".join([f"\n@blasprobe {kind}", *map(bytes.hex, fields)]).encode() + b"\n")
+    _write(" ".join([f"\n@blasprobe {kind}", *map(bytes.hex, fields)]).encode() + b"\n")
+
+
+def _write(data: bytes) -> None:
+    while data:
+        data = data[os.write(1, data) :]
 
 
 def _call(library: ctypes.CDLL, libc: ctypes.CDLL, line: str) -> None:
@@ -70,11 +77,12 @@ def _serve(job: str, libc: ctypes.CDLL) -> int:
     os.dup2(output, 1)
     os.dup2(output, 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_OUTPUT, _LARGEST_OUTPUT))
+    if not 0 <= resource.getrlimit(resource.RLIMIT_FSIZE)[0] < _LARGEST_OUTPUT:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_OUTPUT, _LARGEST_OUTPUT))
     try:
         library = ctypes.CDLL(f"{job}.so", os.RTLD_GLOBAL | os.RTLD_LAZY)
     except OSError as error:
-        os.write(1, os.fsencode(str(error)))
+        _write(os.fsencode(str(error)))
         return _CANNOT_LOAD
     _say("loaded", os.fsencode(job))
     with open(f"{job}.calls") as lines:
@@ -85,6 +93,7 @@ def _serve(job: str, libc: ctypes.CDLL) -> int:
 
 def main(seconds: float, jobs: list[str]) -> None:
     libc = ctypes.CDLL(None)
+    complaints = os.dup(2)  # a pipe, which works when the disk is full
     endings = dict.fromkeys(jobs, "-")
     waiting = list(reversed(jobs))
     running: dict[int, tuple[str, float]] = {}
@@ -94,9 +103,11 @@ def main(seconds: float, jobs: list[str]) -> None:
         while waiting and len(running) < min(2 * len(os.sched_getaffinity(0)), 16):
             job = waiting.pop()
             if not (pid := os.fork()):
-                status = 1
+                status = _CANNOT_SERVE
                 try:
                     status = _serve(job, libc)
+                except Exception as error:
+                    os.write(complaints, f"{type(error).__name__}: {error}\n".encode())
                 finally:
                     libc.fflush(None)
                     os._exit(status)

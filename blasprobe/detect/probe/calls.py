@@ -22,6 +22,7 @@ MARKER = "@blasprobe "
 ZDOTC = (1 - 2j) * (2 + 1j) + (3 - 4j) * (5 + 5j)
 SDOT = 0.375 * 3 + 2.5 * 4
 SCASUM = 3 * sum(range(1, 12))
+_BYTES_SHOWN = 256
 UNTOUCHED = b"\xff" * 16
 # As 32 bits this is 3. As 64 it is negative, and nothing is copied.
 _THREE_OR_NEGATIVE = 0xFFFFFFFF00000003
@@ -71,26 +72,42 @@ def encode(calls: Sequence[Call]) -> str:
     return "".join(f"{c.symbol} {c.returns} {' '.join(map(word, c.arguments))}\n" for c in calls)
 
 
-def decode(output: str) -> tuple[list[Answer | None], list[str], str]:
-    """The answers (None for a missing symbol), the files loaded, and what the library printed."""
+class Transcript(NamedTuple):
+    loaded: bool
+    answers: list[Answer | None]  # None for a missing symbol
+    cut_short: bool  # the next answer began, and did not arrive whole
+    printed: str  # by the library
+
+
+def decode(calls: Sequence[Call], output: str) -> Transcript:
     answers: list[Answer | None] = []
-    loaded: list[str] = []
     printed: list[str] = []
+    loaded = cut_short = False
     for line in output.splitlines():
         kind, *words = line.removeprefix(MARKER).split(" ")
-        try:
-            fields = [bytes.fromhex(word) for word in words] if line.startswith(MARKER) else None
-        except ValueError:
-            fields = None
-        if fields is None:
+        if not line.startswith(MARKER):
             printed += [line] if line.strip() else []
-        elif kind == "loaded" and fields:
-            loaded.append(os.fsdecode(fields[0]))
-        elif len(fields) < 2:
+        elif kind == "loaded":
+            loaded = True
+        elif cut_short or len(answers) == len(calls):
+            continue
+        elif kind == "missing":
             answers.append(None)
+        elif answer := _answer(calls[len(answers)], words):
+            answers.append(answer)
         else:
-            answers.append(Answer(fields[0], os.fsdecode(fields[1]), tuple(fields[2:])))
-    return answers, loaded, "\n".join(printed)
+            cut_short = True
+    return Transcript(loaded, answers, cut_short, "\n".join(printed))
+
+
+def _answer(call: Call, words: Sequence[str]) -> Answer | None:
+    try:
+        result, owner, *buffers = map(bytes.fromhex, words)
+    except ValueError:
+        return None
+    sizes = [0 if isinstance(argument, int) else _BYTES_SHOWN for argument in call.arguments]
+    whole = list(map(len, buffers)) == sizes
+    return Answer(result, os.fsdecode(owner), tuple(buffers)) if whole else None
 
 
 def pack(kind: str, *numbers: complex) -> bytes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,16 +11,26 @@ from blasprobe.binary import anchor_library, read_binary
 from blasprobe.detect.probe.calls import encode, plan
 from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
 from blasprobe.model import Backend
+from blasprobe.scratch import scratch_folder
 
 _SERVER = Path(__file__).with_name("call_server.py")
+_CANNOT_SERVE = 125
 
 
 def prove_by_loading(backends: Sequence[Backend]) -> list[Backend]:
     """Each must have its link line."""
-    if not backends:
-        return []
+    results = _load(backends) if backends else []
+    stalled = [
+        backend for backend, (_, in_time) in zip(backends, results, strict=True) if not in_time
+    ]
+    retried = iter(_load(stalled) if stalled else ())
+    return [backend if in_time else next(retried)[0] for backend, in_time in results]
+
+
+def _load(backends: Sequence[Backend]) -> list[tuple[Backend, bool]]:
+    """Each verdict, and whether it came in time."""
     plans = [plan(b, [read_binary(path) for path in b.libraries]) for b in backends]
-    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+    with scratch_folder() as scratch:
         jobs = [Path(scratch, str(number)) for number in range(len(backends))]
         for job, backend, calls in zip(jobs, backends, plans, strict=True):
             job.with_suffix(".so").write_bytes(anchor_for(backend))
@@ -31,12 +40,19 @@ def prove_by_loading(backends: Sequence[Backend]) -> list[Backend]:
         endings = process.run(
             [sys.executable, "-I", "-S", _SERVER, str(seconds), *jobs],
             timeout=seconds * len(jobs) + 60,
-            env=quiet_environment(backends),
-            cwd=Path(scratch),
+            env=quiet_environment(),
+            cwd=scratch,
         ).check("loading the libraries in a child process", "check that this Python has ctypes")
         outputs = [job.with_suffix(".out").read_text(errors="replace") for job in jobs]
     statuses = [None if word == "-" else int(word) for word in endings.stdout.split()]
-    return [judge(*facts) for facts in zip(backends, plans, outputs, statuses, strict=True)]
+    complaints: dict[int | None, str] = {_CANNOT_SERVE: endings.stderr}
+    return [
+        (
+            judge(backend, calls, f"{output}\n{complaints.get(status, '')}", status),
+            status is not None,
+        )
+        for backend, calls, output, status in zip(backends, plans, outputs, statuses, strict=True)
+    ]
 
 
 def anchor_for(backend: Backend) -> bytes:

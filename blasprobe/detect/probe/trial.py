@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,9 @@ from blasprobe.binary import read_binary
 from blasprobe.detect.link import UNRESOLVED, with_link_line
 from blasprobe.detect.probe.calls import PROVABLE_MACHINES, encode, plan
 from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
+from blasprobe.errors import ToolFailed
 from blasprobe.model import Backend, Finding
+from blasprobe.scratch import scratch_folder
 from blasprobe.toolchain import PLUGIN_HOST, Toolchain
 from blasprobe.wording import listed
 
@@ -22,6 +23,7 @@ EXECUTABLES_ONLY = "not-position-independent"
 _DRIVER = Path(__file__).with_name("call_driver.c")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _NOT_RELOCATABLE = re.compile(r"recompile with -fPI[CE]|read-only se|making a (PIE|shared) object")
+_OTHER_SYSTEM = re.compile(r"undefined (?:reference|symbol).*|\S+, needed by .*, not found")
 _LINK_TROUBLES = (UNRESOLVED, "dependency-missing", "link-obstacle")
 _LINES_SHOWN = 6
 _LARGE_ARCHIVES = 32 << 20
@@ -34,9 +36,9 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
     """
     bare = replace(backend, findings=tuple(f for f in backend.findings if f.code != UNRESOLVED))
     hidden: set[str] = set()
-    with tempfile.TemporaryDirectory(prefix="blasprobe-") as scratch:
+    with scratch_folder() as scratch:
         with ThreadPoolExecutor(2) as pool:  # these compile while the archives are read
-            compiling = pool.submit(_Trial, backend, toolchain, Path(scratch))
+            compiling = pool.submit(_Trial, backend, toolchain, scratch)
             if for_library:
                 host = [*toolchain.cc, "-w", "-o", f"{scratch}/host", str(PLUGIN_HOST), "-ldl"]
                 hosting = pool.submit(process.run, host)
@@ -48,7 +50,8 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
             # gold holds a link line to the same order as GNU ld, in under half the time. Only its
             # clean pass is believed; anything else is left to the compiler's own linker.
             result, _ = trial.attempt(backend, for_library, "-fuse-ld=gold")
-            if result.status == "proven" and result.position_independent is not False:
+            clean = result.status == "proven" and result.position_independent is not False
+            if clean or result.status == "undetermined":
                 return result
         while True:
             result, output = trial.attempt(backend, for_library)
@@ -58,6 +61,8 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
                 with_link_line(bare, toolchain, hidden) if hidden and not result.usable else backend
             )
             if retry.link_flags == backend.link_flags:
+                if any(finding.code == "link-failed" for finding in result.findings):
+                    trial.check_sysroot(backend, output)
                 return trial.as_plugin(result) if for_library and result.usable else result
             backend = retry
 
@@ -124,10 +129,10 @@ class _Trial:
 
     def _run(self, backend: Backend, name: str, *arguments: str) -> tuple[Backend, str]:
         runner, program = self._toolchain.runner or (), str(self._scratch / name)
-        ran = process.run(
+        ran = process.attempt(
             [*runner, program, *arguments],
             stdin=encode(self._calls),
-            env=quiet_environment([backend]),
+            env=quiet_environment(),
             timeout=time_limit(emulated=bool(runner)),
             cwd=self._scratch,
         )
@@ -141,6 +146,8 @@ class _Trial:
             return backend
         for promoted in _scopes_to_try(backend):
             verdict, _ = self._run(backend, "host", "./trial.so", *promoted)
+            if verdict.status == "undetermined":
+                return verdict
             if verdict.usable:
                 detail = "it gives right results in a plug-in opened with RTLD_LOCAL"
                 if promoted:
@@ -152,6 +159,22 @@ class _Trial:
         fix = "for a shared library, choose another backend"
         finding = Finding(EXECUTABLES_ONLY, "warning", message, fix, cause.evidence)
         return backend.knowing("proven", cause.message, position_independent=False).noting(finding)
+
+    def check_sysroot(self, backend: Backend, said: str) -> None:
+        """So that a backend is not blamed for a compiler with its own C library, as conda's."""
+        toolchain, signs = self._toolchain, _OTHER_SYSTEM.findall(said)
+        if not signs or toolchain.target.sysroot or toolchain.cross:
+            return
+        named = process.run([*toolchain.cc, "-print-sysroot"], timeout=60).stdout.strip()
+        root = Path(named or "/").resolve()
+        if not backend.libraries[0].resolve().is_relative_to(root):
+            raise ToolFailed(
+                "compiler-sysroot",
+                f"{Path(toolchain.cc[0]).name} links against a C library of its own, in {root}, "
+                f"and {backend.libraries[0].name} needs this system's",
+                evidence=list(dict.fromkeys(signs))[:_LINES_SHOWN],
+                fix="use the system's compiler (--cc /usr/bin/cc), or a backend built for that one",
+            )
 
     def _check_emulator(self, runner: tuple[str, ...]) -> None:
         """So that a backend is not blamed for an emulator that can run nothing."""

@@ -9,11 +9,9 @@ from dataclasses import replace
 from blasprobe import catalog
 from blasprobe.detect.probe.calls import SCASUM, SDOT, UNTOUCHED, ZDOTC, Answer, Call, decode, holds
 from blasprobe.detect.search import apply_text_rules
-from blasprobe.errors import BadInput
+from blasprobe.errors import BadInput, MachineFailed
 from blasprobe.model import Backend, Finding, Interface
-from blasprobe.process import describe_ending
-
-_TIME_LIMIT = "BLASPROBE_TIME_LIMIT"
+from blasprobe.trouble import TIME_LIMIT, Trouble, describe_ending, trouble_in
 
 
 class _Disproved(Exception):
@@ -23,28 +21,36 @@ class _Disproved(Exception):
 
 def time_limit(emulated: bool = False) -> float:
     """Seconds that one backend's calls may take."""
-    text = os.environ.get(_TIME_LIMIT, "").strip()
+    text = os.environ.get(TIME_LIMIT, "").strip()
     try:
         if 0 < (seconds := float(text or (60 if emulated else 10))) < 1e6:
             return seconds
     except ValueError:
         pass
-    raise BadInput(
-        "variable-wrong", f"{_TIME_LIMIT} is {text}", fix="set it to a number of seconds"
-    )
+    raise BadInput("variable-wrong", f"{TIME_LIMIT} is {text}", fix="set it to a number of seconds")
 
 
-def quiet_environment(backends: Sequence[Backend]) -> dict[str, str]:
+def quiet_environment() -> dict[str, str]:
     """No thread pools, which the small calls would never use, and nothing preloaded."""
-    vendors = (catalog.vendor(), *(catalog.vendor(backend.vendor) for backend in backends))
-    return {name: "1" for v in vendors for name in v.thread_variables} | {"LD_PRELOAD": ""}
+    return dict.fromkeys(catalog.thread_variables(), "1") | {"LD_PRELOAD": ""}
 
 
 def judge(
     backend: Backend, calls: Sequence[Call], output: str, status: int | None, root: str = ""
 ) -> Backend:
-    """The backend with its proven facts, or failed with the cause. `root` is an emulator's."""
-    answers, loaded, printed = decode(output)
+    """The backend proven, failed or undetermined, with the cause. `root` is an emulator's."""
+    loaded, answers, cut_short, printed = decode(calls, output)
+    evidence = tuple(line.strip()[:300] for line in dict.fromkeys(printed.splitlines()))[-4:]
+    unanswered = calls[len(answers) :]
+    trouble = trouble_in(status, printed, foreign=True) if unanswered or not loaded else None
+    if cut_short and not trouble:
+        trouble = Trouble("gave an answer that was cut short", "try again")
+    if trouble:
+        where = f"in {unanswered[0].symbol}" if loaded else "while loading it"
+        message = f"its probe {trouble.cause}, {where}"
+        return backend.undetermined(
+            MachineFailed(message, fix=trouble.fix, evidence=evidence).finding
+        )
     try:
         if not loaded:
             raise _Disproved("load-failed", _while_loading(status, printed))
@@ -52,7 +58,7 @@ def judge(
         for call, answer in answered:
             if not call.query:
                 _check(backend, call, answer, root)
-        if len(answers) < len(calls) and not (call := calls[len(answers)]).query:
+        if unanswered and not (call := unanswered[0]).query:
             raise _Disproved("call-failed", f"it {describe_ending(status)} in {call.symbol}")
         results = [(call, answer) for call, answer in answered if answer]
         by_purpose: dict[str, tuple[Call, Answer]] = {
@@ -60,9 +66,8 @@ def judge(
         }
         backend = _returns(_width(backend, results), by_purpose)
     except _Disproved as failure:
-        evidence = tuple(line.strip()[:300] for line in dict.fromkeys(printed.splitlines()))[-4:]
         return backend.noting(
-            Finding(failure.code, "error", failure.message, _fix(backend, status), evidence)
+            Finding(failure.code, "error", failure.message, _fix(backend), evidence)
         )
     tested = [call for call, _ in results if call.is_right]
     if not tested:
@@ -79,13 +84,11 @@ def _while_loading(status: int | None, printed: str) -> str:
     return f"it {describe_ending(status)} while it was being loaded"
 
 
-def _fix(backend: Backend, status: int | None) -> str:
+def _fix(backend: Backend) -> str:
     settings = {setting.name: setting for setting in catalog.vendor(backend.vendor).settings}
     suspects = [v for v in backend.environment if v.value or not v.default]
     if suspects and (setting := settings.get(suspects[0].name)):
         return f"check {setting.name}: {setting.advice}"
-    if status is None:
-        return f"reinstall it, or allow more seconds with {_TIME_LIMIT}"
     return "reinstall it with its dependencies, or choose another backend"
 
 
@@ -119,12 +122,30 @@ def _width(backend: Backend, results: Sequence[tuple[Call, Answer]]) -> Backend:
             detail = f"{call.symbol} writes {32 if narrow else 64} bits of info"
         else:
             continue
-        witnesses.setdefault("lp64" if narrow else "ilp64", detail)
+        in_one_file = answer.owner == results[0][1].owner and (
+            backend.linkage == "shared" or len(backend.libraries) == 1
+        )
+        if narrow and "ilp64" in witnesses and in_one_file and call.routine.startswith("cblas_"):
+            backend = _without_narrow_cblas(backend, detail)
+        else:
+            witnesses.setdefault("lp64" if narrow else "ilp64", detail)
     if len(witnesses) > 1:
         raise _Disproved("mixed-widths", "its parts disagree: " + ", but ".join(witnesses.values()))
     for interface, detail in witnesses.items():
         backend = backend.knowing("proven", detail, interface=interface)
     return backend
+
+
+def _without_narrow_cblas(backend: Backend, detail: str) -> Backend:
+    """Some ILP64 builds keep `int` in CBLAS. Nothing that we generate may offer that as ILP64."""
+    backend = replace(
+        backend.knowing("proven", detail, cblas_interface="lp64"),
+        apis=tuple(api for api in backend.apis if api != "cblas"),
+        routines=backend.routines - catalog.routines_of("cblas"),
+    )
+    message = "its CBLAS takes 32-bit integers, unlike the rest, and is not offered"
+    fix = "for CBLAS, choose its LP64 build"
+    return backend.noting(Finding("cblas-narrow", "note", message, fix, (detail,)))
 
 
 def _returns(backend: Backend, by_purpose: Mapping[str, tuple[Call, Answer]]) -> Backend:

@@ -30,22 +30,30 @@ def identify(
         found = (name for name in binary.needed if vendor.needs and re.search(vendor.needs, name))
         return next((f"needs {name}" for name in found), None)
 
-    def holds(vendor: catalog.Vendor) -> str | None:
-        if binary.members:  # an archive hides none of its symbols, and may be huge
+    def holds(vendor: catalog.Vendor, near: str | None = None) -> str | None:
+        if binary.members and not near:  # an archive hides none of its symbols, and may be huge
             return None
-        found = (text for text in vendor.strings if search_constants(binary, text))
+        found = (text for text in vendor.strings if search_constants(binary, text, near=near))
         return next((f'holds the text "{text}"' for text in found), None)
+
+    def placed(vendor: catalog.Vendor) -> str | None:
+        known = vendor.paths and re.search(vendor.paths, str(binary.path))
+        return "has such a name and place" if known else None
 
     def named(vendor: catalog.Vendor) -> str | None:
         matches = whole and catalog.is_vendor_file(binary.path.name, vendor.id)
         known = matches and vendor is not catalog.vendor()
         return "has such a name, and no other vendor's marks" if known else None
 
-    for sign in (defines, imports, needs, holds, named):
+    for sign in (placed, defines, imports, needs, holds, named):
         for vendor in catalog.vendors().values():
-            if detail := sign(vendor):
-                basis: Basis = "guessed" if sign is named else "read"
-                return vendor, Evidence(basis, f"{binary.path.name} {detail}")
+            if not (detail := sign(vendor)):
+                continue
+            for derived in (v for v in catalog.vendors().values() if v.built_on == vendor.id):
+                if mark := holds(derived, near=vendor.defines[0]):
+                    return derived, Evidence("read", f"{binary.path.name} {mark}")
+            basis: Basis = "guessed" if sign in (placed, named) else "read"
+            return vendor, Evidence(basis, f"{binary.path.name} {detail}")
     return catalog.vendor(), Evidence("read", f"{binary.path.name} has no known vendor's marks")
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog, document
-from blasprobe.binary import try_read
-from blasprobe.errors import BadInput
+from blasprobe.binary import configured_folders, try_read
+from blasprobe.errors import BadInput, refuse_shortage
 from blasprobe.model import Finding, Scope
 from blasprobe.process import ENVIRONMENT_VARIABLE
 from blasprobe.toolchain import Toolchain, python_behind
@@ -59,6 +59,9 @@ def _distinct(found: Iterable[Location]) -> Iterator[Location]:
     for location in found:
         try:
             status = os.stat(location.folder)
+        except PermissionError:
+            yield location  # the scan says so
+            continue
         except OSError:
             continue
         if (status.st_dev, status.st_ino) not in seen and not _has_facade(location.folder):
@@ -125,7 +128,7 @@ def _searched_by_builds(toolchain: Toolchain) -> Iterator[Location]:
             yield from (Location(folder, origin, tier) for folder in folders)
 
     yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
-    for variable in ("LD_LIBRARY_PATH", "LIBRARY_PATH"):
+    for variable in ("CMAKE_LIBRARY_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH"):
         yield from (Location(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
     sysroot = toolchain.target.sysroot
     if not sysroot:
@@ -138,7 +141,7 @@ def _searched_by_builds(toolchain: Toolchain) -> Iterator[Location]:
             yield from under(newest_first, f"{vendor.title}'s usual place", Tier.INSTALLED)
     cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
     yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
-    yield from (Location(folder, "ld.so.conf", Tier.INSTALLED) for folder in _loader_folders(root))
+    yield from (Location(f, "ld.so.conf", Tier.INSTALLED) for f in configured_folders(root))
 
 
 def _listed(variable: str) -> list[str]:
@@ -149,10 +152,14 @@ def _variable_prefixes(variable: str, findings: list[Finding]) -> Iterator[Path]
     value = os.environ.get(variable, "")
     for text in [value] if os.path.exists(value) else _listed(variable):
         path = absolute(text if os.path.exists(text) else text.strip())
-        if not os.path.exists(path):
-            message = f"{variable} names {path}, which does not exist"
+        try:
+            path.stat()
+        except OSError as error:
+            state = "cannot be read" if isinstance(error, PermissionError) else "does not exist"
+            message = f"{variable} names {path}, which {state}"
             findings.append(Finding("variable-wrong", "warning", message, f"correct {variable}"))
-        elif path.parent.name == "cmake":  # CMake's NAME_DIR is PREFIX/lib/cmake/NAME
+            continue
+        if path.parent.name == "cmake":  # CMake's NAME_DIR is PREFIX/lib/cmake/NAME
             yield path.parent.parent
         else:
             yield path if os.path.isdir(path) else path.parent
@@ -166,7 +173,8 @@ def _subfolders(folder: Path, pattern: str = "*") -> list[Path]:
     try:
         with os.scandir(folder) as entries:
             names = [entry.name for entry in entries if _is_folder(entry)]
-    except OSError:
+    except OSError as error:
+        refuse_shortage(error, f"list {folder}")
         return []
     return [folder / name for name in sorted(names) if fnmatch.fnmatch(name.lower(), pattern)]
 
@@ -201,15 +209,6 @@ def _wheel_folders(prefix: Path) -> Iterator[Path]:
                     elif "." not in package.name:
                         inside = (package / name for name in ("lib", ".libs", ".dylibs"))
                         yield from filter(os.path.isdir, inside)
-
-
-def _loader_folders(root: Path) -> Iterator[Path]:
-    for file in sorted(root.glob("etc/ld.so.conf.d/*.conf")):
-        try:
-            lines = file.read_text(errors="replace").splitlines()
-        except OSError:
-            continue
-        yield from (root / line.strip().lstrip("/") for line in lines if line.startswith("/"))
 
 
 def _python_prefixes(toolchain: Toolchain) -> list[Path]:

@@ -13,11 +13,11 @@ from blasprobe import catalog
 from blasprobe.binary import Binary, link_inputs, mentions, read_binary
 from blasprobe.detect.search.identify import identify
 from blasprobe.detect.search.locations import Location, Tier, absolute
-from blasprobe.errors import BadInput
+from blasprobe.errors import BadInput, refuse_shortage
 from blasprobe.model import Api, Evidence, Finding, Linkage, Mangling
 
 LIBRARY_FILE = re.compile(r"\.(so(\.\d[\w.]*)?|a|dll|lib|dylib)$", re.IGNORECASE)
-_TELLING = (b"gemm", b"gesv")
+_TELLING = (b"gemm", b"gesv", b"DGEMM", b"DGESV")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,19 @@ def promising() -> re.Pattern[str]:
 
 def scan(
     locations: Iterable[Location], sysroot: Path | None
-) -> tuple[list[Component], list[Finding]]:
+) -> tuple[list[Component], dict[Path, Finding]]:
+    """The components, and a warning for each file or folder that may hold one but is unreadable."""
     names: dict[Binary, list[tuple[Path, Location]]] = {}
-    findings: dict[str, Finding] = {}
+    unread: dict[str, tuple[Path, Finding]] = {}
     for location in locations:
+        if not os.access(location.folder, os.R_OK | os.X_OK) and _is_promising(location):
+            message = f"cannot search {location.folder}: Permission denied"
+            finding = Finding("file-unreadable", "warning", message, "check its permissions")
+            unread[str(location.folder)] = location.folder, finding
+            continue
         for name in library_names(location.folder):
             suspected = promising().search(name)
-            if not (suspected or location.thorough):
+            if _is_plugin(name) if suspected else not location.thorough:
                 continue
             path = location.folder / name
             if sysroot and _escapes(path, sysroot):
@@ -74,21 +80,37 @@ def scan(
             except BadInput as error:
                 if suspected:
                     finding = replace(error.finding, severity="warning")
-                    findings.setdefault(os.path.realpath(path), finding)
+                    unread.setdefault(os.path.realpath(path), (path, finding))
     components = [
         component
         for binary, found in names.items()
-        if binary.kind not in ("executable", "object")
+        if binary.kind not in ("executable", "object") and not _is_ours(binary)
         for component in components_of(binary, [path for path, _ in found], found[0][1])
         if component.apis or promising().search(component.path.name)
     ]
-    return components, list(findings.values())
+    return components, dict(unread.values())
+
+
+def _is_promising(location: Location) -> bool:
+    name = location.folder.name
+    pointed_at = location.tier < Tier.INSTALLED and (location.thorough or name.startswith("lib"))
+    return pointed_at or bool(promising().search(name))
+
+
+def _is_plugin(name: str) -> bool:
+    return any(v.plugins and re.search(v.plugins, name) for v in catalog.vendors().values())
+
+
+def _is_ours(binary: Binary) -> bool:
+    """A forwarder, an archive of adapters or an AD runtime only stands for some backend."""
+    return binary.path.name.startswith("libblasprobe_")
 
 
 def library_names(folder: Path) -> list[str]:
     try:
         return sorted(filter(LIBRARY_FILE.search, os.listdir(folder)))
-    except OSError:
+    except OSError as error:
+        refuse_shortage(error, f"list {folder}")
         return []
 
 

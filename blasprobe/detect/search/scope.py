@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ class Found(NamedTuple):
     locations: Sequence[Location] = ()
     findings: Sequence[Finding] = ()
     given: dict[Path, Binary] | None = None  # the files of --lib, with or without routines
+    unread: Mapping[Path, Finding] = {}  # files that are named like a BLAS
 
 
 def find_components(scope: Scope, toolchain: Toolchain) -> Found:
@@ -29,13 +31,24 @@ def find_components(scope: Scope, toolchain: Toolchain) -> Found:
         return Found(scanning.given_components(given), given=given)
     findings: list[Finding] = []
     scanned, listed = itertools.tee(locations_in(scope, toolchain, findings))
-    components, damaged = scanning.scan(scanned, sysroot)
+    components, unread = scanning.scan(scanned, sysroot)
     locations = list(listed)
-    return Found(components, locations, [*findings, *damaged, *_fruitless(locations, components)])
+    findings += (_with_origin(finding, path, locations) for path, finding in unread.items())
+    troubled = {location.origin for location in locations if _holds(location, unread)}
+    findings += _fruitless(locations, troubled | {c.location.origin for c in components})
+    return Found(components, locations, findings, unread=unread)
 
 
-def _fruitless(locations: Sequence[Location], components: Sequence[Component]) -> Iterator[Finding]:
-    seen = {component.location.origin for component in components}
+def _holds(location: Location, paths: Iterable[Path]) -> bool:
+    return any(location.folder in (path, path.parent) for path in paths)
+
+
+def _with_origin(finding: Finding, path: Path, locations: Sequence[Location]) -> Finding:
+    origin = next(location.origin for location in locations if _holds(location, [path]))
+    return replace(finding, evidence=(f"found through {origin}, and passed over",))
+
+
+def _fruitless(locations: Sequence[Location], seen: set[str]) -> Iterator[Finding]:
     for location in locations:
         if location.vendor_variable and (variable := location.origin) not in seen:
             seen.add(variable)

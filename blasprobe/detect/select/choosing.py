@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from blasprobe.detect import link, search
-from blasprobe.detect.select import no_match, saved
+from blasprobe.detect.select import fallback, no_match, saved
 from blasprobe.detect.select.criteria import matches, normalised
 from blasprobe.detect.select.discovery import Discovery, discover_installed, prove
 from blasprobe.detect.select.ranking import ranked
@@ -50,7 +50,9 @@ def matching(found: Discovery, criteria: Criteria) -> list[Backend]:
     if found.scope.saved and listed and not listed[0].usable:
         raise no_match.disproved(listed[0])  # the next one in the file is not what was meant
     if usable := [backend for backend in listed if backend.usable]:
+        fallback.refuse_undetermined(fallback.contenders(found, listed, usable[0]))
         return usable
+    fallback.refuse_undetermined(listed)
     raise no_match.nothing_suitable(found, normalised(criteria))
 
 
@@ -82,6 +84,8 @@ def choose(
         proven.add(backend.id)
         others = [backend if other is candidate else other for other in found.backends]
         found = replace(found, backends=tuple(ranked(others, found.cores)))
+    for warning in fallback.passed_over(found, shortlist(found, criteria), candidate, criteria):
+        candidate = candidate.noting(warning)
     return _certain(candidate, criteria)
 
 

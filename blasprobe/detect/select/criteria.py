@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -76,6 +77,8 @@ def unmet(backend: Backend, criteria: Criteria) -> Iterator[str]:
         value, asked = getattr(backend, fact), getattr(criteria, fact)
         if value and asked and value != asked:
             yield f"is {value}, not {asked}"
+    if criteria.file and not any(re.search(criteria.file, p.name) for p in backend.libraries):
+        yield f"is {backend.libraries[-1].name}, not the build that was asked for"
     for item in lacking(backend, criteria):
         yield f"has no {item.upper() if item in APIS else item}"
     if criteria.position_independent and backend.position_independent is False:
@@ -89,7 +92,15 @@ def blas_named(criteria: Criteria) -> str | None:
 
 def wants_lapack(criteria: Criteria) -> bool:
     names_pair = criteria.id != blas_named(criteria)
-    return names_pair or any("lapack" in (w, catalog.api_of(w)) for w in criteria.require)
+    return names_pair or wants_lapacke(criteria) or _requires(criteria, "lapack")
+
+
+def wants_lapacke(criteria: Criteria) -> bool:
+    return (criteria.id or "").endswith("+lapacke") or _requires(criteria, "lapacke")
+
+
+def _requires(criteria: Criteria, api: str) -> bool:
+    return any(api in (word, catalog.api_of(word)) for word in criteria.require)
 
 
 def is_named(backend: Backend, criteria: Criteria) -> bool:

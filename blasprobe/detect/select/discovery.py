@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from blasprobe import catalog
 from blasprobe.detect import link, probe, search
 from blasprobe.detect.select import ranking
-from blasprobe.detect.select.criteria import blas_named, wants_lapack
-from blasprobe.model import Backend, Criteria, Scope, Target
+from blasprobe.detect.select.criteria import blas_named, unmet, wants_lapack, wants_lapacke
+from blasprobe.model import Api, Backend, Criteria, Scope, Target
 from blasprobe.toolchain import Toolchain
 
 
@@ -31,24 +31,28 @@ def discover_installed(
     in_play = _worth_running(candidates, criteria) if quick else candidates
     candidates = _probed(candidates, in_play, toolchain)
     if wants_lapack(criteria):
-        pairs = [
-            pair
-            for blas in candidates
-            if blas.backend.usable and "lapack" not in blas.backend.apis
-            if _may_be_meant(blas, criteria)
-            if (
-                pair := link.pair_with_lapack(
-                    blas, candidates, searched.components, toolchain.machine
-                )
-            )
-        ]
-        proven = link_and_probe([pair.backend for pair in pairs], toolchain)
-        candidates += (
-            p._replace(backend=backend) for p, backend in zip(pairs, proven, strict=True)
-        )
+        candidates += _pairs(candidates, searched, criteria, toolchain)
     cores = {candidate.backend.id: candidate.core for candidate in candidates}
     backends = [with_cmake_vendors(link.with_headers(c.backend)) for c in candidates]
     return Discovery(tuple(ranking.ranked(backends, cores)), cores, searched, scope, toolchain)
+
+
+def _pairs(
+    candidates: Sequence[link.Candidate],
+    searched: search.Found,
+    criteria: Criteria,
+    toolchain: Toolchain,
+) -> list[link.Candidate]:
+    """Backends that lack a required LAPACK or LAPACKE, completed with portable ones."""
+    apis: list[Api] = ["lapack", "lapacke"] if wants_lapacke(criteria) else ["lapack"]
+    pairs = [
+        pair
+        for blas in candidates
+        if blas.backend.status not in ("foreign", "failed") and _may_be_meant(blas, criteria)
+        if (pair := link.paired(blas, apis, candidates, searched.components, toolchain.machine))
+    ]
+    proven = link_and_probe([pair.backend for pair in pairs], toolchain)
+    return [pair._replace(backend=backend) for pair, backend in zip(pairs, proven, strict=True)]
 
 
 def link_and_probe(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
@@ -73,7 +77,7 @@ def with_cmake_vendors(backend: Backend) -> Backend:
     names = (
         name
         for name, facts in catalog.vendor(backend.vendor).cmake.items()
-        if all(getattr(backend, fact) in (value, None) for fact, value in facts.items())
+        if not any(unmet(backend, replace(Criteria(), **facts)))
     )
     return replace(backend, cmake_vendors=tuple(names))
 

@@ -12,14 +12,19 @@ from blasprobe.detect.probe import EXECUTABLES_ONLY
 from blasprobe.detect.search import Location, find_components
 from blasprobe.detect.select.criteria import is_named, lacking, unmet
 from blasprobe.detect.select.discovery import Discovery
-from blasprobe.errors import Unsuitable
-from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Criteria, Scope
+from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable
+from blasprobe.model import APIS, FOREIGN_SYSTEMS, Backend, Criteria, Finding, Scope
 from blasprobe.wording import did_you_mean, listed
 
 _MOST_SHOWN = 8
 
 
-def disproved(backend: Backend) -> Unsuitable:
+def cause_of(backend: Backend) -> Finding:
+    return next(finding for finding in backend.findings if finding.severity == "error")
+
+
+def disproved(backend: Backend) -> BlasprobeError:
+    """Why an unusable backend cannot be chosen."""
     if backend.status == "foreign":
         on_linux = backend.format == "elf"
         return Unsuitable(
@@ -29,9 +34,13 @@ def disproved(backend: Backend) -> Unsuitable:
             if on_linux
             else "use it from that system; here it can only be inspected",
         )
-    cause = next(finding for finding in backend.findings if finding.severity == "error")
+    cause = cause_of(backend)
     warnings = [f.message for f in backend.findings if f.code == "dependency-missing"]
     evidence = dict.fromkeys([*warnings, *cause.evidence, f"file: {backend.libraries[0]}"])
+    if backend.status == "undetermined":
+        message = f"it could not be found out whether {backend.id} works: {cause.message}"
+        fix = f"{cause.fix}; or choose another with --backend"
+        return MachineFailed(message, evidence=evidence, fix=fix)
     message = f"{backend.id} is refused: {cause.message}"
     return Unsuitable(cause.code, message, evidence=evidence, fix=cause.fix)
 
@@ -46,7 +55,7 @@ def executables_only(backend: Backend) -> Unsuitable:
     return Unsuitable(cause.code, cause.message, fix=cause.fix, evidence=cause.evidence)
 
 
-def nothing_suitable(found: Discovery, criteria: Criteria) -> Unsuitable:
+def nothing_suitable(found: Discovery, criteria: Criteria) -> BlasprobeError:
     scope = found.scope
     if not found.backends:
         return _nothing_found(found, criteria)
@@ -132,8 +141,9 @@ def distance(backend: Backend, criteria: Criteria) -> tuple[bool, int, bool]:
 
 
 def _unusable(backend: Backend) -> str:
-    errors = (finding.message for finding in backend.findings if finding.severity == "error")
-    return _foreign(backend) if backend.status == "foreign" else f"failed: {next(errors)}"
+    if backend.status == "foreign":
+        return _foreign(backend)
+    return f"failed: {cause_of(backend).message}"
 
 
 def _described(criteria: Criteria) -> str:

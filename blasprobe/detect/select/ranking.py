@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from blasprobe import catalog
 from blasprobe.detect.search import Component
-from blasprobe.model import Backend
+from blasprobe.model import Backend, Interface, Threading
 
-_WIDTHS = ("lp64", None, "ilp64")
-_THREADINGS = ("pthreads", "openmp", "tbb", None, "sequential")
+_WIDTHS: tuple[Interface | None, ...] = ("lp64", None, "ilp64")
+_THREADINGS: tuple[Threading | None, ...] = ("pthreads", "openmp", "tbb", None, "sequential")
 
 
 def _has_vendor_name(backend: Backend) -> bool:
@@ -28,6 +29,7 @@ _PREFERENCES: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
     ("has LAPACK", lambda b, _: "lapack" not in b.apis),
     ("has the usual 32-bit integers", lambda b, _: _WIDTHS.index(b.interface)),
     ("was found through {origin}", lambda _, core: core.location.tier),
+    ("is meant for linking", lambda _, core: core.path.parent.name.endswith(".libs")),
     ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
     ("has a LAPACK of its own", lambda b, _: b.blas_id is not None),
     ("is a shared library", lambda b, _: b.linkage != "shared"),
@@ -45,6 +47,17 @@ def _sort_key(backend: Backend, core: Component) -> tuple[int, ...]:
 def ranked(backends: Sequence[Backend], cores: dict[str, Component]) -> list[Backend]:
     """Best first. Saved backends have no cores, and keep their order."""
     return sorted(backends, key=lambda b: _sort_key(b, cores[b.id]) if cores else ())
+
+
+def could_beat(unusable: Backend, other: Backend, cores: dict[str, Component]) -> bool:
+    """Had it worked, with each fact that is still unknown at its best."""
+    at_best = replace(
+        unusable,
+        status="proven",
+        interface=unusable.interface or _WIDTHS[0],
+        threading=unusable.threading or _THREADINGS[0],
+    )
+    return _sort_key(at_best, cores[unusable.id]) <= _sort_key(other, cores[other.id])
 
 
 def why_first(backends: Sequence[Backend], cores: dict[str, Component]) -> str:

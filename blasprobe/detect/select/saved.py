@@ -25,6 +25,7 @@ _FACTS = (
     "complex_return",
     "float_return",
     "threading",
+    "forwards_to",
 )
 
 
@@ -95,6 +96,11 @@ def held_to(saved: Backend, now: Backend) -> Backend:
 def drift(saved: Backend, now: Backend) -> list[Difference]:
     """Facts that were unknown when it was saved, or cannot be known now, do not count."""
     pairs = {fact: tuple(getattr(b, fact) for b in (saved, now)) for fact in _FACTS}
+    if saved.from_first_release:
+        if saved.vendor in (catalog.vendor().id, catalog.vendor(now.vendor).built_on):
+            del pairs["vendor"]
+        if _is_shortened(saved.version or "", now.version or ""):
+            del pairs["version"]
     pairs["spelling"] = tuple(catalog.mangle("dgemm", b.spelling) for b in (saved, now))
     pairs["apis"] = tuple(", ".join(b.apis) or "none" for b in (saved, now))
     pairs["libraries"] = tuple(", ".join(map(str, b.libraries)) for b in (saved, now))
@@ -113,3 +119,9 @@ def drift(saved: Backend, now: Backend) -> list[Difference]:
     if lost := sorted(saved.routines - now.routines):
         differences.append(Difference("routines", f"with {listed(lost)}", "without them"))
     return differences
+
+
+def _is_shortened(saved: str, now: str) -> bool:
+    """As 25.7 is of 25.07.1."""
+    short, whole = ([part.lstrip("0") for part in text.split(".")] for text in (saved, now))
+    return len(short) == 2 and whole[:2] == short

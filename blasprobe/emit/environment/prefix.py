@@ -13,7 +13,7 @@ from blasprobe.emit.environment import includes, link_names, packages
 from blasprobe.emit.environment.activation import entry_scripts
 from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Rival
-from blasprobe.output import is_generated, present, write_files
+from blasprobe.output import is_generated, present, recover, write_files
 from blasprobe.paths import refuse_unsafe
 from blasprobe.toolchain import Toolchain
 
@@ -42,6 +42,7 @@ def write_environment(
     files |= packages.pkgconfig_packages(backend, folder) | libraries | described
     programs = [link_names.LINKER, *libraries]
     links = link_names.links(backend, refusals)
+    recover(folder)
     varying = [name for name in present(folder, *_VARYING) if not _is_users_link(folder / name)]
     write_files(folder, files, programs, varying, links)
 

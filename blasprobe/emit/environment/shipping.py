@@ -7,7 +7,6 @@ import re
 import shutil
 import stat
 import sysconfig
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +15,10 @@ from blasprobe import process
 from blasprobe.binary import try_read
 from blasprobe.caching import digest
 from blasprobe.emit.bundle import ACTIVATE
-from blasprobe.errors import BadInput, ToolFailed, Unsuitable
+from blasprobe.errors import BadInput, MachineFailed, ToolFailed, Unsuitable
 from blasprobe.output import is_generated, unwritable
+from blasprobe.scratch import scratch_folder
+from blasprobe.trouble import trouble_in
 
 SHIPPED_HOME = Path("lib/blasprobe")
 # How a file of each kind names its own folder.
@@ -35,7 +36,7 @@ def ship(tree: Path, environment: Path, destination: Path) -> Shipped:
     _refuse_unfit(tree, environment, destination)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".blasprobe-", dir=destination.parent) as scratch:
+        with scratch_folder(destination.parent) as scratch:
             copy = Path(shutil.copytree(tree, Path(scratch, "tree"), symlinks=True))
             shipped = _untie(copy, environment)
             if not shipped.changed:
@@ -47,11 +48,13 @@ def ship(tree: Path, environment: Path, destination: Path) -> Shipped:
             copy.replace(destination)
     except shutil.Error as error:
         source, _, cause = error.args[0][0]
+        if trouble := trouble_in(1, cause):
+            raise MachineFailed(f"copying {source} {trouble.cause}", fix=trouble.fix) from error
         raise BadInput(
             "file-unreadable",
             f"cannot copy {source}",
             evidence=[cause],
-            fix="check it and the space left",
+            fix="check its permissions",
         ) from error
     except OSError as error:
         raise unwritable(destination, error) from error
