@@ -9,13 +9,14 @@ import shlex
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 from blasprobe.errors import MachineFailed, ToolFailed, refuse_shortage
-from blasprobe.trouble import describe_ending, trouble_in
+from blasprobe.trouble import describe_ending, memory_limit, trouble_in
 
 ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"  # names the active environment from gen-env
 _LINES_SHOWN = 20
@@ -114,7 +115,7 @@ def attempt(
 ) -> Outcome:
     """Run a program to its end, with `env` added to the environment; twice if its time runs out.
 
-    With `on_line`, each line of output goes there as it comes, stderr is merged into stdout,
+    With `on_line`, lines of output go there while it runs, stderr is merged into stdout,
     and `stdin` is not used. Nothing that the program started outlives the call.
     """
     words = tuple(map(str, command))
@@ -177,40 +178,39 @@ def _finish(
     stdin: str,
     on_line: Callable[[str], None] | None,
 ) -> tuple[int | None, str, str]:
-    expired = threading.Event()
-
-    def end() -> None:
-        _signal_group(group, signal.SIGTERM)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(_GRACE)
-        _signal_group(group, signal.SIGKILL)
-
-    def expire() -> None:
-        expired.set()
-        end()
-
-    timers = [threading.Timer(timeout, expire)]
-    if _idle_jobs and threading.current_thread() is threading.main_thread():
-        timers.append(threading.Timer(_LONG_WAIT, _use_the_wait, [child]))
+    idler = threading.Timer(_LONG_WAIT, _use_the_wait, [child])
     with child:
         try:
-            for timer in timers:
-                timer.start()
-            stdout, stderr = _stream(child, on_line) if on_line else child.communicate(stdin)
+            is_main = threading.current_thread() is threading.main_thread()
+            if _idle_jobs and is_main and not memory_limit():
+                idler.start()
+            if on_line:
+                stdout, stderr = _stream(child, on_line, timeout), ""
+            else:
+                stdout, stderr = child.communicate(stdin, timeout)
+            return child.returncode, stdout, stderr
+        except subprocess.TimeoutExpired as expired:
+            return None, os.fsdecode(expired.stdout or b""), os.fsdecode(expired.stderr or b"")
         finally:
-            for timer in timers:
-                timer.cancel()
-            end()
-    return None if expired.is_set() else child.returncode, stdout, stderr
+            idler.cancel()
+            _signal_group(group, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE)
+            _signal_group(group, signal.SIGKILL)
 
 
-def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None]) -> tuple[str, str]:
-    lines = []
-    for line in child.stdout or ():
-        lines.append(line)
-        on_line(line.rstrip("\n"))
-    child.wait()
-    return "".join(lines), ""
+def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None], timeout: float) -> str:
+    deadline, told = time.monotonic() + timeout, 0
+    while True:
+        try:
+            return child.communicate(timeout=_LONG_WAIT * 5)[0]
+        except subprocess.TimeoutExpired as so_far:
+            if time.monotonic() > deadline:
+                raise
+            lines = os.fsdecode(so_far.stdout or b"").split("\n")[:-1]
+        for line in lines[told:]:
+            on_line(line)
+        told = len(lines)
 
 
 def _cannot_run(name: str, error: OSError) -> ToolFailed:

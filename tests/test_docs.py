@@ -123,7 +123,9 @@ def test_every_finding_code_is_documented():
 
 
 def test_every_vendor_is_in_the_table():
-    rows = re.findall(r"^\| `(\w+)` \| (?:Run|Only)", (ROOT / "docs/backends.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (?:Run|Partly|Only)", (ROOT / "docs/backends.md").read_text(), re.M
+    )
     assert sorted(rows) == sorted(catalog.vendors())
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from blasprobe import __version__, output, process
+from blasprobe import __version__, catalog, output, process
 from blasprobe.ad_runtime import generate, manifest
 from blasprobe.ad_runtime.enzyme import enzyme_files
 from blasprobe.ad_runtime.manifest import Manifest
@@ -214,6 +214,7 @@ def _self_check(backend: Backend, toolchain: Toolchain, binary: Path) -> dict[st
         [*toolchain.runner, binary / "plugin_host", binary / "libself_check.so"],
         timeout=120,
         cwd=binary,
+        env=dict.fromkeys(catalog.thread_variables(), "1"),  # their buffers may not fit a limit
     )
     rows = [line.split("\t", 2) for line in outcome.stdout.splitlines()]
     if outcome.status != 0:

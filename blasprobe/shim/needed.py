@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from concurrent.futures import ThreadPoolExecutor
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, functions_in, read_binary, try_read
@@ -12,6 +11,7 @@ from blasprobe.model import Backend
 from blasprobe.output import MARK
 from blasprobe.shim.routes import files_of
 from blasprobe.shim.startup import startup_source
+from blasprobe.threads import thread_pool
 from blasprobe.toolchain import Toolchain
 
 STAND_INS = "libblasprobe_path_*.so"
@@ -43,7 +43,7 @@ def stand_ins_beside_rpath(backend: Backend, toolchain: Toolchain) -> dict[str, 
 
 
 def _built(jobs: list[tuple[str, str | None]], toolchain: Toolchain) -> dict[str, bytes]:
-    with ThreadPoolExecutor() as pool:
+    with thread_pool() as pool:
         built = pool.map(lambda job: _stand_in(job[0], job[1], toolchain), jobs)
         return {STAND_INS.replace("*", str(at)): library for at, library in enumerate(built)}
 

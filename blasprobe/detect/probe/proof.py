@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from blasprobe.detect.link import with_headers
@@ -12,6 +11,7 @@ from blasprobe.detect.probe.loading import prove_by_loading
 from blasprobe.detect.probe.trial import prove_by_linking
 from blasprobe.model import Backend, Finding
 from blasprobe.paths import refuse_unsafe
+from blasprobe.threads import thread_pool
 from blasprobe.toolchain import Toolchain
 
 
@@ -26,7 +26,7 @@ def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Back
     if toolchain.runner == ():
         ran = prove_by_loading(runnable)
     elif toolchain.runner:
-        with ThreadPoolExecutor(4) as pool:
+        with thread_pool(4) as pool:
             ran = list(pool.map(lambda backend: prove_by_linking(backend, toolchain), runnable))
     return list({backend.id: backend for backend in (*backends, *ran)}.values())
 
@@ -39,7 +39,7 @@ def prove_link_line(backend: Backend, toolchain: Toolchain, for_library: bool) -
         return backend.noting(Finding("link-untried", "note", message, "install one, or use --cc"))
     toolchain.require_compiler()
     expected = backend
-    with ThreadPoolExecutor(1) as pool:
+    with thread_pool(1) as pool:
         headed = pool.submit(with_headers, expected, toolchain)
         # Any project may link a shared backend into a plug-in, and trying that costs little.
         backend = prove_by_linking(backend, toolchain, for_library or backend.linkage == "shared")

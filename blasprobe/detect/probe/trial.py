@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from blasprobe.detect.probe.verdict import judge, quiet_environment, time_limit
 from blasprobe.errors import ToolFailed
 from blasprobe.model import Backend, Finding
 from blasprobe.scratch import scratch_folder
+from blasprobe.threads import thread_pool
 from blasprobe.toolchain import PLUGIN_HOST, Toolchain
 from blasprobe.wording import listed
 
@@ -37,7 +37,7 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, for_library: bool =
     bare = replace(backend, findings=tuple(f for f in backend.findings if f.code != UNRESOLVED))
     hidden: set[str] = set()
     with scratch_folder() as scratch:
-        with ThreadPoolExecutor(2) as pool:  # these compile while the archives are read
+        with thread_pool(2) as pool:  # these compile while the archives are read
             compiling = pool.submit(_Trial, backend, toolchain, scratch)
             if for_library:
                 host = [*toolchain.cc, "-w", "-o", f"{scratch}/host", str(PLUGIN_HOST), "-ldl"]
@@ -105,7 +105,7 @@ class _Trial:
 
     def attempt(self, backend: Backend, for_library: bool, *how: str) -> tuple[Backend, str]:
         """The verdict, and what the linker or the program said."""
-        with ThreadPoolExecutor(1) as pool:
+        with thread_pool(1) as pool:
             as_library = pool.submit(self._in_shared_library, backend) if for_library else None
             linked = self._link("trial", *how, *backend.link_flags)
         if linked.status and _NOT_RELOCATABLE.search(linked.stderr):

@@ -10,7 +10,6 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from blasprobe.binary import configured_folders, try_read
 from blasprobe.errors import BadInput, refuse_shortage
 from blasprobe.model import Finding, Scope
 from blasprobe.process import ENVIRONMENT_VARIABLE
+from blasprobe.threads import thread_pool
 from blasprobe.toolchain import Toolchain, python_behind
 
 
@@ -102,7 +102,7 @@ def _named(prefix: Path, origin: str) -> Iterator[Location]:
 
 def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
     # Asking a version manager's shim takes a while, so the other folders are read meanwhile.
-    pool = ThreadPoolExecutor(1)
+    pool = thread_pool(1)
     python_prefixes = pool.submit(_python_prefixes, toolchain)
     pool.shutdown(wait=False)
     pointers = (name for vendor in catalog.vendors().values() for name in vendor.variables)

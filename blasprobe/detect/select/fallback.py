@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from blasprobe import catalog
 from blasprobe.detect.search import Tier
 from blasprobe.detect.select import no_match
 from blasprobe.detect.select.discovery import Discovery
@@ -50,6 +51,8 @@ def _refuse_other_width(found: Discovery, ahead: Sequence[Backend], chosen: Back
         no_match.disproved(backend).finding
         for backend in ahead[:1]
         if (backend.interface or "lp64") != chosen.interface
+        # A library that forwards has whichever width the user put behind it.
+        if not (backend.libraries == chosen.libraries and catalog.vendor(chosen.vendor).forwards)
     ]
     if chosen.interface == "ilp64":
         causes += (cause for path, cause in found.searched.unread.items() if "64" not in path.name)

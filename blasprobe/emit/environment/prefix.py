@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from blasprobe import catalog, shim
@@ -15,6 +14,7 @@ from blasprobe.errors import BadInput
 from blasprobe.model import Backend, Rival
 from blasprobe.output import is_generated, present, recover, write_files
 from blasprobe.paths import refuse_unsafe
+from blasprobe.threads import thread_pool
 from blasprobe.toolchain import Toolchain
 
 LARGE_TEMPLATES = ("shim/startup.c", "shim/resolver.c", *bundle.HEADER_TEMPLATES)
@@ -27,7 +27,7 @@ def write_environment(
     """`rivals` are the other libraries that a build could find on this machine."""
     refuse_folder(folder)
     bundle.refuse_unsafe_paths(backend)
-    with ThreadPoolExecutor(1) as pool:
+    with thread_pool(1) as pool:
         building = pool.submit(shim.facade_files, backend, folder / "lib", toolchain)
         described, identity = bundle.described(backend, includes.header_files(backend, toolchain))
     libraries = {f"lib/{name}": code for name, code in building.result().items()}
