@@ -39,6 +39,9 @@ inputs:
   strict:
     description: true to fail on warnings too.
     default: "false"
+  deep:
+    description: true to test the backend's numbers, threads and forks too.
+    default: "false"
   junit:
     description: Also write JUnit XML to this file.
   activate:
@@ -103,6 +106,7 @@ runs:
         INPUT_EMULATOR: ${{ inputs.emulator }}
         INPUT_NO_RUN: ${{ inputs.no-run }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_DEEP: ${{ inputs.deep }}
         INPUT_JUNIT: ${{ inputs.junit }}
         INPUT_ACTIVATE: ${{ inputs.activate }}
       run: |
@@ -154,6 +158,7 @@ runs:
         one program "$INPUT_PROGRAM"
         one junit "$INPUT_JUNIT"
         flag strict "$INPUT_STRICT"
+        flag deep "$INPUT_DEEP"
         "$BLASPROBE" check --format github "${options[@]}"
 
         trimmed "$INPUT_ACTIVATE"

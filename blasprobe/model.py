@@ -174,3 +174,6 @@ class Target:
     sysroot: Path | None = None
     emulator: tuple[str, ...] = ()
     run: bool = True
+    self_test: bool = (
+        True  # without it, only the ABI is proven, so that wrong numbers can be studied
+    )

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from blasprobe.errors import MachineFailed, ToolFailed, refuse_shortage
 from blasprobe.trouble import describe_ending, memory_limit, trouble_in
@@ -72,15 +72,16 @@ def _use_the_wait(child: subprocess.Popen[str]) -> None:
             _idle_jobs.pop(0)()
 
 
-def _outside_environment() -> dict[str, str]:
-    """An active one's headers and linker would stand in for those of the backend under test."""
+def _environment_with(added: Mapping[str, str]) -> dict[str, str]:
+    """In English, and outside any environment from gen-env, whose headers and linker would stand
+    in for those of the backend under test."""
     variables = dict(os.environ)
     if prefix := variables.pop(ENVIRONMENT_VARIABLE, None):
         for name in ("CPATH", "COMPILER_PATH", "LIBRARY_PATH"):
             folders = variables.pop(name, "").split(":")
             if kept := ":".join(f for f in folders if Path(f).parent != Path(prefix)):
                 variables[name] = kept
-    return variables
+    return {**variables, "LANGUAGE": "C", **added}
 
 
 def run(
@@ -119,7 +120,7 @@ def attempt(
     and `stdin` is not used. Nothing that the program started outlives the call.
     """
     words = tuple(map(str, command))
-    variables = {**_outside_environment(), "LANGUAGE": "C", **(env or {})}
+    variables = _environment_with(env or {})
     for _ in range(2):
         with _process_group() as group:
             child = _start(
@@ -135,6 +136,29 @@ def attempt(
         if outcome.status is not None:
             break
     return outcome
+
+
+class Running(NamedTuple):
+    input: int  # a descriptor that does not block
+    output: int  # its stdout and stderr
+    group: int
+    wait: Callable[[], int]
+
+
+@contextlib.contextmanager
+def started(command: Sequence[str], env: Mapping[str, str]) -> Iterator[Running]:
+    """A program to talk to. It is killed at the end, with all that it started."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with (
+        _process_group() as group,
+        _start(command, env=_environment_with(env), process_group=group, **pipes) as child,
+    ):
+        try:
+            assert child.stdin and child.stdout
+            os.set_blocking(child.stdin.fileno(), False)
+            yield Running(child.stdin.fileno(), child.stdout.fileno(), group, child.wait)
+        finally:
+            _signal_group(group, signal.SIGKILL)
 
 
 def stop_all() -> None:

@@ -16,7 +16,9 @@ from tests.support.real import debian, prefix
 from tests.support.shell import blasprobe
 
 USUAL = "openblas-pthread"
-COMMANDS = "detect gen-cmake gen-pkgconfig gen-env gen-preload run check bench build inspect ship"
+COMMANDS = (
+    "detect gen-cmake gen-pkgconfig gen-env gen-preload run check test bench build inspect ship"
+)
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +40,7 @@ def words_for(command, scene, out):
         "gen-preload": [*scope, "--lazy", "-o", out / "with-blas"],
         "run": [*scope, "--report", "--", caller],
         "check": scope,
+        "test": [*scope, "--routine", "dgemv"],
         "bench": [*scope, "--interface", "lp64", "--routine", "dgemm", "--size", 9, "--time", 0.02],
         "inspect": [caller],
         "ship": [scene / "tree", "--from", scene / "env", "-o", out],

@@ -70,6 +70,7 @@ def test_recipes(checkout):
     [
         ("ci", "openblas"),
         ("environment", "x = (1, 2), on openblas"),
+        ("testing", "right with concurrent callers"),
         ("bench", "cheev, n = 64"),
         ("ad", "fidelity 0.6"),
         ("ad-c", "Built target"),

@@ -8,6 +8,7 @@ conda_backends() {
   [[ $(uname -m) == x86_64 ]] || return 0
   conda_prefix conda-mkl 'libblas=3.11.0=6_*_mkl' 'libcblas=3.11.0=6_*_mkl' \
     'liblapack=3.11.0=6_*_mkl' 'blas-devel=3.11.0=6_*_mkl' mkl=2025.3.1
+  conda_prefix conda-openblas030 libopenblas=0.3.30=pthreads_h94d23a6_2 # hangs after a fork
   conda_prefix conda-gcc gcc_linux-64=16 # a compiler with a C library of its own
   conda_prefix conda-julia --no-deps julia=1.12.5 # for its libblastrampoline
 }
@@ -25,6 +26,7 @@ fetch windows-scipy-openblas64 from_wheels win_amd64 "scipy-openblas64==$openbla
 fetch debian-arm64-openblas from_debs arm64 libopenblas0-pthread libopenblas-pthread-dev
 fetch debian-arm64-netlib from_debs arm64 libblas3 libblas-dev liblapack3 liblapack-dev
 if [[ $(uname -m) == x86_64 ]]; then
+  fetch debian-openblas-serial from_debs amd64 libopenblas0-serial # not thread-safe
   fetch mkl2021 from_wheels manylinux1_x86_64 mkl==2021.4.0 intel-openmp==2021.4.0
   fetch mkl from_wheels "$(manylinux)" "mkl==$mkl" "mkl-devel==$mkl" "mkl-include==$mkl" \
     "mkl-static==$mkl" intel-openmp==2026.2.1 tbb==2023.2.0

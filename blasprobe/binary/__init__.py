@@ -3,7 +3,7 @@
 from blasprobe.binary.archive import SLIM_LTO
 from blasprobe.binary.closure import Closure, close_over
 from blasprobe.binary.files import map_file, reading
-from blasprobe.binary.ldso import configured_folders
+from blasprobe.binary.ldso import configured_folders, processor_features
 from blasprobe.binary.loader import (
     PRELOAD_SOURCES,
     Loaded,
@@ -51,6 +51,7 @@ __all__ = [
     "map_file",
     "mentions",
     "missing_versions",
+    "processor_features",
     "read_binary",
     "reading",
     "search_constants",

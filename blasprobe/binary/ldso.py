@@ -56,7 +56,7 @@ def builtin(machine: str, root: Path, tunables: str, interpreter: str | None = N
     else:
         folders = (f"lib/{triplet}", f"usr/lib/{triplet}", "lib64", "usr/lib64", "lib", "usr/lib")
 
-    features = _processor_features(tunables) if native else frozenset()
+    features = processor_features(tunables) if native else frozenset()
     levels = list(itertools.takewhile(lambda name: features >= set(_LEVELS[name].split()), _LEVELS))
     intel = "GenuineIntel" in features
     platform = "haswell" if intel and "x86-64-v3" in levels else machine
@@ -71,7 +71,7 @@ def builtin(machine: str, root: Path, tunables: str, interpreter: str | None = N
     return Builtin((*folders, *cross), lib, platform, tuple(dict.fromkeys(subfolders)), settings)
 
 
-def _processor_features(tunables: str) -> frozenset[str]:
+def processor_features(tunables: str = "") -> frozenset[str]:
     first = _contents(Path("/proc/cpuinfo")).decode(errors="replace").partition("\n\n")[0]
     words = re.findall(r"^(?:flags|Features|vendor_id)\s*:(.*)", first, re.MULTILINE)
     masks = re.search(r"glibc\.cpu\.hwcaps=([^:]*)", tunables)

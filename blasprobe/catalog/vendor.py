@@ -23,6 +23,8 @@ _INHERITED = (
     "thread_getter",
     "generic_kernels",
     "kernel_variable",
+    "kernel_getter",
+    "kernels",
 )
 _ABI_FACTS = {"interface", "complex_return", "float_return"}
 
@@ -93,6 +95,9 @@ class Vendor(NamedTuple):
     thread_getter: str | None = None
     generic_kernels: Sequence[str] = ()
     kernel_variable: str | None = None  # forces a kernel
+    kernel_getter: str | None = None  # a C function that returns the name of the one in use
+    # By machine, best first: a value of that variable -> the processor features that it needs.
+    kernels: Mapping[str, Mapping[str, str]] = {}
     untuned: bool = False
     untuned_behind: str | None = None  # a pattern for `Backend.forwards_to`
     # Building against it.

@@ -9,12 +9,15 @@ from pathlib import Path
 
 from blasprobe import detect
 from blasprobe.check import advice, artifact, requirements, subjects, versions
+from blasprobe.check.deep import Watch, with_tests
 from blasprobe.check.drift import drift
-from blasprobe.check.records import Report, Result, failed
+from blasprobe.check.records import Report, Result
 from blasprobe.check.self_test import self_test
 from blasprobe.check.subjects import Subject
 from blasprobe.model import Criteria, Finding, Scope, Target
 from blasprobe.program import Program, examine
+from blasprobe.suite import refuse_unrunnable
+from blasprobe.toolchain import Toolchain
 
 _SAID_BY_THE_SELF_TEST = "not-run"
 
@@ -103,25 +106,17 @@ def check(
     min_version: str | None = None,
     program: Path | None = None,
     strict: bool = False,
+    deep: Watch | None = None,
 ) -> Report:
-    """Raises only if there is nothing to check, or the check cannot be made."""
+    """Raises only if there is nothing to check, or the check cannot be made.
+
+    With `deep`, each backend also gets the tests of `blasprobe test`.
+    """
+    if deep:
+        refuse_unrunnable(Toolchain(target))
     least = None if min_version is None else versions.minimum(min_version)
     gate = Gate(scope, detect.normalised(criteria), target, least)
     report = gate.program(program) if program else gate.backend()
-    return _without_warnings(report) if strict else report
-
-
-def _without_warnings(report: Report) -> Report:
-    """Each warning fails, and so does each requirement that could not be checked."""
-    results = [
-        replace(result, state="failed", finding=replace(result.finding, severity="error"))
-        if result.finding
-        else result
-        for result in report.results
-    ]
-    warnings = dict.fromkeys(f for f in report.remarks if f.severity == "warning")
-    for finding in warnings:
-        result = failed(finding.code, replace(finding, severity="error"))
-        results.append(replace(result, backend=results[-1].backend))
-    notes = tuple(finding for finding in report.remarks if finding not in warnings)
-    return replace(report, results=tuple(results), remarks=notes)
+    if deep:
+        report = with_tests(report, scope, target, deep)
+    return report.without_warnings() if strict else report

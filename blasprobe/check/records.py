@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from blasprobe.errors import BlasprobeError, Unsuitable
 from blasprobe.model import Backend, Finding
 from blasprobe.wording import listed
 
-State = Literal["passed", "failed", "skipped", "error"]
+State = Literal["passed", "failed", "skipped", "error", "warning"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Report:
     remarks: tuple[Finding, ...] = ()  # warnings and notes that belong to no requirement
     program: Path | None = None
     exit_status_of_error: int = BlasprobeError.exit_status
+    command: Literal["check", "test"] = "check"
 
     @classmethod
     def of_error(cls, error: BlasprobeError) -> Report:
@@ -75,7 +77,27 @@ class Report:
     @property
     def verdict(self) -> str:
         if self.outcome == "error":
-            return "The check could not be made."
+            return f"The {self.command} could not be made."
+        if self.command == "test":
+            counts = Counter(finding.severity for finding in self.findings)
+            found = [f"{count} {severity}{'s' * (count > 1)}" for severity, count in counts.items()]
+            start = "Passed" if self.outcome == "met" else "Failed"
+            return f"{start}, with {listed(found) or 'no finding'}."
         names = {state: listed(dict.fromkeys(self.named(state))) for state in ("failed", "skipped")}
         start = f"Unmet: {names['failed']}." if names["failed"] else "The requirements are met."
         return f"{start} Not checked: {names['skipped']}." if names["skipped"] else start
+
+    def without_warnings(self) -> Report:
+        """Each warning fails, and so does each requirement that could not be checked."""
+        results = [
+            replace(result, state="failed", finding=replace(result.finding, severity="error"))
+            if result.finding
+            else result
+            for result in self.results
+        ]
+        warnings = dict.fromkeys(f for f in self.remarks if f.severity == "warning")
+        for finding in warnings:
+            result = failed(finding.code, replace(finding, severity="error"))
+            results.append(replace(result, backend=results[-1].backend))
+        notes = tuple(finding for finding in self.remarks if finding not in warnings)
+        return replace(self, results=tuple(results), remarks=notes)

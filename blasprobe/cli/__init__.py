@@ -30,6 +30,7 @@ COMMANDS = {
     "gen-preload": "Write a script that runs any command on one backend",
     "run": "Run a command on one backend",
     "check": "Fail unless a backend meets your requirements",
+    "test": "Test a backend's numbers, threads and forks",
     "build": "Build the AD runtime on one backend",
     "bench": "Time the backends side by side",
 }

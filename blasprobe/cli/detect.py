@@ -40,8 +40,8 @@ Examples:
 def command(request: Request, as_json: bool, verbose: bool) -> None:
     """List every backend, best first, and say why that one is first.
 
-    Shared libraries are proven by calling them in a child process. Archives are only read here;
-    one is proven by a trial link once it is chosen.
+    A shared library's ABI is proven by calling it in a child process. Archives are only read
+    here; one is proven by a trial link once it is chosen. `blasprobe test` checks the numbers.
     """
     if not as_json:
         process.meanwhile(lambda: importlib.import_module("rich.table"))
@@ -127,6 +127,9 @@ def _show_table(found: detect.Discovery, backends: Sequence[Backend], settled: b
     render.table(header, rows, optional=["VERSION", "NAMES", "THREADS"])
     legend = "F Fortran interface, C C interface, ? guessed or unknown; -v shows the evidence"
     click.secho(legend, dim=True)
+    if any(backend.status == "proven" for backend in backends):
+        meaning = "proven is the ABI and link line; `blasprobe test` checks numbers, threads, forks"
+        click.secho(meaning, dim=True)
     if settled and backends[0].usable and found.cores:
         click.echo(f"\nFirst: {detect.why_first(backends, found.cores)}")
         for path in backends[0].libraries:

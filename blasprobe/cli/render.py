@@ -93,7 +93,8 @@ def describe(backend: Backend) -> str:
     name = " ".join(filter(None, [backend.vendor, backend.version]))
     name += f" on {printable(backend.forwards_to)}" if backend.forwards_to else ""
     known = filter(None, [name, backend.interface, backend.threading, backend.linkage])
-    return f"{click.style(backend.id, bold=True)} ({', '.join(known)}; {backend.status})"
+    status = "ABI proven" if backend.status == "proven" else backend.status
+    return f"{click.style(backend.id, bold=True)} ({', '.join(known)}; {status})"
 
 
 @contextlib.contextmanager

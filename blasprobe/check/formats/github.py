@@ -8,7 +8,7 @@ from blasprobe.check.formats.text import lines_of, visible
 from blasprobe.check.records import Report
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
-_MARKS = {"passed": "✅", "failed": "❌", "error": "❌", "skipped": "⚠️"}
+_MARKS = {"passed": "✅", "failed": "❌", "error": "❌", "skipped": "⚠️", "warning": "⚠️"}
 
 
 def as_annotations(report: Report) -> str:
@@ -42,7 +42,7 @@ def step_outputs(report: Report) -> str:
 
 
 def step_summary(report: Report) -> str:
-    lines = ["### blasprobe check", "", _markdown(_headline(report)), ""]
+    lines = [f"### blasprobe {report.command}", "", _markdown(_headline(report)), ""]
     lines += ["| Result | Backend | Requirement | Detail |", "| --- | --- | --- | --- |"]
     for result in report.results:
         cells = map(_markdown, (result.backend or "", result.name, result.detail))

@@ -21,11 +21,16 @@ def as_junit(report: Report) -> str:
     }
     root = ElementTree.Element("testsuites", {"name": "blasprobe", **counts})
     root.append(ElementTree.Comment(f" {document.GENERATOR} "))
-    suite = ElementTree.SubElement(root, "testsuite", {"name": "blasprobe check", **counts})
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": f"blasprobe {report.command}", **counts}
+    )
     for result, name in zip(report.results, _unique_names(report), strict=True):
         group = visible(".".join(filter(None, ["blasprobe", result.backend])))
         case = ElementTree.SubElement(suite, "testcase", classname=group, name=name, time="0")
-        if finding := result.finding:
+        if result.finding and result.state == "warning":
+            lines = [f"warning [{result.finding.code}]", *lines_of(result.finding)]
+            ElementTree.SubElement(case, "system-err").text = "\n".join(lines)
+        elif finding := result.finding:
             lines = lines_of(finding)
             cause = ElementTree.SubElement(case, _JUNIT_TAGS[result.state], message=lines[0])
             cause.text = "\n".join(lines)

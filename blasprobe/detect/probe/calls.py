@@ -133,12 +133,13 @@ def _writes(position: int, kind: str, *expected: complex) -> Callable[[Answer], 
     return lambda answer: holds(answer.buffers[position], kind, *expected)
 
 
-def plan(backend: Backend, binaries: Sequence[Binary]) -> list[Call]:
+def plan(backend: Backend, binaries: Sequence[Binary], self_test: bool = True) -> list[Call]:
     """ABI first, then the self-test, then the vendor's own functions."""
     calls = [
         call._replace(symbol=catalog.mangle(call.symbol, backend.spelling), routine=call.symbol)
         for call in _routine_calls()
         if call.symbol in backend.routines
+        if self_test or call.purpose not in ("test", "tail float", "tail double")
     ]
     for query in catalog.vendor(backend.vendor).queries:
         symbol = own_symbol(query.function, backend.spelling, binaries) or query.function

@@ -17,19 +17,19 @@ _SERVER = Path(__file__).with_name("call_server.py")
 _CANNOT_SERVE = 125
 
 
-def prove_by_loading(backends: Sequence[Backend]) -> list[Backend]:
+def prove_by_loading(backends: Sequence[Backend], self_test: bool) -> list[Backend]:
     """Each must have its link line."""
-    results = _load(backends) if backends else []
+    results = _load(backends, self_test) if backends else []
     stalled = [
         backend for backend, (_, in_time) in zip(backends, results, strict=True) if not in_time
     ]
-    retried = iter(_load(stalled) if stalled else ())
+    retried = iter(_load(stalled, self_test) if stalled else ())
     return [backend if in_time else next(retried)[0] for backend, in_time in results]
 
 
-def _load(backends: Sequence[Backend]) -> list[tuple[Backend, bool]]:
+def _load(backends: Sequence[Backend], self_test: bool) -> list[tuple[Backend, bool]]:
     """Each verdict, and whether it came in time."""
-    plans = [plan(b, [read_binary(path) for path in b.libraries]) for b in backends]
+    plans = [plan(b, [read_binary(path) for path in b.libraries], self_test) for b in backends]
     with scratch_folder() as scratch:
         jobs = [Path(scratch, str(number)) for number in range(len(backends))]
         for job, backend, calls in zip(jobs, backends, plans, strict=True):

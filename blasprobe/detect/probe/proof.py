@@ -24,7 +24,7 @@ def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Back
     ]
     ran: list[Backend] = []
     if toolchain.runner == ():
-        ran = prove_by_loading(runnable)
+        ran = prove_by_loading(runnable, toolchain.target.self_test)
     elif toolchain.runner:
         with thread_pool(4) as pool:
             ran = list(pool.map(lambda backend: prove_by_linking(backend, toolchain), runnable))

@@ -78,7 +78,7 @@ class _Trial:
     def __init__(self, backend: Backend, toolchain: Toolchain, scratch: Path) -> None:
         self._toolchain, self._scratch = toolchain, scratch
         binaries = [read_binary(path) for path in backend.libraries]
-        self._calls = plan(backend, binaries)
+        self._calls = plan(backend, binaries, toolchain.target.self_test)
         own = {c.symbol for c in self._calls if any(c.symbol in b.defined for b in binaries)}
         lines = (f'SYMBOL({number}, "{name}")\n' for number, name in enumerate(sorted(own)))
         (scratch / "symbols.h").write_text("".join(lines))

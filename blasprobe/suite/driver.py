@@ -1,0 +1,111 @@
+"""The program that makes the calls, built for one backend, and the language that it reads."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from blasprobe import catalog, process
+from blasprobe.binary import read_binary
+from blasprobe.model import Backend
+from blasprobe.suite.cases import Case
+from blasprobe.suite.problem import LARGE_BYTE, NAN_BYTE, Problem
+from blasprobe.suite.prototypes import c_type, call_text, own_names, thread_setters, type_letter
+from blasprobe.suite.routines import name_in, problem_of
+from blasprobe.suite.views import View
+from blasprobe.templating import render
+from blasprobe.threads import thread_pool
+from blasprobe.toolchain import Toolchain
+
+NATIVE = Path(__file__).with_name("native")
+_VIEW = "V" + " %s" * len(View._fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    backend: Backend
+    command: tuple[str, ...]
+    numbers: Mapping[str, int]  # of its routines
+    is_emulated: bool
+    compiler: Sequence[str]
+
+    def encode(self, problem: Problem, slot: int = 0) -> str:
+        poison = NAN_BYTE if problem.has_nans else LARGE_BYTE
+        words = [f"P {slot} {self.numbers[name_in(problem.case)]} {poison} {problem.shift}"]
+        for at, array in enumerate(problem.arrays):
+            letter = "i" if array.type in "ea" else type_letter(array, self.backend)
+            words.append(f"A {letter} {'w' if array.is_work else '-'} {array.count}")
+            if (value := array.value) is not None:
+                number = ord(value) if isinstance(value, str) else value
+                words.append(f"S {at} 0 {number.real} {number.imag}")
+        views: dict[View, int] = {}
+
+        def known(view: View) -> int:
+            if view not in views:
+                views[view] = len(views)
+                words.append(_VIEW % view)
+            return views[view]
+
+        for view, scale, boost, seed, grain in problem.fills:
+            words.append(f"F {known(view._replace(after=0))} {scale} {boost} {seed} {grain}")
+        words += (f"S {at} {index} {x.real} {x.imag}" for at, index, x in problem.entries)
+        for view in problem.writable:
+            words.append(f"W {view.array} {known(view)}")
+        for _, terms, relation, normwise, tolerance, floor in problem.equations:
+            sums = [
+                f"{c.real} {c.imag} {len(factors)} {' '.join([str(known(f)) for f in factors])}"
+                for c, factors in terms
+            ]
+            words.append(
+                f"E {relation} {normwise:d} {tolerance} {floor} {len(terms)} {' '.join(sums)}"
+            )
+        passed = _passed(problem)
+        words.append(f"C {len(passed)} {' '.join(map(str, passed))} .")
+        return " ".join(words)
+
+
+def _passed(problem: Problem) -> list[int]:
+    return [*problem.arguments, *([] if problem.returns is None else [problem.returns])]
+
+
+def build(backend: Backend, cases: Iterable[Case], toolchain: Toolchain, program: Path) -> Driver:
+    """For the routines of these cases."""
+    examples = {name_in(case): case for case in cases}
+    with thread_pool(1) as pool:
+        shared = pool.submit(_shared_object, toolchain)
+        calls = toolchain.compile(_calls(backend, examples.values()), "-O0", "-w")
+    objects = {program.with_suffix(".calls.o"): calls, program.with_suffix(".o"): shared.result()}
+    for path, code in objects.items():
+        path.write_bytes(code)
+    flags = (*backend.link_flags, "-ldl", "-lpthread")
+    process.run([*toolchain.cc, "-s", "-o", program, *objects, *flags]).check("linking the tests")
+    runner = toolchain.runner or ()
+    numbers = {name: number for number, name in enumerate(examples)}
+    return Driver(backend, (*runner, str(program)), numbers, bool(runner), toolchain.cc)
+
+
+@functools.lru_cache(maxsize=1)
+def _shared_object(toolchain: Toolchain) -> bytes:
+    # Intel's compilers would otherwise assume that there are no NaNs.
+    return toolchain.compile((NATIVE / "driver.c").read_text(), "-fno-fast-math", f"-I{NATIVE}")
+
+
+def _calls(backend: Backend, cases: Iterable[Case]) -> str:
+    calls = []
+    for problem in map(problem_of, cases):
+        addresses = {
+            at: f"({c_type(problem.arrays[at], backend)} *)a[{position}]"
+            for position, at in enumerate(_passed(problem))
+        }
+        calls.append(call_text(problem, backend, addresses.__getitem__))
+    getter = catalog.vendor(backend.vendor).kernel_getter
+    setters, getters = thread_setters(backend), own_names(backend, [getter] if getter else [])
+    linked = linkable(backend, [*setters, *getters])
+    return render("suite/calls.c", calls=calls, setters=setters, getters=getters, linked=linked)
+
+
+def linkable(backend: Backend, functions: Iterable[str]) -> list[str]:
+    files = [read_binary(path) for path in backend.libraries]
+    return [name for name in functions if any(name in file.defined for file in files)]

@@ -1,0 +1,130 @@
+"""Which calls are made, and in what circumstances."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from typing import Any, Literal, NamedTuple
+
+from blasprobe.model import Backend
+from blasprobe.suite.cases import Case, Interface
+from blasprobe.suite.driver import Driver
+from blasprobe.suite.routines import LAPACK, name_in, problem_of, routines
+
+Scenario = Literal["alone", "callers", "recount", "child", "parent"]
+Effort = Literal["emulated", "usual", "full"]
+
+# By level: small and large cases through Fortran, and the same for each layout of CBLAS.
+_COUNTS = {1: (80, 3, 16, 1), 2: (36, 2, 12, 1), 3: (72, 4, 24, 1), LAPACK: (12, 1, 0, 0)}
+_FULL_TIMES = 10
+_ORDINARY: dict[str, Any] = {
+    **dict.fromkeys(
+        ("NaN where unread", "misaligned", "lower case", "zero incx", "zero incy"), False
+    ),
+    **dict.fromkeys(("trans", "transa", "transb", "diag"), "N"),
+    **dict.fromkeys(("alpha", "beta", "incx", "incy"), 1),
+    **{f"padding {array}": 0 for array in range(3)},
+    "values": "ordinary",
+    "digits": 0,
+    "side": "L",
+}
+# Each routine's small and large size. Libraries take buffers and start threads at different ones.
+_TOGETHER = {
+    "dgemm": (16, 200),
+    "zgemm": (8, 100),
+    "dtrsm": (24, 200),
+    "dsyrk": (20, 200),
+    "dgemv": (40, 400),
+    "dtrsv": (70, 300),
+    "daxpy": (64, 50_000),
+    "ddot": (64, 50_000),
+    "dgetrf": (16, 150),
+}
+_THREADED = {"dgemm": 500, "dgetrf": 200, "dpotrf": 200, "dgemv": 600, "daxpy": 200_000}
+_SECONDS_TOGETHER = 0.2  # of processor time
+
+
+class Experiment(NamedTuple):
+    case: Case
+    scenario: Scenario = "alone"
+    threads: int = 1  # the library's own
+    patience: int = 1  # how many times longer concurrent callers keep at it
+
+    @property
+    def callers(self) -> int:
+        return 4 if self.case.extent == "small" else 2
+
+    @property
+    def thread_counts(self) -> tuple[int, ...]:
+        return 1, self.threads, cores() + 3, 2, 1, self.threads
+
+    def line(self, driver: Driver) -> str:
+        start = f"{driver.encode(problem_of(self.case))} N {self.threads}"
+        if self.scenario == "callers":
+            # With other numbers for each, or a shared buffer would do no harm.
+            others = (
+                driver.encode(problem_of(self.case._replace(seed=self.case.seed + slot)), slot)
+                for slot in range(1, self.callers)
+            )
+            return (
+                f"{start} {' '.join(others)} T {self.callers} {_SECONDS_TOGETHER * self.patience}"
+            )
+        if self.scenario == "recount":
+            return start + "".join(f" N {count} R" for count in self.thread_counts)
+        return f"{start} R" + {"alone": "", "child": " K c", "parent": " K p"}[self.scenario]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def usual_threads(backend: Backend) -> int:
+    return 1 if backend.threading == "sequential" else max(2, min(cores(), 8))
+
+
+def numerical(
+    backend: Backend, selected: Collection[str], seed: int, effort: Effort
+) -> Iterator[Experiment]:
+    """`selected` are Fortran and CBLAS names."""
+    # Its long double has no more range than a double, so the oracle itself would overflow.
+    chosen = {"values": "ordinary"} if backend.machine == "ppc64le" else {}
+    interfaces: tuple[Interface, ...] = ("fortran", "column-major", "row-major")
+    for name, routine in routines().items():
+        for turn, interface in enumerate(interfaces):
+            case = Case(name, interface, seed=seed, chosen=chosen)
+            small, large = _COUNTS[routine.level][2 * bool(turn) :][:2]
+            if name_in(case) not in selected:
+                continue
+            if effort == "full":
+                small, large = small * _FULL_TIMES, large * _FULL_TIMES // 2
+            elif effort == "emulated":
+                small, large = small // 4, int(not turn and routine.level != LAPACK)
+            for number in range(small + large):
+                case = case._replace(number=number + 1200 * turn)
+                if number < small:
+                    yield Experiment(case)
+                else:
+                    huge = effort == "full" and number % 2 and routine.level != LAPACK
+                    case = case._replace(extent="huge" if huge else "large")
+                    yield Experiment(case, threads=usual_threads(backend))
+
+
+def concurrent(
+    backend: Backend, selected: Collection[str], seed: int, effort: Effort
+) -> Iterator[Experiment]:
+    def case(routine: str, size: int, large: bool = True) -> Case:
+        size = min(size, 130) if effort == "emulated" and routines()[routine].level > 2 else size
+        chosen = _ORDINARY | dict.fromkeys("mnk", size)
+        return Case(routine, seed=seed, extent="large" if large else "small", chosen=chosen)
+
+    threads, patience = usual_threads(backend), _FULL_TIMES // 2 if effort == "full" else 1
+    for large in (False, True):
+        for routine in filter(selected.__contains__, _TOGETHER):
+            sized = case(routine, _TOGETHER[routine][large], large)
+            yield Experiment(sized, "callers", threads, patience)
+    scenarios: tuple[Scenario, ...] = ("recount", "child", "parent")
+    for scenario in scenarios[threads == 1 :]:
+        for routine in filter(selected.__contains__, _THREADED):
+            yield Experiment(
+                case(routine, _THREADED[routine]), scenario, max(threads, 4 * (threads > 1))
+            )

@@ -1,0 +1,77 @@
+"""What would avoid a fault. Nothing is offered that has not been run on it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+from blasprobe import catalog
+from blasprobe.suite import kernels
+from blasprobe.suite.driver import Driver
+from blasprobe.suite.experiments import Experiment
+from blasprobe.suite.faults import Fault, Harness
+from blasprobe.suite.routines import name_in
+
+_PATIENCE = 5  # a race that merely got rarer must not pass for one that is gone
+_MOST_HANGS = 1
+
+
+class Remedies(contextlib.ExitStack):
+    def __init__(self, driver: Driver, alternatives: Callable[[], Iterator[Driver]]) -> None:
+        super().__init__()
+        self._driver = driver
+        self._harnesses: dict[tuple[str, str | None], Harness] = {}
+        # Each is worked out when it is first needed, and only once.
+        self._kernels: Iterator[kernels.Kernel] = itertools.chain(
+            [kernels.in_use(driver)], kernels.others(driver)
+        )
+        self._alternatives = alternatives()
+
+    def find(self, faults: Sequence[Fault]) -> str | None:
+        """One that cures them all."""
+        hangs = 0
+        for advice, harness, experiments in self._options(faults):
+            if any(name_in(each.case) not in harness.driver.numbers for each in experiments):
+                continue
+            answers = (harness.run(each._replace(patience=_PATIENCE)).kind for each in experiments)
+            failure = next((kind for kind in answers if kind != "right"), None)
+            if not failure:
+                return f"{advice}; the same call is right that way"
+            hangs += failure == "hung"
+            if hangs >= _MOST_HANGS:
+                break
+        return None
+
+    def _options(self, faults: Sequence[Fault]) -> Iterator[tuple[str, Harness, list[Experiment]]]:
+        fault, vendor = faults[0], catalog.vendor(self._driver.backend.vendor)
+        both = (each for f in faults for each in (f.experiment, f.first))
+        experiments = list({repr(each): each for each in both}.values())
+        if fault.experiment.threads > 1 and fault.experiment.scenario != "recount":
+            variable = (vendor.thread_variables or catalog.vendor().thread_variables)[0]
+            alone = [each._replace(threads=1) for each in experiments]
+            yield (
+                f"use one thread, with {variable}=1",
+                self._harness(self._driver, fault.kernel),
+                alone,
+            )
+        # A race or a deadlock that another kernel hides at this size is still there at others.
+        if fault.experiment.scenario == "alone":
+            self._kernels, others = itertools.tee(self._kernels)
+            for kernel in others:
+                if kernel.name not in (fault.kernel.name, *fault.other_kernels):
+                    settings = " ".join(map("=".join, kernel.variables.items()))
+                    advice = (
+                        f"set {settings}" if settings else f"leave {vendor.kernel_variable} unset"
+                    )
+                    yield advice, self._harness(self._driver, kernel), experiments
+        self._alternatives, drivers = itertools.tee(self._alternatives)
+        for driver in drivers:
+            advice = f"use {driver.backend.id} ({driver.backend.libraries[-1]})"
+            yield advice, self._harness(driver, kernels.in_use(driver)), experiments
+
+    def _harness(self, driver: Driver, kernel: kernels.Kernel) -> Harness:
+        key = (driver.command[-1], kernel.name)
+        if key not in self._harnesses:
+            self._harnesses[key] = self.enter_context(Harness(driver, kernel))
+        return self._harnesses[key]

@@ -1,0 +1,138 @@
+"""A fault as a C program that needs nothing but the backend."""
+
+from __future__ import annotations
+
+import math
+import shlex
+import struct
+from collections.abc import Sequence
+
+from blasprobe import catalog
+from blasprobe.model import Backend
+from blasprobe.suite import description
+from blasprobe.suite.driver import NATIVE, linkable
+from blasprobe.suite.faults import Fault, Harness
+from blasprobe.suite.problem import LARGE_BYTE, NAN_BYTE, Array
+from blasprobe.suite.prototypes import c_type, call_text, thread_setters, type_letter
+from blasprobe.suite.views import View
+from blasprobe.templating import render
+
+_MOST_LITERALS = 1500
+_PARTS = {"s": "f", "c": "f", "d": "d", "z": "d", "i": "i", "l": "q"}  # as in `struct`
+_PART_TYPES = {"f": "float", "d": "double", "i": "int32_t", "q": "int64_t"}
+
+
+def file_name(fault: Fault, position: int) -> str:
+    """`position` tells apart the faults of one routine and code."""
+    return f"{fault.routine}-{fault.code}{f'-{position + 1}' if position else ''}.c"
+
+
+def source_of(fault: Fault, name: str, harness: Harness) -> str:
+    problem, experiment, backend = fault.problem, fault.experiment, harness.driver.backend
+    names = [array.name or f"given{at}" for at, array in enumerate(problem.arrays)]
+    alone = experiment.scenario == "alone"
+
+    def pointer(at: int) -> str:
+        return "&" * (problem.arrays[at].value is not None) + "p->" * (not alone) + names[at]
+
+    vendor, setters = catalog.vendor(backend.vendor), thread_setters(backend)
+    counted = (*vendor.thread_variables, *catalog.vendor().thread_variables)
+    # Looked up where it can be, so that the program also links to another library for comparison.
+    linked = linkable(backend, setters) if backend.linkage == "static" else []
+    title = " ".join(filter(None, [vendor.title, backend.version]))
+    compiler = harness.driver.compiler if harness.driver.is_emulated else ["cc"]
+    building = [*compiler, name, *backend.link_flags, "-ldl", "-lpthread"]
+    comments = [
+        f"{title}: {fault.routine} {description.headline(fault)}.",
+        description.call_of(fault, backend),
+        f"Seen with {description.setting_of(fault)}: {description.outcome_of(fault)}.",
+        "",
+        f"{shlex.join(building)} && {shlex.join([*harness.driver.command[:-1], './a.out'])}",
+        "It exits with status 0 only if the fault does not show.",
+    ]
+    values = {
+        "comments": [
+            line.encode("unicode_escape").decode().replace("*/", "*\\/") for line in comments
+        ],
+        "variables": {
+            **{variable.name: variable.value for variable in backend.environment if variable.value},
+            **dict.fromkeys(counted, str(experiment.threads)),
+            **fault.kernel.variables,
+        },
+        "setters": setters,
+        "linked": linked,
+        "call": call_text(problem, backend, pointer),
+        "experiment": experiment,
+        "routine": fault.routine,
+        "operands": [
+            {"name": name, "array": array, "type": c_type(array, backend), "value": _scalar(array)}
+            for name, array in zip(names, problem.arrays, strict=True)
+        ],
+    }
+    if not alone:
+        written = [names[view.array] for view in problem.writable]
+        return render("suite/scenario.c", written=written, **values)
+    return render("suite/reproducer.c", **values, **_inputs_and_check(fault, names, harness))
+
+
+def _inputs_and_check(fault: Fault, names: Sequence[str], harness: Harness) -> dict[str, object]:
+    problem, backend, entry = fault.problem, harness.driver.backend, description.wrong_entry(fault)
+    is_residual = fault.answer.kind == "wrong" and not entry
+    is_small = sum(array.count for array in problem.arrays if not array.is_work) <= _MOST_LITERALS
+    literals: list[str] = []
+    if is_small:
+        dumped = harness.session(1).ask(f"{harness.driver.encode(problem)} D").words
+        literals = [
+            _literal(a, word, backend) for a, word in zip(problem.arrays, dumped, strict=True)
+        ]
+
+    def array_at(at: int, before: bool = False) -> str:
+        return f"{{'{type_letter(problem.arrays[at], backend)}', {names[at]}{'_before' * before}}}"
+
+    def view_text(view: View, before: bool = False) -> str:
+        arrays = [array_at(at, before) for at in (view.array, view.extra)]
+        fields = [f".values = {arrays[0]}", *[f".extra = {arrays[1]}"] * bool(view.extra)]
+        fields += (f".{k} = {v!r}" for k, v in list(view._asdict().items())[3:] if v)
+        return f"&(view){{{', '.join(fields)}}}"
+
+    equation = problem.equations[int(fault.answer.words[0])] if is_residual else None
+    views = [view for _, factors in equation.terms for view in factors] if equation else []
+    return {
+        "support": "" if is_small and not equation else (NATIVE / "matrices.h").read_text(),
+        "literals": literals,
+        "poison": NAN_BYTE if problem.has_nans else LARGE_BYTE,
+        "shift": problem.shift,
+        "fills": [] if is_small else problem.fills,
+        "entries": [] if is_small else problem.entries,
+        "kept": sorted({view.array for view in views if not view.after}),
+        "equation": equation,
+        "entry": entry,
+        "is_stray": fault.answer.kind == "stray",
+        "array_at": array_at,
+        "view_text": view_text,
+        "number": _number,
+    }
+
+
+def _number(value: float) -> str:
+    if math.isfinite(value):
+        return repr(value)
+    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+
+
+def _scalar(array: Array) -> str | None:
+    if isinstance(value := array.value, str | int):
+        return repr(value)
+    if value is not None and array.type in "cz":
+        return f"{value.real} + {value.imag} * _Complex_I"
+    return None if value is None else repr(value.real)
+
+
+def _literal(array: Array, dumped: str, backend: Backend) -> str:
+    """Its contents before the call, or NULL if nothing was put there."""
+    data = bytes.fromhex(dumped[1:])
+    if array.value is not None or set(data) in (set(), {NAN_BYTE}, {LARGE_BYTE}):
+        return "NULL"
+    part = _PARTS[type_letter(array, backend)]
+    numbers = (_number(number) for (number,) in struct.iter_unpack(f"<{part}", data))
+    return f"({_PART_TYPES[part]}[]){{{', '.join(numbers)}}}"

@@ -1,0 +1,143 @@
+"""One whole run of the tests on one backend."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from blasprobe.suite import experiments
+from blasprobe.suite.driver import Driver
+from blasprobe.suite.experiments import Experiment
+from blasprobe.suite.faults import SEVERITIES, Fault, Harness, investigated
+from blasprobe.suite.kernels import Kernel
+from blasprobe.suite.session import Session
+from blasprobe.threads import thread_pool
+
+Progress = Callable[[float], None]  # so much more of the work is done
+_MOST_WORKERS = 4
+_MOST_DEATHS = 3  # of one routine, before its other cases are left out
+# Roughly what each costs, for the progress bar.
+_WEIGHTS = {"small": 1, "large": 40, "huge": 200}
+_SCENARIO_WEIGHT = 1000
+
+
+def weight_of(experiment: Experiment) -> int:
+    return _WEIGHTS[experiment.case.extent] if experiment.scenario == "alone" else _SCENARIO_WEIGHT
+
+
+class Done(NamedTuple):
+    experiment: Experiment
+    fault: Fault | None
+
+
+@dataclass
+class Run:
+    """It may be carried out under several kernels, and then has the faults of all."""
+
+    driver: Driver
+    plan: Sequence[Experiment]
+    advance: Progress
+    faults: list[Fault]
+    made: list[Experiment]
+
+    def under(self, kernel: Kernel) -> None:
+        alone = [each for each in self.plan if each.scenario == "alone"]
+        with Harness(self.driver, kernel) as harness:
+            # The library's threads would compete with a second process.
+            self._examine(self._alone([e for e in alone if e.threads == 1], kernel), harness)
+            self._examine(self._alone([e for e in alone if e.threads > 1], kernel), harness)
+            for experiment in self.plan[len(alone) :]:
+                self._examine(self._in_scenario(experiment, harness), harness)
+                self.advance(weight_of(experiment))
+
+    def _is_hopeless(self, routine: str, kernel: Kernel) -> bool:
+        return any(
+            fault.severity == "error" or fault.answer.kind == "hung"
+            for fault in self.faults
+            if fault.experiment.case.routine == routine and fault.experiment.scenario == "alone"
+            if fault.kernel == kernel or kernel.name in fault.other_kernels
+        )
+
+    def _alone(self, plan: Sequence[Experiment], kernel: Kernel) -> list[Done]:
+        by_routine: dict[str, list[Experiment]] = {}
+        for experiment in plan:
+            by_routine.setdefault(experiment.case.routine, []).append(experiment)
+        waiting, stop = iter(by_routine.items()), threading.Event()
+
+        def work() -> list[Done]:
+            done: list[Done] = []
+            try:
+                with Session(self.driver, plan[0].threads, kernel.variables) as session:
+                    for routine, batch in waiting:
+                        if stop.is_set():
+                            break
+                        if not self._is_hopeless(routine, kernel):
+                            done += self._batch(batch, session, kernel)
+                        self.advance(sum(map(weight_of, batch)))
+            finally:
+                stop.set()
+            return done
+
+        count = min(experiments.cores(), _MOST_WORKERS) if plan and plan[0].threads == 1 else 1
+        with thread_pool(count) as pool:
+            workers = [pool.submit(work) for _ in range(count if plan else 0)]
+        order = {routine: at for at, routine in enumerate(by_routine)}
+        every = itertools.chain.from_iterable(worker.result() for worker in workers)
+        return sorted(every, key=lambda done: order[done.experiment.case.routine])
+
+    def _batch(
+        self, batch: Sequence[Experiment], session: Session, kernel: Kernel
+    ) -> Iterator[Done]:
+        lines, start, endings = [each.line(self.driver) for each in batch], 0, Counter[str]()
+        while start < len(batch) and not endings["hung"] and endings["died"] < _MOST_DEATHS:
+            for answer in session.ask_all(lines[start:]):
+                experiment, start = batch[start], start + 1
+                endings[answer.kind] += 1
+                fault = (
+                    None
+                    if answer.kind == "right"
+                    else Fault(experiment, answer, kernel, experiment)
+                )
+                yield Done(experiment, fault)
+        if endings["stray"]:
+            session.restart()
+
+    def _in_scenario(self, experiment: Experiment, harness: Harness) -> list[Done]:
+        """One fault of a kind says it all, and a second hang would only cost time."""
+        kinds = {fault.experiment.scenario for fault in self.faults}
+        if experiment.scenario in kinds or self._is_hopeless(
+            experiment.case.routine, harness.kernel
+        ):
+            return []
+        if (answer := harness.run(experiment)).kind == "right":
+            return [Done(experiment, None)]
+        control = experiment._replace(scenario="alone")
+        if (by_itself := harness.run(control)).kind != "right":
+            experiment, answer = control, by_itself
+        return [Done(experiment, Fault(experiment, answer, harness.kernel, experiment))]
+
+    def _examine(self, done: Sequence[Done], harness: Harness) -> None:
+        self.made += (each.experiment for each in done)
+        suspects = [each.fault for each in done if each.fault]
+        ours: list[Fault] = [fault for fault in self.faults if fault.kernel == harness.kernel]
+        for suspect in sorted(
+            suspects, key=lambda f: (SEVERITIES.index(f.severity), len(f.problem.caveats))
+        ):
+            if any(known.explains(suspect) for known in ours):
+                continue
+            fault = investigated(suspect, harness)
+            if any(known.explains(fault) for known in ours):
+                continue
+            ours.append(fault)
+            same = (
+                known for known in self.faults if known.explains(fault) and fault.explains(known)
+            )
+            if (earlier := next(same, None)) and harness.kernel.name:
+                if harness.kernel.name not in earlier.other_kernels:
+                    earlier.other_kernels.append(harness.kernel.name)
+            else:
+                self.faults.append(fault)
