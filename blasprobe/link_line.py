@@ -24,6 +24,7 @@ class LinkLine:
     rpath_link: tuple[Path, ...] = ()  # the same on this machine, in a cross build
     hidden_archives: tuple[str, ...] = ()  # their symbols must not be exported
     pie: bool = True  # it can go into a position-independent executable
+    relax: bool = True  # the linker may rewrite references to the GOT
     needed: tuple[Needed, ...] = ()  # the shared files, then what they take from the RPATH
     global_scope: tuple[str, ...] = ()  # sonames whose symbols files opened later must see
 
@@ -50,7 +51,7 @@ class LinkLine:
         options = ["--disable-new-dtags"] if self.rpath else []
         if self.hidden_archives:
             options.append(f"--exclude-libs={':'.join(self.hidden_archives)}")
-        return options
+        return options if self.relax else [*options, "--no-relax"]
 
     def flags_without_folders(self) -> list[str]:
         words = input_flags(self.inputs)

@@ -26,6 +26,7 @@ from blasprobe.binary.reader import (
     try_read,
 )
 from blasprobe.binary.records import Binary, Member
+from blasprobe.binary.relaxation import suffers_from_relaxation
 from blasprobe.binary.writer import anchor_library
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "read_binary",
     "reading",
     "search_constants",
+    "suffers_from_relaxation",
     "try_read",
     "writer",
 ]

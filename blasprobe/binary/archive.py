@@ -180,6 +180,12 @@ class Archive:
                 if symbol in member.undefined:
                     yield member
 
+    def holding(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]:
+        """The bytes of each ELF member in which it occurs."""
+        for data, start, size in map(self._locate, self._objects()):
+            if data[start : start + 4] == ELF_MAGIC and pattern.search(data, start, start + size):
+                yield data[start : start + size]
+
     def contents(self, symbol: str) -> bytes:
         """The bytes of the member that defines this symbol."""
         data, start, size = self._locate(self._entry(self._index[symbol]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +31,7 @@ class Members(Protocol):
 
     def defining(self, symbol: str) -> Member | None: ...
     def referencing(self, symbol: str) -> Iterator[Member]: ...
+    def holding(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]: ...
     def contents(self, symbol: str) -> bytes: ...
 
 

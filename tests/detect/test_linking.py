@@ -24,6 +24,7 @@ def openmp_runtimes(backend):
 def test_static_openmp_openblas_has_one_runtime(tmp_path):
     backend = generate(tmp_path, "--lib", debian("openblas-openmp/libopenblas.a"))
     assert openmp_runtimes(backend) == ["-lgomp"]
+    assert "-Wl,--no-relax" not in backend["link_flags"]  # it pushes from the GOT, but harmlessly
 
 
 @pytest.mark.x86_64

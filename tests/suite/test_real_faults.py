@@ -102,3 +102,9 @@ def test_mkl_has_no_error():
 def test_any_backend_that_can_be_run(choice):
     report = outcome(*choice(), "--routine", "zdotc,sdot,izamax,dgemv,zheev", "--strict", status=0)
     assert {"blas", "cblas", "lapack", "threads", "forks"} == {r["name"] for r in report["results"]}
+
+
+@pytest.mark.x86_64
+def test_an_archive_from_a_newer_assembler_is_not_spoiled_by_the_linker():
+    archive = prefix("conda-openblas-ilp64") / "lib/libopenblas64_.a"
+    assert outcome("--lib", archive, "--routine", "dgetrf", status=0)["outcome"] == "met"

@@ -16,6 +16,7 @@ from blasprobe.binary import (
     by_soname,
     close_over,
     read_binary,
+    suffers_from_relaxation,
     try_read,
 )
 from blasprobe.detect.link.support_libraries import SupportLibraries, is_default
@@ -78,6 +79,7 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
         keep_unused=bool(shared) and len(files) + len(taken) > 1,
         rpath=tuple(map(toolchain.on_target, run_paths)),
         rpath_link=tuple(run_paths) if toolchain.cross or toolchain.target.sysroot else (),
+        relax=not any(map(suffers_from_relaxation, (archives | siblings).values())),
         needed=_needed([*inputs, *from_rpath], toolchain),
         global_scope=tuple(
             b.soname for b in runtimes if b.soname and not b.defined.isdisjoint(hidden_imports)
