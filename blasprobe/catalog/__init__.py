@@ -1,12 +1,16 @@
 """What is known about BLAS before looking at any file: routines, manglings and vendors."""
 
+from blasprobe.catalog.argument import Argument, Call, call_of
+from blasprobe.catalog.launcher import Launcher, launcher_named
 from blasprobe.catalog.mangling import (
     API_TITLES,
     COMPLEX_FUNCTIONS,
     FACADE_MARKS,
     PLAIN,
     STANDARD,
+    WELL_KNOWN,
     api_of,
+    base_of,
     canonical,
     complete_apis,
     demangle,
@@ -51,8 +55,12 @@ __all__ = [
     "FACADE_MARKS",
     "PLAIN",
     "STANDARD",
+    "WELL_KNOWN",
+    "Argument",
+    "Call",
     "Described",
     "FactRule",
+    "Launcher",
     "OpenmpFamily",
     "Query",
     "Setting",
@@ -60,6 +68,8 @@ __all__ = [
     "Vendor",
     "abi_variables",
     "api_of",
+    "base_of",
+    "call_of",
     "canonical",
     "complete_apis",
     "demangle",
@@ -67,6 +77,7 @@ __all__ = [
     "facade_manglings",
     "facade_width",
     "is_vendor_file",
+    "launcher_named",
     "mangle",
     "mangle_c",
     "manglings_in",

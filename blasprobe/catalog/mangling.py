@@ -32,7 +32,7 @@ COMPLEX_FUNCTIONS = {
 }
 
 _C_PREFIXES: dict[Api, str] = {"cblas": "cblas_", "lapacke": "LAPACKE_"}
-_KNOWN = tuple(
+WELL_KNOWN = tuple(
     Mangling(prefix, *suffixes)
     for prefix in ("", "scipy_")
     for suffixes in (("_", ""), ("_64_", "64_"), ("_64_", "_64"))
@@ -94,6 +94,11 @@ def routines_of(api: Api) -> frozenset[str]:
 
 def api_of(routine: str) -> Api | None:
     return next((api for api in APIS if routine in routines_of(api)), None)
+
+
+def base_of(routine: str) -> str:
+    """`zdotc` for `cblas_zdotc_sub`, and `dgesv` for `LAPACKE_dgesv_work`."""
+    return re.sub(r"^cblas_(\w+?)(?:_sub)?$|^LAPACKE_(\w+?)(?:_work)?$", r"\1\2", routine)
 
 
 def complete_apis(routines: Set[str]) -> tuple[Api, ...]:
@@ -166,7 +171,7 @@ def demangle(symbol: str, plain: bool = False) -> tuple[str, Mangling] | None:
 
     A Fortran name does not tell which C suffix goes with it; the commoner one is returned.
     """
-    for mangling in (*_KNOWN, *PLAIN) if plain else _KNOWN:
+    for mangling in (*WELL_KNOWN, *PLAIN) if plain else WELL_KNOWN:
         if routine := _symbols(mangling).get(symbol):
             return routine, mangling
     return None
@@ -186,11 +191,11 @@ def manglings_in(symbols: Set[str]) -> list[Mangling]:
 
     A further mangling counts only if it covers a whole API, since libraries leak stray names.
     """
-    if not any(_sampled(symbols, mangling, _FORTRAN_SAMPLE) >= 3 for mangling in _KNOWN):
+    if not any(_sampled(symbols, mangling, _FORTRAN_SAMPLE) >= 3 for mangling in WELL_KNOWN):
         for mangling in PLAIN:
             if _has_whole_fortran_api(symbols, mangling):
                 return [mangling]
-    known = [mangling for mangling in _KNOWN if _c_suffix_fits(mangling, symbols)]
+    known = [mangling for mangling in WELL_KNOWN if _c_suffix_fits(mangling, symbols)]
     counted = [(mangling, _sampled(symbols, mangling)) for mangling in known]
     present = [(mangling, sample) for mangling, sample in counted if sample]
     whole = [mangling for mangling, sample in present if sample >= 3]
@@ -225,7 +230,7 @@ def _c_suffix_fits(mangling: Mangling, symbols: Set[str]) -> bool:
     """Of known manglings that differ only in the C suffix, keeps the one in use, or the first."""
     variants = [
         other
-        for other in _KNOWN
+        for other in WELL_KNOWN
         if (other.prefix, other.fortran_suffix) == (mangling.prefix, mangling.fortran_suffix)
     ]
     return mangling == max(variants, key=lambda variant: _sampled(symbols, variant))

@@ -56,6 +56,7 @@ class Setting(NamedTuple):
     rules: Sequence[FactRule] = ()
     advice: str = ""
     openmp: Mapping[str, str] = {}  # a family of OpenMP runtimes -> the value that selects it
+    llvm_runtime: str = ""  # the file that it then opens for that family
 
 
 class Vendor(NamedTuple):
