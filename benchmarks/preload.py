@@ -1,7 +1,8 @@
-"""What a swap costs: for each call, and for each child process that never calls BLAS.
+"""What a swap and a profile cost: for each call, and for each child process that never calls BLAS.
 
 Run as `python benchmarks/preload.py [OPTION]...`, with the options of a blasprobe command that
 choose a backend (default: --vendor openblas). Needs a C compiler, and NumPy and SciPy from pip.
+They must leave a backend of each integer width.
 """
 
 import json
@@ -12,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy
 import scipy
 
 from blasprobe.catalog import mangle
@@ -39,31 +41,68 @@ def row(case, swapped, plain, unit, digits):
     print(f"| {case} | {figures} | {swapped / plain:.2f} |", flush=True)
 
 
+def least(*commands):
+    """Of each figure that each command prints, in interleaved runs."""
+    runs = [[list(map(float, output(*command).split())) for command in commands] for _ in range(5)]
+    return [list(map(min, zip(*each, strict=True))) for each in zip(*runs, strict=True)]
+
+
+def chosen(choice, folder):
+    output(*BLASPROBE, "gen-cmake", *choice, "--shared", "--native-names", "-o", folder)
+    return json.loads((folder / "backend.json").read_text())["backends"][0]
+
+
+def swapped_ddot(choice, folder, package, symbol, *options, setter=None):
+    """A script, and a program that calls the backend's ddot and, through it, the package's."""
+    backend = chosen(choice, folder)
+    libraries = Path(package.__file__).parent.with_name(f"{package.__name__}.libs")
+    old = next(libraries.glob("libscipy_openblas*"))
+    alone = [f"-Wl,-rpath,{libraries}", f"-Wl,-rpath-link,{libraries}", old]
+    own = mangle("ddot", Mangling(**backend["spelling"]))
+    source = (HERE / "ddot.c", f"-Dforwarded={symbol}")
+    ddot, caller, script = folder / "ddot", folder / "caller", folder / "swap"
+    output("cc", "-O2", *source, f"-Ddirect={own}", *backend["link_flags"], *alone, "-o", ddot)
+    # Made for a program that has only the package's name, the script leaves the other alone.
+    (folder / "limit.c").write_text(f"void {setter}(int); void limit(void) {{ {setter}(1); }}")
+    limiting = [folder / "limit.c"] if setter else []
+    output("cc", *source, *limiting, f"-Ddirect={symbol}", *alone, "-o", caller)
+    output(*BLASPROBE, "gen-preload", *choice, *options, "--for", caller, "-o", script)
+    return script, ddot
+
+
+def each_call(choice, folder):
+    narrow, wide = ([*choice, "--interface", width] for width in ("lp64", "ilp64"))
+    of_scipy, of_numpy = (scipy, "scipy_ddot_"), (numpy, "scipy_ddot_64_", "--adapt-width")
+    cases = {
+        "`ddot` of length 4, forwarded": swapped_ddot(narrow, folder / "same", *of_scipy),
+        "The same, from 32 to 64 bits": swapped_ddot(
+            wide, folder / "widened", *of_scipy, "--adapt-width"
+        ),
+        "The same, from 64 to 32 bits": swapped_ddot(narrow, folder / "narrowed", *of_numpy),
+        "The same, from 64 to 32 bits and following thread limits": swapped_ddot(
+            narrow, folder / "limited", *of_numpy, setter="scipy_openblas_set_num_threads64_"
+        ),
+    }
+    for case, (direct, forwarded, _) in zip(cases, least(*cases.values()), strict=True):
+        row(case, forwarded, direct, "ns", 2)
+
+    ddot = folder / "same/ddot"
+    profiled = (*BLASPROBE, "run", "--profile", ddot)
+    plain, few, many = least((ddot, 50), (*profiled, 1), (*profiled, 50))
+    row("`ddot` of length 4, profiled", many[0], plain[0], "ns", 2)
+    row("Peak memory, profiled: 20 million calls, and 400,000", many[2], few[2], "KB", 0)
+
+
 def main(choice, folder):
     def wrapper(name, *options):
         output(*BLASPROBE, "gen-preload", *choice, *options, "-o", folder / name)
         return folder / name
 
-    output(*BLASPROBE, "gen-cmake", *choice, "--shared", "--native-names", "-o", folder)
-    (backend,) = json.loads((folder / "backend.json").read_text())["backends"]
+    backend = chosen(choice, folder)
     for_python = wrapper("python", "--for", sys.executable)
     print(f"Backend: {backend['id']} {backend['version']}\n")
     print("| Case | Swapped | Not swapped | Ratio |\n| --- | --- | --- | --- |")
-
-    # SciPy's name for ddot goes through the forwarding library, and the backend's own does not.
-    old = next(Path(scipy.__file__).parent.with_name("scipy.libs").glob("libscipy_openblas*"))
-    alone = [f"-Wl,-rpath,{old.parent}", f"-Wl,-rpath-link,{old.parent}", old]
-    own = mangle("ddot", Mangling(**backend["spelling"]))
-    names = [f"-Ddirect={own}", "-Dforwarded=scipy_ddot_"]
-    ddot = folder / "ddot"
-    output("cc", "-O2", *names, HERE / "ddot.c", *backend["link_flags"], *alone, "-o", ddot)
-    # Made for a program that has only SciPy's name, it leaves the other alone.
-    names[0] = "-Ddirect=scipy_ddot_"
-    output("cc", *names, HERE / "ddot.c", *alone, "-o", folder / "caller")
-    script = wrapper("ddot-wrapper", "--for", folder / "caller")
-    runs = [list(map(float, output(script, ddot).split())) for _ in range(5)]
-    direct, forwarded = map(min, zip(*runs, strict=True))
-    row("`ddot` of length 4, forwarded", forwarded, direct, "ns", 2)
+    each_call(choice, folder)
 
     cases = {
         "Starting `true` under the wrapper for NumPy and SciPy": for_python,
@@ -78,11 +117,11 @@ def main(choice, folder):
     for case, swapped in zip(cases, times, strict=True):
         row(case, swapped, plain, "µs", 0)
 
-    numpy = (sys.executable, "-c", "import numpy")
-    cached = (*BLASPROBE, "run", *choice, *numpy)
+    importing = (sys.executable, "-c", "import numpy")
+    cached = (*BLASPROBE, "run", *choice, *importing)
     output(*cached)
     swapped, plain = map(
-        min, zip(*((seconds(*cached), seconds(*numpy)) for _ in range(5)), strict=True)
+        min, zip(*((seconds(*cached), seconds(*importing)) for _ in range(5)), strict=True)
     )
     row("`blasprobe run -- python -c 'import numpy'`, cached", 1e3 * swapped, 1e3 * plain, "ms", 0)
 

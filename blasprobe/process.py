@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import IO, Any, NamedTuple, NoReturn
 
 from blasprobe.errors import MachineFailed, ToolFailed, refuse_shortage
 from blasprobe.trouble import describe_ending, memory_limit, trouble_in
@@ -34,6 +34,7 @@ _LONG_WAIT = 0.02  # seconds
 # SIGTERM comes first, since Ninja passes that on to compilers in groups of their own.
 _WARDEN = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"
 _GRACE = 1  # seconds
+_TICK = 0.005
 _idle_jobs: list[Callable[[], object]] = []
 _groups: set[int] = set()
 _stopping = threading.Event()
@@ -263,8 +264,13 @@ def replace_with(command: Sequence[str]) -> NoReturn:
         raise _cannot_run(command[0], error) from error
 
 
-def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
-    """Run a program on this process's terminal and files, passing signals on. For its status."""
+def run_attached(
+    command: Sequence[str], env: Mapping[str, str], tick: Callable[[], None] | None = None
+) -> int:
+    """Run a program on this process's terminal and files, passing signals on. For its status.
+
+    `tick` is called every few milliseconds.
+    """
     awaited = {*_PASSED_ON, signal.SIGCHLD}
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, no status is kept
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -277,9 +283,11 @@ def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
             setsigdef=_IGNORED_BY_PYTHON,
         )
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            received = signal.sigwaitinfo(awaited)
+            received = signal.sigtimedwait(awaited, _TICK) if tick else signal.sigwaitinfo(awaited)
+            if tick:
+                tick()
             # What the terminal sends has no sender, and reaches the child directly.
-            if received.si_signo != signal.SIGCHLD and received.si_pid:
+            if received and received.si_signo != signal.SIGCHLD and received.si_pid:
                 os.kill(child, received.si_signo)
         while signal.sigtimedwait(awaited, 0):
             pass  # these came with the one that ended the child
@@ -289,6 +297,34 @@ def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         signal.signal(signal.SIGCHLD, on_child)
+
+
+class Timed(NamedTuple):
+    status: int | None  # None if its time ran out
+    seconds: float
+
+
+def run_timed(
+    command: Sequence[str], limit: float | None, stdout: IO[bytes], stderr: IO[bytes]
+) -> Timed:
+    """Run a user's program once, in the user's environment and with no input."""
+    streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+    with _process_group() as group:
+        start, late = time.perf_counter(), threading.Event()
+        child = _start(command, env=_inherited(), process_group=group, **streams)
+
+        def stop() -> None:
+            late.set()
+            _signal_group(group, signal.SIGKILL)
+
+        # A wait with a timeout polls, which would blur a short run's time.
+        timer = threading.Timer(limit or threading.TIMEOUT_MAX, stop)
+        timer.start()
+        try:
+            status = child.wait()
+        finally:
+            timer.cancel()
+        return Timed(None if late.is_set() else status, time.perf_counter() - start)
 
 
 def end_like(status: int) -> NoReturn:

@@ -1,5 +1,6 @@
 """The manual's examples run, and what it says of codes, vendors and pages is complete."""
 
+import json
 import re
 import shutil
 import sys
@@ -71,6 +72,7 @@ def test_recipes(checkout):
         ("ci", "openblas"),
         ("environment", "x = (1, 2), on openblas"),
         ("testing", "right with concurrent callers"),
+        ("widths", "1.0"),
         ("bench", "cheev, n = 64"),
         ("ad", "fidelity 0.6"),
         ("ad-c", "Built target"),
@@ -138,3 +140,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_profiles_json_is_as_described(checkout):
+    run_block(*blocks("docs/profile.md", "sh"), checkout)
+    keys = json.loads((checkout / "profile.json").read_text()).keys() - {"generator"}
+    assert keys <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/profile.md").read_text(), re.M))

@@ -10,7 +10,7 @@ conda_backends() {
     'liblapack=3.11.0=6_*_mkl' 'blas-devel=3.11.0=6_*_mkl' mkl=2025.3.1
   conda_prefix conda-openblas030 libopenblas=0.3.30=pthreads_h94d23a6_2 # hangs after a fork
   conda_prefix conda-gcc gcc_linux-64=16 # a compiler with a C library of its own
-  conda_prefix conda-julia --no-deps julia=1.12.5 # for its libblastrampoline
+  conda_prefix conda-julia julia=1.12.5 'libopenblas-ilp64=0.3.33=pthreads*'
 }
 conda_backends &
 conda=$!

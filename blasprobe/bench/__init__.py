@@ -4,4 +4,14 @@ from blasprobe.bench.cases import Case, cases_of
 from blasprobe.bench.fastest import Contest
 from blasprobe.bench.ranking import Ranked, leaders
 
-__all__ = ["Case", "Contest", "Ranked", "cases_of", "fastest", "leaders", "racing", "report"]
+__all__ = [
+    "Case",
+    "Contest",
+    "Ranked",
+    "cases_of",
+    "commands",
+    "fastest",
+    "leaders",
+    "racing",
+    "report",
+]

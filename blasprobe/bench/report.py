@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
+import statistics
 from collections.abc import Sequence
 
 from blasprobe import document
 from blasprobe.bench.cases import Case
+from blasprobe.bench.commands import Trial
 from blasprobe.bench.machine import processor
 from blasprobe.bench.racing import Race
 from blasprobe.bench.ranking import Ranked, leaders
@@ -50,6 +53,30 @@ def dumps(race: Race, findings: Sequence[Finding]) -> str:
             for cases, places in race.overall
         ],
         "findings": findings,
+    }
+    return json.dumps(document.plain(record), indent=2)
+
+
+def dumps_trial(trial: Trial) -> str:
+    ranks = {place.backend: place.rank for place in trial.places}
+    record = {
+        "schema": SCHEMA,
+        "generator": document.GENERATOR,
+        "processor": processor(),
+        "command": trial.baseline.line,
+        "fastest": leaders(trial.places),
+        "results": [
+            {
+                "backend": runner.name,
+                "swapped": runner is not trial.baseline,
+                "rank": ranks.get(runner.name),
+                "seconds": _rounded(statistics.median(runner.seconds)) if runner.seconds else None,
+                "rounds": list(map(_rounded, runner.seconds)),
+                "failure": runner.failure and runner.failure.code,
+            }
+            for runner in sorted(trial.runners, key=lambda r: ranks.get(r.name, math.inf))
+        ],
+        "findings": trial.findings,
     }
     return json.dumps(document.plain(record), indent=2)
 

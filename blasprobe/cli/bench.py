@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-import shutil
-import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import click
 
 from blasprobe.bench import Case, Ranked, cases_of, fastest, leaders, racing, report
-from blasprobe.cli import options, render
+from blasprobe.cli import bars, bench_command, options, render, swapping
+from blasprobe.errors import WrongUsage
 from blasprobe.wording import listed
 
 _SECONDS = 4.0
-_BESIDE_THE_BAR = 22  # the rank, the figure and its spread
-_NARROWEST_BAR = 10
+_RUNS = 5
 
 
 def _several(each: Callable[..., object]) -> Callable[..., list[object]]:
@@ -39,12 +36,15 @@ def _a_number(_ctx: click.Context, _param: click.Parameter, value: float | None)
 
 @click.command(
     "bench",
+    context_settings={"allow_interspersed_args": False},
     epilog="""\b
 Examples:
   blasprobe bench --shared --interface lp64
   blasprobe bench --routine sgemm --size 64,2048 --threads 1,8 --json > speeds.json
+  blasprobe bench --adapt-width -- python3 simulate.py
   blasprobe gen-cmake --backend fastest -o cmake/blas""",
 )
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @click.option(
     "--routine",
     "routines",
@@ -76,21 +76,42 @@ Examples:
     callback=_a_number,
     help=f"Time for each backend. Default: {_SECONDS:g}.",
 )
+@click.option(
+    "--runs",
+    type=click.IntRange(2, 1000),
+    metavar="N",
+    help=f"Run COMMAND this often on each backend. Default: {_RUNS}.",
+)
+@swapping.caller
+@swapping.adapt_width
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @options.backend_options
 def command(
     request: options.Request,
+    words: Sequence[str],
     routines: Sequence[str],
     sizes: Sequence[int],
     threads: Sequence[int],
     seconds: float | None,
+    runs: int | None,
+    name: str | None,
+    adapt_width: bool,
     as_json: bool,
 ) -> None:
-    """Time gemm, gemv, potrf, heev and gesdd on each usable backend.
+    """Time gemm, gemv, potrf, heev and gesdd, or your own command, on each usable backend.
 
     The backends take turns, each in a process of its own, and every result is checked.
     A difference within the noise is a tie.
     """
+    if words and (routines or sizes or threads or seconds):
+        message = "--routine, --size, --threads and --time do not apply to a command"
+        raise WrongUsage("conflicting-options", message, fix="leave them out; see --runs")
+    if words:
+        bench_command.time_command(request, words, name, adapt_width, runs or _RUNS, as_json)
+        return
+    if runs or name or adapt_width:
+        message = "--runs, --for and --adapt-width need a command"
+        raise WrongUsage("conflicting-options", message, fix="add -- COMMAND...")
     cases, criteria, contest = cases_of(routines, sizes, threads), request.asked, None
     if request.wants_fastest:
         contest = fastest.Contest.among(request.scope, criteria, request.target)
@@ -144,15 +165,4 @@ def _chart(title: str, places: Sequence[Ranked], name_width: int) -> None:
     if not places:
         click.echo("  no backend has it")
         return
-    columns = min(shutil.get_terminal_size((render.WIDTH, 0)).columns, render.WIDTH)
-    room = max(columns - name_width - _BESIDE_THE_BAR, _NARROWEST_BAR)
-    scale = room / max(place.speed.high for place in places)
-    solid, shaded = "█░" if "utf" in (sys.stdout.encoding or "").lower() else "#-"
-    sharing = Counter(place.rank for place in places)
-    for name, speed, rank in places:
-        sure = max(1, round(speed.low * scale))
-        bar = (solid * sure).ljust(round(speed.high * scale), shaded)
-        place = f"{rank:>3}{'=' if sharing[rank] > 1 else ' '}"
-        figure = f"{speed.median:7.{1 if speed.median >= 10 else 2}f} {f'±{speed.spread:.0%}':>5}"
-        coloured = click.style(bar, fg="green" if rank == 1 else "blue")
-        click.echo(f"{place} {render.printable(name):<{name_width}} {figure} {coloured}")
+    bars.show(places, name_width, lambda speed: f"{speed:.{1 if speed >= 10 else 2}f}")

@@ -8,10 +8,9 @@ from pathlib import Path
 import click
 
 from blasprobe import preload
-from blasprobe.cli import options, render
+from blasprobe.cli import options, render, swapping
 from blasprobe.errors import BadInput
-from blasprobe.preload import choose_for
-from blasprobe.program import examine
+from blasprobe.preload import Command, choose_for
 from blasprobe.toolchain import Toolchain
 
 
@@ -34,15 +33,18 @@ Examples:
     "--for",
     "name",
     metavar="PROGRAM",
-    help="Check the swap against this executable, library or Python interpreter.",
+    help="Check the swap against this executable, script, library or interpreter.",
 )
 @click.option(
     "--lazy",
     is_flag=True,
     help="Load the backend on its first call, so that other processes start fast.",
 )
+@swapping.adapt_width
 @options.backend_options
-def command(request: options.Request, output: Path, name: str | None, lazy: bool) -> None:
+def command(
+    request: options.Request, output: Path, name: str | None, lazy: bool, adapt_width: bool
+) -> None:
     """Write a script that runs any command on one backend, without rebuilding it.
 
     With --for, the program's names, integer width, returns and OpenMP runtime are compared with
@@ -52,13 +54,13 @@ def command(request: options.Request, output: Path, name: str | None, lazy: bool
         fix = f"name the script itself, as in -o {output / 'with-blas'}"
         raise BadInput("output-exists", f"{output} is a folder", fix=fix)
     toolchain = Toolchain(request.target)
-    program = None if name is None else examine(name, request.target, preloads=False)
+    program, remarks = (None, []) if name is None else Command((), name, request.target).caller
     backends = choose_for(
-        program, request.scope, request.criteria, request.target, render.show_finding
+        program, request.scope, request.criteria, request.target, render.show_finding, adapt_width
     )
-    swap = preload.plan(backends, program, toolchain, lazy)
+    swap = preload.plan(backends, program, toolchain, lazy, adapt_width)
     written = preload.write_wrapper(swap, output.parent.resolve() / output.name, toolchain)
-    for finding in swap.findings:
+    for finding in (*remarks, *swap.findings):
         render.show_finding(finding)
 
     for backend in backends:
@@ -66,7 +68,7 @@ def command(request: options.Request, output: Path, name: str | None, lazy: bool
     if program:
         render.wrapped("Swaps    ", preload.extent(swap))
     else:
-        assumed = preload.assumptions(backends[0])
+        assumed = preload.assumptions(swap)
         render.wrapped("Assumes  ", f"that the program {assumed}. Use --for to have that checked.")
     how = f"a forwarding library: {'; '.join(swap.forwarding)}"
     render.wrapped("Through  ", how if swap.forwarding else "a plain preload")

@@ -27,7 +27,11 @@ def printable(text: object) -> str:
 
 
 def table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], optional: Sequence[str] = ()
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    optional: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    err: bool = False,
 ) -> None:
     """Aligned columns. Those named in `optional` are dropped, in that order, to fit WIDTH."""
     from rich.console import Console
@@ -46,14 +50,22 @@ def table(
         shown = [at for at, title in enumerate(header) if title not in optional[:dropped]]
         if sum(widths[at] + 2 for at in shown) - 2 <= WIDTH:
             break
-    columns = (Column(header[at], width=widths[at], no_wrap=True) for at in shown)
+    columns = [Column(header[at], width=widths[at], no_wrap=True) for at in shown]
+    for column in columns:
+        column.justify = "right" if column.header in numbers else "left"
     grid = Table(*columns, box=None, pad_edge=False)
     for row in cells:
         grid.add_row(*(row[at] for at in shown))
     with console.capture() as capture:
         console.print(grid)
     lines = capture.get().splitlines()
-    click.echo("\n".join(re.sub(r" +(\x1b\[0m)? *$", r"\1", line) for line in lines))
+    click.echo("\n".join(re.sub(r" +(\x1b\[0m)? *$", r"\1", line) for line in lines), err=err)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    number = seconds * scale
+    return f"{number:.{(number < 100) + (number < 10)}f} {unit}"
 
 
 def facts(rows: Iterable[tuple[str, object, str]], indent: str = "  ") -> None:

@@ -35,6 +35,9 @@ class Prepared(NamedTuple):
     backend_of: dict[str, str]  # each of the backends' own files -> the backend's ID
     unusual: dict[str, str]  # symbol -> routine, where the mangling is not well known
 
+    def line_for(self, words: Sequence[str]) -> list[str]:
+        return ["/bin/sh", str(self.script), "--", *words]
+
 
 def folder_for(request: Sequence[object]) -> Path:
     """One folder for each request and environment. `request` is told apart by its repr."""

@@ -10,6 +10,7 @@ from blasprobe.binary import anchor_library
 from blasprobe.caching import digest
 from blasprobe.output import MARK
 from blasprobe.preload.plan import LoadGroup, Swap
+from blasprobe.preload.thread_limits import controls_of
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
 
@@ -49,11 +50,20 @@ def forwarder_files(swap: Swap, folder: Path, toolchain: Toolchain) -> dict[str,
 
     group_of = {b: at for at, group in enumerate(swap.groups) for b in group.backends}
     routes = [route._replace(backend=group_of[route.backend]) for route in swap.routes.values()]
-    opener = render("preload/open_backend.c", anchors=anchors, shared_state=shared_state)
-    return {
-        **files,
-        FORWARDER: _link(shim.library_sources(routes, toolchain.machine, opener), toolchain),
-    }
+    opener = render(
+        "preload/open_backend.c",
+        anchors=anchors,
+        shared_state=shared_state,
+        assumed_bits=None if swap.program else swap.assumed_bits,
+    )
+    if swap.followed:
+        opener += render(
+            "preload/thread_limits.c",
+            olds=[home and swap.followed.get(home) for home in shim.homes_of(routes)],
+            news=[controls_of(swap.backends[group.backends[0]]) for group in swap.groups],
+        )
+    sources = shim.library_sources(routes, toolchain, opener, watched=bool(swap.followed))
+    return {**files, FORWARDER: _link(sources, toolchain)}
 
 
 def _anchor(swap: Swap, group: LoadGroup, shared_state: str) -> bytes:
@@ -64,5 +74,5 @@ def _anchor(swap: Swap, group: LoadGroup, shared_state: str) -> bytes:
     return anchor_library(header, needed, [str(path) for path in run_paths]) + MARK.encode()
 
 
-def _link(sources: Mapping[str, str], toolchain: Toolchain) -> bytes:
+def _link(sources: Mapping[str, str | bytes], toolchain: Toolchain) -> bytes:
     return toolchain.link(sources, *_FLAGS, "-ldl", "-lpthread")

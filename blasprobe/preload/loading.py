@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.binary import Loader, by_soname, inner_calls, linking
 from blasprobe.detect import identify
 from blasprobe.model import Backend, Finding
+from blasprobe.preload import runtimes
 from blasprobe.program import File, Program, defined_in, found, openmp
 from blasprobe.shim import Route
 
@@ -46,18 +48,57 @@ def load_of(backend: Backend, program: Program | None, loader: Loader) -> Backen
             names[file] = _loader_name(file)
     environment = {v.name: v.value or v.default for v in backend.environment}
     load = BackendFiles(tuple(names.values()), tuple(own), tuple(public), environment)
-    if not program or not (theirs := openmp.runtimes_among(program.files())):
-        return load
-    host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
-    if selector := catalog.openmp_selector(backend):
-        variable, values = selector
-        value = values.get(openmp.family_of(host.binary) or "", environment[variable.name])
-        return replace(load, environment={**environment, variable.name: value})
-    if ours := openmp.runtimes_among(files):
-        others = tuple(name for file, name in names.items() if file is not ours[0])
-        same_soname = (file for file in theirs if file.binary.soname == ours[0].binary.soname)
-        return _on_one_runtime(load, others, ours[0], next(same_soname, host), program)
+    theirs = openmp.runtimes_among(program.files()) if program else []
+    ours = next(iter(openmp.runtimes_among(files)), None)
+    if catalog.openmp_selector(backend):
+        return _with_selected_runtime(load, backend, theirs, program, loader)
+    if program and ours and theirs:
+        others = tuple(name for file, name in names.items() if file is not ours)
+        same_soname = (file for file in theirs if file.binary.soname == ours.binary.soname)
+        host = min(theirs, key=lambda file: openmp.family_of(file.binary) != "llvm")
+        load = _on_one_runtime(load, others, ours, next(same_soname, host), program)
+    families = {openmp.family_of(file.binary) for file in (*theirs, ours) if file}
+    if ours and families == {"gnu"}:
+        return replace(load, findings=(*load.findings, *runtimes.about_forks(backend, program)))
     return load
+
+
+def _with_selected_runtime(
+    load: BackendFiles,
+    backend: Backend,
+    theirs: Sequence[File],
+    program: Program | None,
+    loader: Loader,
+) -> BackendFiles:
+    """For a backend that picks its runtime by a variable."""
+    selector, llvm = catalog.openmp_selector(backend), runtimes.selectable_llvm(backend, loader)
+    assert selector
+    variable, values = selector
+
+    def selecting(family: str) -> BackendFiles:
+        return replace(load, environment={**load.environment, variable.name: values[family]})
+
+    if any(openmp.family_of(file.binary) == "llvm" for file in theirs):
+        return selecting("llvm")
+    may_have_gnu = bool(theirs) or program is None
+    is_asked_for = openmp.selected_family(backend) == "gnu"
+    if is_asked_for or runtimes.needs_gnu(program, llvm) or (may_have_gnu and not llvm):
+        return replace(selecting("gnu"), findings=tuple(runtimes.about_forks(backend, program)))
+    if not (may_have_gnu and llvm):
+        return load
+    # Behind GNU's, it would share the work with that, and give wrong results.
+    findings = tuple(_replaced(llvm.path, file.path) for file in theirs[:1])
+    return replace(selecting("llvm"), ahead=(str(llvm.path),), findings=findings)
+
+
+def _replaced(ours: Path, host: Path) -> Finding:
+    return Finding(
+        "openmp-replaced",
+        "note",
+        f"the backend needs {ours.name}, so that also does the work of {host.name}, "
+        "which is loaded but stays idle",
+        "to keep the program's own runtime, name a build for it; see blasprobe detect",
+    )
 
 
 def _is_behind(file: File, backend: Backend) -> bool:
@@ -95,13 +136,7 @@ def _on_one_runtime(
     if certain and host_family in ("llvm", family) and needed <= linking(host.binary).offers:
         return replace(load, names=(*others, _loader_name(host)))
     if family == "llvm":
-        finding = Finding(
-            "openmp-replaced",
-            "note",
-            f"the backend needs {ours.path.name}, so that also does the work of "
-            f"{host.path.name}, which is loaded but stays idle",
-            "to keep the program's own runtime, choose a build for it; see blasprobe detect",
-        )
+        finding = _replaced(ours.path, host.path)
         return replace(load, names=others, ahead=(_loader_name(ours),), findings=(finding,))
     finding = Finding(
         "two-openmp-runtimes",
@@ -129,7 +164,7 @@ def captured(
     }
     for name in inner & routes.keys():
         entry = routes[name]
-        if entry.adapted or entry.target != name or entry.backend not in backends:
+        if entry.adapted or entry.width or entry.target != name or entry.backend not in backends:
             yield name
     inner -= routes.keys()
     if program is None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
-from blasprobe import catalog, detect
+from blasprobe import detect
 from blasprobe.detect import loader_for
 from blasprobe.errors import Unsuitable, WrongUsage
 from blasprobe.model import Backend, Criteria, Finding, Interface, Scope, Target
-from blasprobe.program import Program, found, openmp, out_of_reach, unloadable
+from blasprobe.preload import runtimes
+from blasprobe.program import Program, openmp, out_of_reach, unloadable
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
@@ -23,6 +24,7 @@ def choose_for(
     criteria: Criteria,
     target: Target,
     report: Callable[[Finding], None] = lambda _: None,
+    adapt_width: bool = False,
 ) -> tuple[Backend, ...]:
     """The backend that was asked for, and its variant if the program uses both widths."""
     if criteria.linkage == "static":
@@ -31,9 +33,12 @@ def choose_for(
         )
     criteria = detect.normalised(replace(criteria, linkage="shared"))
     if program is None:
-        backends: tuple[Backend, ...] = (detect.choose(scope, criteria, target, report),)
+        first = detect.choose(scope, criteria, target, report)
+        backends: tuple[Backend, ...] = (
+            _on_the_best_runtime(first, None, scope, criteria, target),
+        )
     else:
-        backends = _matched(program, scope, criteria, target, report)
+        backends = _matched(program, scope, criteria, target, report, adapt_width)
     for finding in (finding for backend in backends for finding in backend.findings):
         if finding.severity != "note" or finding.code == "paired":  # other notes are on linking
             report(finding)
@@ -46,30 +51,46 @@ def _matched(
     criteria: Criteria,
     target: Target,
     report: Callable[[Finding], None],
+    adapt_width: bool,
 ) -> tuple[Backend, ...]:
-    _check_reach(program, Toolchain(target))
+    check_reach(program, Toolchain(target))
     needs = _needs(program)
     for guess in _guesses(program):
         report(guess)
     backend = _first(program, list(needs), scope, criteria, target, report)
-    if not (criteria.id or scope.libraries or scope.saved):
-        backend = _on_the_same_runtime(backend, program, scope, criteria, target)
+    if backend.interface not in needs and not (adapt_width and backend.interface):
+        width = next(iter(needs))
+        raise Unsuitable(
+            "width-mismatch",
+            f"{program.named.name} calls with {_BITS[width]}, "
+            f"and {backend.id} takes {_BITS[backend.interface or '']}",
+            evidence=_callers(program),
+            fix=f"add --adapt-width, or choose an {width.upper()} backend from blasprobe detect",
+        )
+    backend = _on_the_best_runtime(backend, program, scope, criteria, target)
     others = [width for width in needs if width != backend.interface]
-    if not others or criteria.interface:
+    if not others or criteria.interface or backend.interface not in needs:
         return (backend,)
+    if adapt_width and _is_named(scope, criteria):
+        scope = Scope(libraries=backend.libraries)
     variant = _other_width(backend, others[0], needs[others[0]], program, scope, target)
-    if variant is None:
+    if variant is None and not adapt_width:
         raise Unsuitable(
             "width-mismatch",
             f"{program.named.name} also calls with {_BITS[others[0]]}, "
             f"and {backend.id} has no variant of that width",
             evidence=_callers(program),
-            fix=f"install one, or redirect only the rest with --interface {backend.interface}",
+            fix="add --adapt-width, install such a variant, or redirect only the rest "
+            f"with --interface {backend.interface}",
         )
-    return backend, variant
+    return (backend, variant) if variant else (backend,)
 
 
-def _check_reach(program: Program, toolchain: Toolchain) -> None:
+def _is_named(scope: Scope, criteria: Criteria) -> bool:
+    return bool(criteria.id or scope.libraries or scope.saved)
+
+
+def check_reach(program: Program, toolchain: Toolchain) -> None:
     machine = program.binary.machine
     if machine != toolchain.machine:
         raise Unsuitable(
@@ -149,38 +170,29 @@ def _first(
                 return backend
             criteria = replace(criteria, id=backend.id)
             break
-    backend = detect.choose(scope, criteria, target, report)
-    if backend.interface not in widths:
-        raise Unsuitable(
-            "width-mismatch",
-            f"{program.named.name} calls with {_BITS[widths[0]]}, "
-            f"and {backend.id} takes {_BITS[backend.interface or '']}",
-            evidence=_callers(program),
-            fix=f"choose an {widths[0].upper()} backend; blasprobe detect lists them",
-        )
-    return backend
+    return detect.choose(scope, criteria, target, report)
 
 
-def _on_the_same_runtime(
-    backend: Backend, program: Program, scope: Scope, criteria: Criteria, target: Target
+def _on_the_best_runtime(
+    backend: Backend, program: Program | None, scope: Scope, criteria: Criteria, target: Target
 ) -> Backend:
-    """A vendor may have a build for each OpenMP runtime, and the program has its own."""
+    """A vendor may have a build for each OpenMP runtime."""
     loader = loader_for(Toolchain(target))
-    theirs = {openmp.family_of(file.binary) for file in openmp.runtimes_among(program.files())}
-
-    def families(other: Backend) -> set[catalog.OpenmpFamily | None]:
-        loaded = loader.load([*other.libraries, *other.support_libraries], other.run_paths)
-        return {openmp.family_of(file.binary) for file in openmp.runtimes_among(found(loaded))}
-
-    if not theirs or families(backend) <= theirs:
+    if _is_named(scope, criteria) or not (own := runtimes.runtime_of(backend, loader)):
+        return backend
+    is_gnu = openmp.family_of(own.binary) == "gnu"
+    if not is_gnu and not runtimes.needs_gnu(program, own.binary):
         return backend
     alike = replace(
         criteria, vendor=backend.vendor, interface=backend.interface, threading="openmp"
     )
     for other in detect.shortlist(detect.discover(scope, target, alike, quick=True), alike):
         detect.refuse_undetermined([other])
-        same = other.apis == backend.apis and other.interface == backend.interface
-        if other.usable and same and (own := families(other)) and own <= theirs:
+        same = other.usable and other.apis == backend.apis and other.interface == backend.interface
+        runtime = runtimes.runtime_of(other, loader) if same else None
+        if runtime and (openmp.family_of(runtime.binary) == "gnu") != is_gnu:
+            if is_gnu and runtimes.needs_gnu(program, runtime.binary):
+                break
             return detect.choose(scope, replace(alike, id=other.id), target)
     return backend
 

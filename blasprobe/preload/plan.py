@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog, shim
@@ -12,8 +13,9 @@ from blasprobe.detect import loader_for
 from blasprobe.errors import ToolFailed, Unsuitable
 from blasprobe.model import Backend, Finding
 from blasprobe.preload import collisions as collisions
-from blasprobe.preload import loading, routes
+from blasprobe.preload import loading, routes, thread_limits
 from blasprobe.preload.loading import BackendFiles
+from blasprobe.preload.thread_limits import Controls
 from blasprobe.program import Program, Use
 from blasprobe.shim import Route
 from blasprobe.toolchain import Toolchain
@@ -26,6 +28,10 @@ _RESULTS = {
     "float": "as a float",
     "double": "as a double",
 }
+
+
+class AlreadyServed(Unsuitable):
+    """The program runs on that backend as it is."""
 
 
 class LoadGroup(NamedTuple):
@@ -53,15 +59,39 @@ class Swap:
     redirected: tuple[str, ...]  # of the program's symbols
     unredirected: Mapping[str, Sequence[str]]  # the rest, by reason
     findings: tuple[Finding, ...]
+    followed: Mapping[Path, Controls] = field(default_factory=dict)  # for limits on threads
+    profiled: bool = False
+
+    @property
+    def assumed_bits(self) -> int:
+        """Of an unknown program's integers."""
+        is_adapted = any(route.width for route in self.routes.values())
+        return 64 if self.backends[0].interface == "ilp64" and not is_adapted else 32
+
+
+def unswapped(program: Program | None) -> Swap:
+    """The program stays on the library that it has."""
+    return Swap((), program, (), {}, (), (), {}, ())
 
 
 def plan(
-    backends: Sequence[Backend], program: Program | None, toolchain: Toolchain, lazy: bool = False
+    backends: Sequence[Backend],
+    program: Program | None,
+    toolchain: Toolchain,
+    lazy: bool = False,
+    adapt_width: bool = False,
 ) -> Swap:
     """With `lazy`, a forwarding library is used even where a plain preload would do."""
-    expected = routes.expectations(program) if program else routes.assumed(backends[0])
-    outcomes = {name: routes.route(name, expected[name], backends) for name in sorted(expected)}
-    table = {name: found for name, found in outcomes.items() if isinstance(found, Route)}
+    expected = routes.expectations(program) if program else routes.assumed(backends[0], adapt_width)
+    homes = routes.homes(program) if program else {}
+    outcomes = {
+        name: routes.route(name, expected[name], backends, adapt_width) for name in sorted(expected)
+    }
+    table = {
+        name: found._replace(home=homes.get(name))
+        for name, found in outcomes.items()
+        if isinstance(found, Route)
+    }
     left = {name: found for name, found in outcomes.items() if isinstance(found, str)}
 
     sharing: dict[tuple[object, ...], list[int]] = {}
@@ -70,7 +100,9 @@ def plan(
     groups = []
     for positions in sharing.values():
         load = loading.load_of(backends[positions[0]], program, loader_for(toolchain))
-        isolated = any(loading.captured(load, positions, table, program))
+        # Under the same names, even its error handler would be one of the other width.
+        clashes = any(route.width and route.symbol == route.target for route in table.values())
+        isolated = clashes or any(loading.captured(load, positions, table, program))
         groups.append(LoadGroup(load, tuple(positions), isolated))
 
     called = sorted(program.imports) if program else []
@@ -82,10 +114,15 @@ def plan(
     if program:
         _check_effect(program, backends, table, unredirected)
         findings += _about_unredirected(program, unredirected, table)
-    elif unproven := sorted({routine.routine for name in left for routine in expected[name]}):
-        findings.append(_returns_assumed(backends[0], unproven))
+    else:
+        returning = (each.routine for name in left for each in expected[name])
+        if unproven := sorted(filter(catalog.return_fact, returning)) if not adapt_width else []:
+            findings.append(_returns_assumed(backends[0], unproven))
 
     needs = list(_needs(backends, program, groups, table, left.keys()))
+    followed = thread_limits.followed(program, backends) if program else {}
+    if followed:
+        needs.append(_Need("limits on the old library's threads must be passed on", vital=False))
     if lazy:
         needs.append(_Need("the backend is to be loaded on its first call"))
     forwarding = _feasible(needs, toolchain)
@@ -101,6 +138,7 @@ def plan(
         tuple(name for name in called if name in table),
         unredirected,
         tuple(dict.fromkeys(findings)),
+        followed if forwarding else {},
     )
 
 
@@ -131,7 +169,7 @@ def _check_effect(
     if theirs <= {file.path for file in program.files()} and all(
         use.provider and use.provider.path in theirs for use in redirected
     ):
-        raise Unsuitable(
+        raise AlreadyServed(
             "nothing-moves",
             f"no call would be redirected: {name} already runs on {backend.id}",
             evidence=map(str, sorted(theirs)),
@@ -183,6 +221,12 @@ def _needs(
     if renamed := [entry for entry in table.values() if entry.symbol != entry.target]:
         entry = example(renamed)
         yield _Need(f"names differ: {entry.symbol} is {entry.target} there")
+    if widened := next((entry for entry in table.values() if entry.width), None):
+        yield _Need(f"widths differ: {widened.width} calls become {backends[0].interface}")
+    if program and program.launcher and program.launcher.startup:
+        yield _Need(f"{program.launcher.title} opens its BLAS itself")
+    if not program and backends[0].interface == "ilp64":
+        yield _Need("each program's integer width is checked on its first call", vital=False)
     if len(groups) > 1:
         yield _Need("the two integer widths are in libraries that must be kept apart")
     if adapted := [entry for entry in table.values() if entry.adapted]:

@@ -12,6 +12,7 @@ from blasprobe.binary import try_read
 from blasprobe.preload.bindings import Binding
 from blasprobe.preload.cache import Prepared
 from blasprobe.preload.forwarder import ANCHOR_PREFIX, FORWARDER
+from blasprobe.preload.profiler import PROFILER
 from blasprobe.program import is_blas, significant
 
 
@@ -34,7 +35,7 @@ def services(bindings: Iterable[Binding], prepared: Prepared) -> list[Service]:
     served: dict[tuple[str, bool], set[str]] = {}
     inner: list[Binding] = []
     for binding in set(bindings):
-        if os.path.basename(binding.provider) == FORWARDER:
+        if os.path.basename(binding.provider) in (FORWARDER, PROFILER):
             continue
         # A forwarding library looks a routine up, through this file, when it is first called.
         called = os.path.basename(binding.caller).startswith(ANCHOR_PREFIX)

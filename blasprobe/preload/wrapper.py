@@ -12,10 +12,9 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.caching import is_noexec
 from blasprobe.errors import BadInput
-from blasprobe.model import Backend
 from blasprobe.output import write_files
 from blasprobe.paths import refuse_unsafe
-from blasprobe.preload.forwarder import FORWARDER, forwarder_files
+from blasprobe.preload import libraries, thread_limits
 from blasprobe.preload.plan import Swap
 from blasprobe.templating import render
 from blasprobe.toolchain import Toolchain
@@ -37,28 +36,31 @@ def write_wrapper(
     loads = [group.load for group in swap.groups]
     ahead = list(dict.fromkeys(name for load in loads for name in load.ahead))
     theirs = list(dict.fromkeys(name for load in loads for name in load.names))
-    refuse_unsafe([*ahead, *theirs, *([folder] if swap.forwarding else [])])
-    if swap.forwarding:
+    refuse_unsafe([*ahead, *theirs])
+    if swap.forwarding or swap.profiled:
+        refuse_unsafe([folder])
         _refuse_noexec(folder)
-    built = forwarder_files(swap, folder, toolchain) if swap.forwarding else {}
-    preloads = [*([str(folder / FORWARDER)] if built else theirs), *ahead]
+    built, ours = libraries.build(swap, folder, toolchain)
+    preloads = [*(str(folder / n) for n in ours), *(() if swap.forwarding else theirs), *ahead]
     # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
     spaced = [Path(name) for name in preloads if " " in name]
     files_of = {file.path for group in swap.groups for file in group.load.own}
     own = [name for name in theirs if Path(name).resolve() in files_of]
     text = render(
         "preload/wrapper.sh",
-        comments=list(_comments(swap, script.name)),
+        comments=list(_comments(swap, script.name)) if swap.backends else [],
         required=[*(n for n in (*theirs, *ahead) if "/" in n), *(folder / name for name in built)],
         proven=[_identity(path) for path in dict.fromkeys(own)] if not cached else [],
         environment={name: value for load in loads for name, value in load.environment.items()},
+        inherited=thread_limits.inherited(swap.program, swap.backends) if swap.program else [],
         library_path=":".join(str(path.parent) for path in spaced),
         preload=":".join(Path(name).name if " " in name else name for name in preloads),
         emulated=toolchain.cross,
     )
     files = {f"{folder.name}/{name}": contents for name, contents in built.items()}
     files[script.name] = os.fsencode(text)
-    earlier = [f"{folder.name}/{path.name}" for path in folder.glob("*.so")] if not cached else []
+    stale = () if cached else (*folder.glob("*.so"), *folder.glob("startup.*"))
+    earlier = [f"{folder.name}/{path.name}" for path in stale]
     write_files(script.parent, files, executable=[script.name], obsolete=earlier)
     if earlier:
         with contextlib.suppress(OSError):  # it is still in use
@@ -84,13 +86,12 @@ def _refuse_noexec(folder: Path) -> None:
         )
 
 
-def assumptions(backend: Backend) -> str:
+def assumptions(swap: Swap) -> str:
     """What a script that was made for no program in particular takes for granted."""
-    bits = "64" if backend.interface == "ilp64" else "32"
     return (
-        f"calls a shared BLAS by the standard names (dgemm_, cblas_dgemm) with {bits}-bit "
-        "integers, takes complex and float results by value, as gfortran does, and has no OpenMP "
-        "runtime other than the backend's"
+        "calls a shared BLAS by the standard names (dgemm_, cblas_dgemm) with "
+        f"{swap.assumed_bits}-bit integers, and takes complex and float results by value, as "
+        "gfortran does"
     )
 
 
@@ -113,7 +114,7 @@ def _comments(swap: Swap, name: str) -> Iterator[str]:
         paragraphs.append(f"Made for {swap.program.named}. Redirects {extent(swap)}.")
     else:
         paragraphs.append(
-            f"Assumes that the program {assumptions(swap.backends[0])}. NumPy, SciPy and PyTorch "
+            f"Assumes that the program {assumptions(swap)}. NumPy, SciPy and PyTorch "
             "from pip do not; for them, or to have this checked, use gen-preload --for PROGRAM."
         )
     for reason, names in swap.unredirected.items():

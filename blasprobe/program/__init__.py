@@ -20,6 +20,7 @@ __all__ = [
     "openmp",
     "out_of_reach",
     "python",
+    "scripts",
     "significant",
     "static_trace",
     "unloadable",

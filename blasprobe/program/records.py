@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from blasprobe.binary import Binary, Loaded, Loader
-from blasprobe.catalog import api_of, mangle
+from blasprobe.catalog import Launcher, api_of, mangle
 from blasprobe.model import Backend
 
 
@@ -77,6 +77,12 @@ class Program:
     module_folders: tuple[Path, ...]
     uses: tuple[Use, ...]
     providers: tuple[Provider, ...] = ()  # in the loader's order; those that serve nothing too
+    launcher: Launcher | None = None  # of the interpreter that it is
+
+    @property
+    def runs_any_code(self) -> bool:
+        """So its files do not show whether it forks, or limits its threads."""
+        return self.kind == "python" or self.launcher is not None
 
     @property
     def calls(self) -> list[Use]:

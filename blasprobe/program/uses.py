@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from blasprobe import catalog
 from blasprobe.binary import Loaded, Loader, Reason, answered, linking, try_read
 from blasprobe.program import symbols
 from blasprobe.program.records import File, Use, found
@@ -52,6 +53,18 @@ def bind(started: Sequence[Loaded], modules: Sequence[Sequence[Loaded]]) -> Iter
             if caller.path not in bound:
                 bound.add(caller.path)
                 yield from _uses_of(caller, scope)
+
+
+def looked_up(started: Sequence[Loaded], opened: Sequence[Sequence[Loaded]]) -> Iterator[Use]:
+    """Of a program that opens BLAS libraries itself, and may call any of their routines."""
+    for entries in opened:
+        program, library = found((started[0], entries[0]))
+        offered = symbols.defined_in(library.binary).items()
+        # A build that renames its routines may have missed a few, which nothing looks up.
+        forms = {symbol.replace(name, "*") for symbol, name in offered if name.endswith("dgemm")}
+        known = ((symbol, routine) for symbol, routine in offered if catalog.call_of(routine))
+        names = {symbol: name for symbol, name in known if symbol.replace(name, "*") in forms}
+        yield Use(program, library, (), names, False, (library, *found(entries[1:])))
 
 
 def _uses_of(caller: File, scope: tuple[File, ...]) -> Iterator[Use]:

@@ -68,7 +68,7 @@ def facade_files(backend: Backend, folder: Path, toolchain: Toolchain) -> dict[s
         *auxiliaries.helpers(backend, _EXPORTED, "lapacke" in backend.apis).values(),
         auxiliaries.openblas_functions(backend, _EXPORTED, weak=True),
     )
-    sources = library_sources(routes, backend.machine, "\n".join([opener, *extras]))
+    sources = library_sources(routes, toolchain, "\n".join([opener, *extras]))
     files[name] = toolchain.link(
         {**sources, **behind},
         *_FLAGS,

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, inner_calls, read_binary
-from blasprobe.model import Backend
+from blasprobe.model import Backend, Interface
 
 
 class Route(NamedTuple):
@@ -18,9 +19,12 @@ class Route(NamedTuple):
     target: str  # the backend's symbol
     expected: str = ""  # how the caller takes the result; see `return_style`
     offered: str = ""  # how the backend gives it
+    width: Interface | None = None  # the caller's, if the backend has the other one
+    home: Path | None = None  # the library that has served the caller until now
 
     @property
     def adapted(self) -> bool:
+        """Whether its result returns in another way."""
         return self.expected != self.offered
 
 

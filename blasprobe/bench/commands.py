@@ -1,0 +1,155 @@
+"""A user's own command on each backend, in turns, beside the command as it is."""
+
+from __future__ import annotations
+
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from blasprobe import preload, process
+from blasprobe.bench import outputs
+from blasprobe.bench.racing import Progress
+from blasprobe.bench.ranking import Ranked, Speed, leaders, ranked
+from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable
+from blasprobe.model import Backend, Criteria, Finding, Scope
+from blasprobe.trouble import describe_ending
+from blasprobe.wording import listed
+
+UNSWAPPED = "unswapped"
+_TIMES_SLOWER, _SPARE_SECONDS = 10, 5  # a run that takes this much longer is stopped
+_COMPARED = 1 << 22  # bytes of output
+_QUOTED = 100  # characters of a line
+
+
+@dataclass
+class Runner:
+    """The command on one backend."""
+
+    name: str
+    line: Sequence[str] = ()
+    seconds: list[float] = field(default_factory=list)
+    printed: list[str] = field(default_factory=list)
+    failure: Finding | None = None  # it cannot win
+    warnings: Sequence[Finding] = ()
+
+    def fail(self, code: str, what: str, fix: str, evidence: Sequence[str] = ()) -> None:
+        message = f"on {self.name} the command {what}"
+        self.failure = Finding(code, "warning", message, fix, tuple(evidence))
+
+
+@dataclass(frozen=True)
+class Trial:
+    baseline: Runner  # named after its backend, if that is in the field
+    swapped: Sequence[Runner]
+
+    @property
+    def runners(self) -> list[Runner]:
+        return [self.baseline, *self.swapped]
+
+    @property
+    def places(self) -> list[Ranked]:
+        """By runs in a second."""
+        sound = (runner for runner in self.runners if not runner.failure)
+        return ranked({runner.name: speed_of(runner) for runner in sound})
+
+    @property
+    def winner(self) -> Runner:
+        """No swap is worth a tie."""
+        first = leaders(self.places)
+        name = self.baseline.name if self.baseline.name in first else first[0]
+        return next(runner for runner in self.runners if runner.name == name)
+
+    @property
+    def findings(self) -> list[Finding]:
+        failed = (runner.failure for runner in self.swapped if runner.failure and runner.line)
+        found = [*_left_out(self.swapped), *failed, *self.winner.warnings]
+        if not outputs.is_comparable(self.baseline.printed):
+            message = "what the command prints varies from run to run, so it was not compared"
+            found.append(Finding("output-varies", "note", message, "check its results yourself"))
+        return found
+
+
+def _left_out(runners: Sequence[Runner]) -> Iterator[Finding]:
+    """One note for all the backends that were refused for one reason."""
+    groups: dict[tuple[str, str | None], tuple[Finding, list[str]]] = {}
+    for runner in runners:
+        if (refusal := runner.failure) and not runner.line:
+            groups.setdefault((refusal.code, refusal.fix), (refusal, []))[1].append(runner.name)
+    for refusal, (first, *others) in groups.values():
+        message = f"{first} is left out: {refusal.message}"
+        evidence = (f"likewise {listed(others, len(others))}",) if others else ()
+        yield replace(refusal, severity="note", message=message, evidence=evidence)
+
+
+def speed_of(runner: Runner) -> Speed:
+    return Speed.of(1 / seconds for seconds in runner.seconds)
+
+
+def prepared(
+    command: preload.Command,
+    backends: Sequence[Backend],
+    scope: Scope,
+    criteria: Criteria,
+    adapt_width: bool,
+    advance: Progress,
+) -> Trial:
+    """Builds every swap, and runs nothing of the user's."""
+    baseline, swapped, refusals = Runner(UNSWAPPED, command.words), [], []
+    for done, backend in enumerate(backends):
+        advance(done, len(backends))
+        runner, named = Runner(backend.id), replace(criteria, id=backend.id)
+        try:
+            swap = preload.prepare(command, scope, named, lambda _: None, adapt_width)
+            runner.line, runner.warnings = swap.line_for(command.words), swap.findings
+        except preload.AlreadyServed:
+            baseline.name = backend.id if baseline.name == UNSWAPPED else baseline.name
+            continue
+        except MachineFailed:
+            raise
+        except BlasprobeError as error:
+            runner.failure = error.finding
+            refusals.append(error)
+        swapped.append(runner)
+    if refusals and len(refusals) == len(swapped):
+        raise refusals[0]
+    return Trial(baseline, swapped)
+
+
+def run(trial: Trial, rounds: int, advance: Progress) -> None:
+    """The first run is the baseline's, which sets the others' time limit."""
+    field, order = [runner for runner in trial.runners if not runner.failure], random.Random(0)
+    turns = field + [r for _ in range(rounds - 1) for r in order.sample(field, len(field))]
+    for done, runner in enumerate(turns):
+        advance(done, len(turns))
+        if runner is trial.baseline:
+            _take_turn(runner, None)
+            if failure := runner.failure:
+                message = failure.message.replace(f"on {runner.name}", "with no swap", 1)
+                fix = "make it succeed by itself, with no input"
+                raise Unsuitable(failure.code, message, evidence=failure.evidence, fix=fix)
+        elif not runner.failure:
+            _take_turn(runner, _TIMES_SLOWER * max(trial.baseline.seconds) + _SPARE_SECONDS)
+    for runner in trial.swapped:
+        differences = (outputs.first_difference(trial.baseline.printed, p) for p in runner.printed)
+        if not runner.failure and (lines := next(filter(None, differences), None)):
+            evidence = [f"as it is: {lines[0][:_QUOTED]}", f"swapped:  {lines[1][:_QUOTED]}"]
+            fix = f"if that matters, run: blasprobe test --backend {runner.name}"
+            runner.fail("output-differs", "prints something else", fix, evidence)
+
+
+def _take_turn(runner: Runner, limit: float | None) -> None:
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        status, seconds = process.run_timed(runner.line, limit, stdout, stderr)
+        stdout.seek(0)
+        stderr.seek(max(stderr.seek(0, 2) - 3 * _QUOTED, 0))
+        printed, said = (file.read(_COMPARED).decode(errors="replace") for file in (stdout, stderr))
+    fix = f"see for yourself with: blasprobe run --backend {runner.name} -- COMMAND"
+    if status is None:
+        runner.fail("command-too-slow", f"was stopped after {seconds:.0f} s", fix)
+    elif status:
+        runner.fail("command-failed", describe_ending(status), fix, said.splitlines()[-2:])
+    else:
+        runner.seconds.append(seconds)
+        if printed not in runner.printed:
+            runner.printed.append(printed)
