@@ -12,6 +12,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
 
 import ctypes
+import itertools
 import json
 import re
 import subprocess
@@ -80,6 +81,23 @@ def matrix_case(libraries, name, n):
     return best_times(*contestants)
 
 
+def banded_case(library, name, n):
+    """The least times of value and gradient, and of the value alone, on fresh operands."""
+    rows, diagonal = {"gbsv": (7, slice(4, None, 7)), "pbsv": (3, slice(0, None, 3))}.get(
+        name, (3, slice(n, 2 * n))
+    )
+    matrix, pivots = np.random.default_rng(0).random(rows * n), np.zeros(n, np.int32)
+    matrix[diagonal] += 5
+    a, da, b, db = np.empty(rows * n), np.empty(rows * n), np.empty(n), np.empty(n)
+    best = {"gradient": np.inf, "value": np.inf}
+    for what in [*best] * 15:
+        a[:], da[:], b[:], db[:] = matrix, 0, 1, 1
+        start = time.thread_time()
+        getattr(library, f"{what}_of_{name}")(n, *(x.ctypes for x in (pivots, a, da, b, db)))
+        best[what] = min(best[what], time.thread_time() - start)
+    return list(best.values())
+
+
 def fidelity_case(library):
     jax.config.update("jax_enable_x64", True)
 
@@ -129,6 +147,8 @@ def main(plugin, *options):
     ):
         for n in sizes:
             show(f"`{title}`, n = {n}", peer, matrix_case((ours, alone), name, n))
+    for name, n in itertools.product(("gtsv", "ptsv", "gbsv", "pbsv"), (10**5, 10**6)):
+        show(f"`d{name}`, n = {n:,}", "The value alone", banded_case(ours, name, n))
     show("Fidelity, length 4", "JAX, jitted, called from Python", fidelity_case(ours))
 
 

@@ -100,3 +100,40 @@ void gradient_of_fidelity(int repeats, double* p, double* dp, double* gg, double
   }
 }
 #endif
+
+#ifdef BLASPROBE_ENZYME_H
+void dgtsv_(int*, int*, double*, double*, double*, double*, int*, int*);
+void dptsv_(int*, int*, double*, double*, double*, int*, int*);
+void dgbsv_(int*, int*, int*, int*, double*, int*, int*, double*, int*, int*);
+void dpbsv_(const char*, int*, int*, int*, double*, int*, double*, int*, int*, long);
+
+/* Each solves in place. The bands have two diagonals on either side. */
+static void gtsv(int n, int* pivots, double* a, double* b) {
+  int one = 1, info;
+  dgtsv_(&n, &one, a, a + n, a + 2 * n, b, &n, &info);
+}
+static void ptsv(int n, int* pivots, double* a, double* b) {
+  int one = 1, info;
+  dptsv_(&n, &one, a + n, a, b, &n, &info);
+}
+static void gbsv(int n, int* pivots, double* a, double* b) {
+  int one = 1, two = 2, rows = 7, info;
+  dgbsv_(&n, &two, &two, &one, a, &rows, pivots, b, &n, &info);
+}
+static void pbsv(int n, int* pivots, double* a, double* b) {
+  int one = 1, two = 2, rows = 3, info;
+  dpbsv_("L", &n, &two, &one, a, &rows, b, &n, &info, 1);
+}
+
+#define BANDED(f)                                                                          \
+  void value_of_##f(int n, int* pivots, double* a, double* da, double* b, double* db) {    \
+    f(n, pivots, a, b);                                                                    \
+  }                                                                                        \
+  void gradient_of_##f(int n, int* pivots, double* a, double* da, double* b, double* db) { \
+    __enzyme_autodiff(f, n, enzyme_const, pivots, a, da, b, db);                           \
+  }
+BANDED(gtsv)
+BANDED(ptsv)
+BANDED(gbsv)
+BANDED(pbsv)
+#endif

@@ -1,6 +1,6 @@
 """Builds the AD runtime: derivatives of BLAS and LAPACK calls on one backend's own kernels."""
 
-from blasprobe.ad_runtime.enzyme import has_rule
+from blasprobe.ad_runtime.enzyme import calls_among
 from blasprobe.ad_runtime.manifest import LIBRARY, Manifest
 from blasprobe.ad_runtime.signature import Mode, Operand, Rule
 from blasprobe.ad_runtime.table import KERNELS, MATRIX_FUNCTIONS, RULE_OF, RULES, STATUSES
@@ -17,6 +17,6 @@ __all__ = [
     "Operand",
     "Rule",
     "building",
-    "has_rule",
+    "calls_among",
     "manifest",
 ]

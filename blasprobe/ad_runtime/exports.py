@@ -4,27 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from blasprobe.ad_runtime.formulas import in_c
 from blasprobe.ad_runtime.signature import MODES, PRECISIONS, Mode, Operand, Rule
-from blasprobe.ad_runtime.table import KERNELS, RULES
+from blasprobe.ad_runtime.table import RULES
 
 ELEMENT_TYPES = {"s": "float", "d": "double", "c": "ComplexFloat", "z": "ComplexDouble"}
 
-# Families that differ only in a kernel are one C++ class.
+# Families that differ only in a kernel, or in how a matrix is stored, are one C++ class.
 _SHARED_CLASSES = {
     "Dot": ("dotc", "dotu"),
     "Scal": ("scal", "rscal"),
     "Ger": ("gerc", "geru"),
     "Symm": ("symm", "hemm"),
     "RankUpdate": ("syrk", "herk", "syr2k", "her2k"),
+    "BandProduct": ("gbmv", "hbmv", "hpmv"),
+    "BandTriangle": ("tbmv", "tpmv", "tbsv", "tpsv"),
+    "Her": ("her", "hpr", "her2", "hpr2"),
+    "Sysv": ("sysv", "hesv"),
+    "Norm": ("lange", "lansy", "lanhe", "langb"),
     "Heev": ("heev", "heevd"),
+    "Hegv": ("hegv", "hegvd"),
+    "Geev": ("geev", "cgeev"),
 }
-_PLAIN_FIELDS = {
-    "flag": "char",
-    "size": "Int",
-    "pivots": "Int*",
-    "info": "Int*",
-    "function": "const blasprobe_ad_function*",
-}
+_PLAIN_FIELDS = {"flag": "char", "function": "const blasprobe_ad_function*"}
 
 
 def class_of(rule: Rule) -> str:
@@ -51,8 +53,9 @@ def classes() -> dict[str, dict[str, str]]:
 def _field_type(operand: Operand) -> str:
     argument = operand.argument
     if not argument.numeric:
-        return _PLAIN_FIELDS[argument.kind]
+        return _PLAIN_FIELDS.get(argument.kind, "Int" if operand.by_value else "Int*")
     element = "Real<T>" if argument.real and argument.kind != "scalar" else "T"
+    element = "double" if argument.double else "Complex<T>" if argument.complex else element
     return f"{argument.kind.capitalize()}<{element}>"
 
 
@@ -62,14 +65,15 @@ def view(rule: Rule, operand: Operand, precision: str) -> str:
     element = ELEMENT_TYPES[argument.element(precision)]
     if argument.kind == "scalar":
         is_complex = str(argument.element(precision) in "cz").lower()
-        return f"scalar<{ELEMENT_TYPES[precision]}>({name}, {is_complex})"
+        held = element if argument.double else ELEMENT_TYPES[precision]
+        return f"scalar<{held}>({name}, {is_complex})"
     if argument.kind == "vector":
-        length = str(argument.shape[0])
+        length = in_c(argument.shape[0])
         if argument.strides == "positive" and operand.role != "saved":
             length = f"{stride} > 0 ? {length} : 0"
         return f"vector<{element}>({name}, {length}, {stride or 1})"
     if argument.kind == "matrix":
-        rows, columns = argument.shape
+        rows, columns = map(in_c, argument.shape)
         return f"matrix<{element}>({name}, {rows}, {columns}, {stride}, {_part(rule, operand)})"
     return f"const_cast<Int*>({name})" if argument.kind == "pivots" else name
 
@@ -84,8 +88,27 @@ def _part(rule: Rule, operand: Operand) -> str:
     return "uplo, Diagonal::kAll"
 
 
-def kernel_mask(rule: Rule) -> str:
-    return hex(sum(1 << list(KERNELS).index(kernel) for kernel in rule.kernels))
+def kernel_list(rule: Rule) -> str:
+    return ", ".join(f"k{kernel.capitalize()}" for kernel in rule.kernels)
+
+
+def preamble(rule: Rule, mode: Mode) -> Iterator[str]:
+    """What a function does to its parameters before it checks them."""
+    for argument in rule.arguments:
+        name = argument.name
+        if argument.kind == "flag":
+            yield f"{name} = upper_case({name})"
+        if argument.other_letter:
+            yield f"if (!({_one_of(name, argument.letters)})) {name} = '{argument.other_letter}'"
+        if argument.kind == "info" and mode == "primal":
+            yield from ("Int unwanted", "if (!info) info = &unwanted", "*info = 0")
+
+
+def bounds(rule: Rule, mode: Mode) -> Iterator[str]:
+    """Until the routine has run, each count stands for the most that it can be."""
+    for argument in rule.arguments if mode == "primal" else ():
+        if argument.kind == "count":
+            yield f"[[maybe_unused]] const Int {argument.name} = {in_c(argument.shape[0])}"
 
 
 def checker_parameters(rule: Rule, mode: Mode) -> str:
@@ -104,41 +127,54 @@ def checker_arguments(rule: Rule, precision: str, mode: Mode) -> str:
 
 def checks(rule: Rule, mode: Mode) -> Iterator[str]:
     """The calls on a `Check` that validate every parameter."""
-    for operand in rule.operands(mode):
+    operands = rule.operands(mode)
+    for operand in (operand for operand in operands if operand.by_value):
         argument, name = operand.argument, operand.name
         if argument.kind == "flag":
             valid = _one_of(name, argument.letters)
             if argument.complex_letters:
                 valid = f"precision < 2 ? {valid} : {_one_of(name, argument.complex_letters)}"
             yield f'flag("{name}", {valid})'
-        elif argument.kind in ("size", "function"):
-            yield f'{argument.kind}("{name}", {name})'
-        elif argument.kind != "info":
-            yield from _array_checks(rule, operand)
+        else:
+            yield f'{"integer" if argument.kind == "integer" else "size"}("{name}", {name})'
+        if argument.kind == "count":
+            yield f'flag("{name}", {name} <= {in_c(argument.shape[0])})'
+    for operand in operands:
+        if operand.by_value and operand.argument.valid:
+            yield f'flag("{operand.name}", {in_c(operand.argument.valid)})'
+    for operand in (operand for operand in operands if not operand.by_value):
+        kind, name = operand.argument.kind, operand.name
+        if kind == "function":
+            yield f'function("{name}", {name})'
+        elif kind == "count":
+            yield f'pointer("{name}", {name}, true)'
+        elif kind != "info":
+            yield from _array_checks(operand)
 
 
 def _one_of(flag: str, letters: str) -> str:
     return " || ".join(f"{flag} == '{letter}'" for letter in letters)
 
 
-def _array_checks(rule: Rule, operand: Operand) -> Iterator[str]:
+def _array_checks(operand: Operand) -> Iterator[str]:
     argument, name, stride = operand.argument, operand.name, operand.stride
     if operand.role != "shadow":
         yield f'pointer("{name}", {name}, {_needed(operand)})'
+    length = in_c(argument.shape[0]) if argument.shape else ""
     if argument.kind == "matrix":
-        yield f'leading("{stride}", {name}, {argument.shape[0]}, {stride})'
+        yield f'leading("{stride}", {name}, {length}, {stride})'
     elif stride:
         may_be_zero = str(argument.strides != "nonzero").lower()
-        yield f'stride("{stride}", {name}, {argument.shape[0]}, {stride}, {may_be_zero})'
+        yield f'stride("{stride}", {name}, {length}, {stride}, {may_be_zero})'
     elif argument.kind == "pivots" and not operand.writable:
-        rows = rule.argument("a").shape[0]
-        yield f'pivots("{name}", {name}, {argument.shape[0]}, {rows})'
+        is_valid = f"[=](Int pivot, Int position) {{ return {in_c(argument.valid)}; }}"
+        yield f'pivots("{name}", {name}, {length}, {is_valid})'
 
 
 def _needed(operand: Operand) -> str:
-    terms = [f"{extent} > 0" for extent in operand.argument.shape]
+    terms = [f"{in_c(extent)} > 0" for extent in operand.argument.shape]
     if operand.need and operand.need.active:
         terms.append("(" + " || ".join(f"d{name}" for name in operand.need.active) + ")")
     if operand.need and operand.need.condition:
-        terms.append(str(operand.need.condition))
+        terms.append(in_c(operand.need.condition))
     return " && ".join(terms) or "true"

@@ -9,6 +9,8 @@ from blasprobe.ad_runtime import exports, table
 from blasprobe.ad_runtime.signature import MODES, Mode, Need, Rule
 from blasprobe.model import Backend
 
+_EXPORT_FILES = 4  # so that they compile side by side
+
 
 def render(name: str, **values: object) -> str:
     return templating.render(f"ad_runtime/{name}", **values)
@@ -26,7 +28,8 @@ def describe_need(need: Need) -> str:
     """When a value is read, in words: "for dalpha or db"."""
     reason = "for " + " or ".join(f"d{name}" for name in need.active) if need.active else "always"
     if need.condition:
-        reason += f", if {need.condition.flag} is {need.condition.letter}"
+        reason += f", if {need.condition}".replace("==", "is").replace("!=", "is not")
+        reason = reason.replace("'", "")
     return reason
 
 
@@ -42,8 +45,12 @@ def public_header() -> str:
 def rule_sources() -> dict[str, str]:
     """The generated sources that are the same for every backend."""
     values = {"table": table, "exports": exports, "modes": MODES, "prototype": prototype}
-    names = ("kernel_names.h", "rules.h", "exports.cpp", "python_table.cpp")
-    return {"blasprobe_ad.h": public_header()} | {name: render(name, **values) for name in names}
+    names = ("kernel_names.h", "rules.h", "python_table.cpp")
+    sources = {"blasprobe_ad.h": public_header()} | {name: render(name, **values) for name in names}
+    for part in range(_EXPORT_FILES):
+        rules = table.RULES[part::_EXPORT_FILES]
+        sources[f"exports{part}.cpp"] = render("exports.cpp", rules=rules, first=not part, **values)
+    return sources
 
 
 def kernel_symbols(backend: Backend) -> dict[str, str]:

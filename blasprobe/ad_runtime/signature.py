@@ -5,14 +5,20 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-Kind = Literal["flag", "size", "scalar", "vector", "matrix", "pivots", "info", "function"]
+from blasprobe.ad_runtime.formulas import evaluate as evaluate
+
+# integer: it may be negative. count: a size that the routine returns, and its derivatives take.
+Kind = Literal[
+    "flag", "size", "integer", "count", "scalar", "vector", "matrix", "pivots", "info", "function"
+]
 Mode = Literal["primal", "jvp", "vjp"]
 Moment = Literal["before", "after"]
 
-# consumed: an input that the call leaves undefined. kept: an output that has no derivative.
-Intent = Literal["in", "inout", "out", "consumed", "kept"]
+# consumed: an input that the call leaves undefined. opaque: one that it replaces with something
+# that has no derivative. kept: an output that has no derivative. setting: such an input.
+Intent = Literal["in", "inout", "out", "consumed", "opaque", "kept", "setting"]
 
 # Which entries of a matrix count. `uplo` picks the triangle, and `diag`, where the rule has one,
 # may leave out the diagonal. hermitian: a triangle whose diagonal has no imaginary part.
@@ -24,56 +30,7 @@ Strides = Literal["unit", "nonzero", "any", "positive"]
 MODES: tuple[Mode, ...] = ("primal", "jvp", "vjp")
 PRECISIONS = "sdcz"
 REAL_OF = {"s": "s", "d": "d", "c": "s", "z": "d"}
-
-
-@dataclass(frozen=True)
-class Is:
-    """The condition that a flag, in upper case, is a certain letter."""
-
-    flag: str
-    letter: str
-
-    def __str__(self) -> str:
-        return f"{self.flag} == '{self.letter}'"
-
-    def holds(self, values: Mapping[str, Any]) -> bool:
-        return bool(values[self.flag] == self.letter)
-
-
-@dataclass(frozen=True)
-class When:
-    """An extent that depends on a flag."""
-
-    condition: Is
-    then: Extent
-    otherwise: Extent
-
-    def __str__(self) -> str:
-        return f"({self.condition} ? {self.then} : {self.otherwise})"
-
-
-@dataclass(frozen=True)
-class Min:
-    """The smaller of two sizes."""
-
-    first: str
-    second: str
-
-    def __str__(self) -> str:
-        return f"({self.first} < {self.second} ? {self.first} : {self.second})"
-
-
-# A size's name, a number, or a choice between them. `str` of any extent is a C expression.
-Extent = str | int | When | Min
-
-
-def evaluate(extent: Extent, values: Mapping[str, Any]) -> int:
-    """An extent, given the flags and sizes of a call."""
-    if isinstance(extent, When):
-        return evaluate(extent.then if extent.condition.holds(values) else extent.otherwise, values)
-    if isinstance(extent, Min):
-        return int(min(values[extent.first], values[extent.second]))
-    return extent if isinstance(extent, int) else int(values[extent])
+COMPLEX_OF = {"s": "c", "d": "z", "c": "c", "z": "z"}
 
 
 @dataclass(frozen=True)
@@ -82,7 +39,7 @@ class Need:
 
     moment: Moment
     active: tuple[str, ...] = ()  # only if one of these arguments is active; empty: always
-    condition: Is | None = None  # and only if this holds
+    condition: str = ""  # and only if this formula holds
 
 
 @dataclass(frozen=True)
@@ -93,12 +50,16 @@ class Argument:
     kind: Kind
     intent: Intent = "in"
     real: bool = False  # real even in a complex routine
-    shape: tuple[Extent, ...] = ()
+    shape: tuple[str, ...] = ()  # formulas; for a count, the most that it can be
     part: Part = "full"  # chol, heev and heevd read this part, and may write the whole
     strides: Strides = "unit"
     letters: str = ""  # of a flag
     complex_letters: str = ""  # if a complex routine takes fewer
     needs: tuple[Need, ...] = ()
+    complex: bool = False  # complex even in a real routine
+    double: bool = False  # in double precision even in a single routine
+    other_letter: str = ""  # of a flag that takes any letter: what an unknown one means
+    valid: str = ""  # a formula that must hold; for pivots, in each `pivot` and its `position`
 
     @property
     def numeric(self) -> bool:
@@ -107,7 +68,17 @@ class Argument:
     @property
     def differentiable(self) -> bool:
         """Whether it has a shadow."""
-        return self.numeric and self.intent != "kept"
+        return self.numeric and self.intent not in ("kept", "setting")
+
+    @property
+    def is_input(self) -> bool:
+        """Whether the call leaves it as it is."""
+        return self.intent in ("in", "setting")
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one number, though it goes as an array."""
+        return self.kind == "vector" and self.shape == ("1",)
 
     @property
     def shared_bit(self) -> str:
@@ -125,7 +96,9 @@ class Argument:
 
     def element(self, precision: str) -> str:
         """The precision letter of its elements."""
-        return REAL_OF[precision] if self.real else precision
+        if self.complex:
+            return COMPLEX_OF[precision]
+        return "d" if self.double else REAL_OF[precision] if self.real else precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +115,13 @@ class Operand:
     def stride(self) -> str | None:
         return self.argument.stride_of(self.name)
 
+    @property
+    def by_value(self) -> bool:
+        return self.argument.kind in ("flag", "size", "integer", "count") and not self.writable
+
     def c_type(self, precision: str) -> str:
         kind = self.argument.kind
-        if kind in ("flag", "size"):
+        if self.by_value:
             return "char" if kind == "flag" else "int64_t"
         if self.argument.numeric:
             target = {"s": "float", "d": "double"}.get(self.argument.element(precision), "void")
@@ -174,6 +151,11 @@ class Rule:
     arguments: tuple[Argument, ...]  # in the routine's order, without workspace
     kernels: tuple[str, ...]  # keys of table.KERNELS: all that it may call
 
+    @property
+    def kernel(self) -> str:
+        """That which is the routine that it stands for."""
+        return self.kernels[0]
+
     def argument(self, name: str) -> Argument:
         return next(argument for argument in self.arguments if argument.name == name)
 
@@ -192,7 +174,9 @@ class Rule:
 @functools.cache
 def _operands(rule: Rule, mode: Mode) -> tuple[Operand, ...]:
     if mode == "primal":
-        return tuple(Operand(a.name, a, "value", a.intent != "in") for a in rule.arguments)
+        names = (a.name + "_out" * (a.kind == "count") for a in rule.arguments)
+        pairs = zip(names, rule.arguments, strict=True)
+        return tuple(Operand(name, a, "value", not a.is_input) for name, a in pairs)
     return tuple(o for a in rule.arguments for o in _derivative_operands(a, mode))
 
 
@@ -209,9 +193,9 @@ def _parameters(rule: Rule, precision: str, mode: Mode) -> tuple[Parameter, ...]
 
 
 def _derivative_operands(argument: Argument, mode: Mode) -> Iterator[Operand]:
-    if argument.kind in ("flag", "size", "function"):
+    if argument.kind in ("flag", "size", "integer", "count", "function"):
         yield Operand(argument.name, argument, "value")
-    overwritten = argument.intent in ("inout", "consumed")
+    overwritten = argument.intent in ("inout", "consumed", "opaque")
     for need in argument.needs:
         suffix = {"before": "_in", "after": "_out"}[need.moment] if overwritten else ""
         yield Operand(argument.name + suffix, argument, "saved", need=need)

@@ -97,10 +97,9 @@ def _calls(binary: Binary) -> dict[str, bool]:
     """An object's BLAS calls, and whether each has a rule."""
     if binary.kind != "object":
         return {}
-    from blasprobe.ad_runtime import has_rule
+    from blasprobe.ad_runtime import calls_among
 
-    found = {name: catalog.demangle(name, plain=True) for name in sorted(binary.undefined)}
-    return {name: has_rule(routine[0]) for name, routine in found.items() if routine}
+    return calls_among(binary.undefined)
 
 
 def _unusual_manglings(calls: Iterable[str]) -> Iterator[Row]:

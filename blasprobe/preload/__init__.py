@@ -4,6 +4,7 @@ from blasprobe.preload.matching import choose_for
 from blasprobe.preload.plan import AlreadyServed, plan
 from blasprobe.preload.preparing import Command, prepare
 from blasprobe.preload.report import services
+from blasprobe.preload.thread_limits import controls_of
 from blasprobe.preload.wrapper import assumptions, extent, write_wrapper
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "bindings",
     "cache",
     "choose_for",
+    "controls_of",
     "extent",
     "plan",
     "prepare",

@@ -88,7 +88,7 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
     with Server(tmp_path_factory, "counting", env) as server:
         for rule in RULES:
             for case in ad_checker.cases(rule):
-                if case.precision in "dz":
+                if case.precision in "dz" or "d" not in rule.routines:
                     ad_checker.check(case, server)
             called = set(take_calls(log))
             assert called <= {r for kernel in rule.kernels for r in KERNELS[kernel].values()}
@@ -96,12 +96,12 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
 
 
 def test_a_constant_factor_saves_the_calls_of_potrs(tmp_path_factory, tmp_path):
-    log, a, b, db = tmp_path / "log", np.eye(3, order="F"), np.ones(6), np.ones(6)
-    given = {"uplo": "U", "n": 3, "nrhs": 2, "a": a, "lda": 3, "db": db, "lddb": 3}
+    log, a, b, db = tmp_path / "log", np.eye(20, order="F"), np.ones(40), np.ones(40)
+    given = {"uplo": "U", "n": 20, "nrhs": 2, "a": a, "lda": 20, "db": db, "lddb": 20}
     with Server(tmp_path_factory, "counting", {"CALL_LOG": str(log)}) as server:
         assert server(RULE_OF["potrs"], "d", "vjp", **given) == "OK"
         assert take_calls(log) == {"dtrsm": 2}
-        active = {"da": 0 * a, "ldda": 3, "b_out": b, "ldb_out": 3}
+        active = {"da": 0 * a, "ldda": 20, "b_out": b, "ldb_out": 20}
         assert server(RULE_OF["potrs"], "d", "vjp", **given, **active) == "OK"
         assert take_calls(log) == {"dtrsm": 2, "dtrmm": 1, "dgemm": 2}
 

@@ -42,8 +42,9 @@ def test_a_backend_without_lapack_has_every_blas_rule_and_reports_the_rest(tmp_p
         assert check_all(server, BLAS_RULES, seed="blis") > 2000
         for rule in (rule for rule in RULES if rule not in BLAS_RULES):
             for mode in ("primal", "jvp", "vjp"):
-                assert server(rule, "z", mode) == "UNAVAILABLE"
-                assert server.culprit in [KERNELS[kernel]["z"] for kernel in rule.kernels]
+                precision = list(rule.routines)[-1]
+                assert server(rule, precision, mode) == "UNAVAILABLE"
+                assert server.culprit in [KERNELS[kernel][precision] for kernel in rule.kernels]
 
 
 @pytest.mark.x86_64

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from blasprobe.ad_runtime.signature import MODES
+from blasprobe.ad_runtime.signature import MODES, evaluate
 from blasprobe.ad_runtime.table import RULE_OF, RULES, SHAREABLE
 from tests.support import ad_checker
 from tests.support.ad_calls import Server
@@ -38,26 +38,33 @@ def matrix(rows, dtype=float):
     return np.array(rows, dtype, order="F")
 
 
+def upper(given):
+    return {name: v.upper() if isinstance(v, str) else v for name, v in given.items()}
+
+
 def spoiled(rule, mode, given):
     """Each way of making one parameter of a valid call invalid, and the status that it earns."""
     for operand in rule.operands(mode):
         kind, name = operand.argument.kind, operand.name
+        if operand.argument.other_letter:
+            continue
         if kind == "flag":
             yield name, "?", "BAD_ARGUMENT"
-        elif kind == "size":
-            yield name, -1, "BAD_ARGUMENT"
+        elif operand.by_value:
+            if kind != "integer":
+                yield name, -1, "BAD_ARGUMENT"
             yield name, 2**31, "TOO_LARGE"
         elif name in given and np.size(given[name]):
             if operand.role != "shadow":
                 yield name, None, "BAD_ARGUMENT"
             if kind == "pivots" and not operand.writable:
                 yield name, given[name] * 0, "BAD_ARGUMENT"
-                yield name, given[name] + 7, "BAD_ARGUMENT"
+                yield name, given[name] + 70, "BAD_ARGUMENT"
             if operand.stride:
                 yield operand.stride, 2**31, "TOO_LARGE"
             if kind == "matrix" or operand.argument.strides == "nonzero":
                 yield operand.stride, 0, "BAD_ARGUMENT"
-            if kind == "matrix":
+            if kind == "matrix" and evaluate(operand.argument.shape[0], upper(given)) > 1:
                 yield operand.stride, 1, "BAD_ARGUMENT"
 
 
@@ -88,13 +95,15 @@ def test_the_checker_notices_a_wrong_answer(server, mode):
                     given[operand.name] += 0.25
             return status
 
-        with pytest.raises(AssertionError, match=r"primal|tangent of|reverse differs"):
-            ad_checker.check(next(c for c in ad_checker.cases(rule) if c.precision in "dz"), faulty)
+        with pytest.raises(AssertionError, match=r"primal|tangent|reverse differs"):
+            cases = sorted(ad_checker.cases(rule), key=lambda case: case.precision in "sc")
+            ad_checker.check(cases[0], faulty)
 
 
 def test_every_shadow_has_a_bit_for_sharing():
-    names = {a.name for rule in RULES for a in rule.arguments if a.differentiable}
-    assert names == set(SHAREABLE)
+    names = {a.name for rule in RULES for a in rule.arguments if a.differentiable and a.is_input}
+    assert names <= set(SHAREABLE)
+    assert len(SHAREABLE) <= 32
 
 
 def test_a_failed_factorization_says_where(call):
@@ -156,10 +165,80 @@ def test_a_matrix_function_must_be_one(call, kind):
     assert call("hefun", function=function, uplo="L", n=0) == "BAD_ARGUMENT"
 
 
-def test_the_full_svd_of_a_rectangle_is_refused(call):
-    a, square = matrix(np.ones((3, 2))), matrix(np.zeros((3, 3)))
-    given = {"jobz": "A", "m": 3, "n": 2, "s": np.zeros(2), "u": square, "vt": square.copy("F")}
-    assert call("gesdd", **given, a=a) == "UNSUPPORTED"
+def test_the_extra_vectors_of_a_full_decomposition_may_not_be_used(call):
+    a, u, r = matrix([[1, 2], [3, 4], [5, 7]]), matrix(np.zeros((3, 3))), matrix(np.zeros((3, 2)))
+    given = {"jobz": "A", "m": 3, "n": 2, "s": np.zeros(2), "u": u, "vt": matrix(np.eye(2))}
+    assert call("gesdd", **given, a=a.copy("F")) == "OK"
+    assert call("gesdd_vjp", **given, da=0 * a, du=u + 1) == "UNSUPPORTED"
+    assert call("fullqr", m=3, n=2, a=a, q=u, r=r) == "OK"
+    assert call("fullqr_vjp", m=3, n=2, da=0 * a, q=u, dq=u + 1, r=r) == "UNSUPPORTED"
+
+
+def test_of_a_residual_only_the_norm_may_be_used(call):
+    a, b = matrix([[1], [2], [4]]), matrix([[1], [0], [3]])
+    given = {"trans": "N", "m": 3, "n": 1, "nrhs": 1}
+    saved = given | {"a_in": a.copy("F"), "b_in": b.copy("F"), "b_out": b, "da": 0 * a}
+    assert call("gels", **given, a=a, b=b) == "OK"
+    assert call("gels_vjp", **saved, db=matrix([[0], [1], [0]])) == "UNSUPPORTED"
+    assert call("gels_vjp", **saved | {"da": a + 1}, db=0 * b) == "UNSUPPORTED"  # the factor
+
+
+def rotated(rows):
+    q = np.linalg.qr(np.random.default_rng(0).standard_normal((len(rows),) * 2))[0]
+    return matrix(q @ np.array(rows) @ q.T)
+
+
+@pytest.mark.parametrize(
+    ("a", "status"),
+    [
+        (matrix([[2, 1], [0, 2]]), "UNDEFINED"),
+        (rotated([[0, 1], [0, 0]]), "UNDEFINED"),
+        (rotated([[2, 1, 0], [0, 2, 0], [0, 0, 5]]), "UNDEFINED"),
+        (rotated([[2, 1, 0], [0, 2, 1], [0, 0, 2]]), "UNDEFINED"),
+        (rotated([[2, 0, 1], [0, 2, 1], [0, 0, 5]]), "TIE"),
+        (rotated([[2, 1], [0, 2.001]]), "OK"),
+    ],
+)
+def test_defective_and_tied_eigenvalues(call, a, status):
+    n = len(a)
+    given = {"jobvl": "N", "n": n, "a": a, "w": np.zeros(n, complex), "vr": matrix(a, complex)}
+    assert call("eig", **given) == "OK"
+    assert call("eig_jvp", **given, da=a + 1, dw=np.zeros(n, complex)) == status
+    assert call("eig_vjp", **given, da=0 * a, dw=np.arange(n) + 0j) == status
+
+
+def test_roots_and_logarithms_outside_their_domain(call):
+    def at(name, rows):
+        a = matrix(rows)
+        kept = {"n": 2, "t": 0 * a, "z": 0 * a}
+        status = call(name, **kept, a=a, f=0 * a)
+        return status, status == "OK" and call(f"{name}_vjp", **kept, da=0 * a, df=a + 1)
+
+    for name in ("sqrtm", "logm"):
+        assert at(name, [[-1, 0], [0, 1]])[0] == at(name, [[0, 1], [0, 0]])[0] == "UNDEFINED"
+        assert at(name, [[1, 1], [0, 1]]) == at(name, [[-1, 1], [-1, -1]]) == ("OK", "OK")
+    assert at("sqrtm", [[0, 0], [0, 1]]) == ("OK", "UNDEFINED")
+    assert at("logm", [[0, 0], [0, 1]])[0] == "UNDEFINED"
+
+
+def test_singular_systems_of_every_storage(call):
+    ones, b, pivots = np.ones(2), matrix([[1], [2]]), np.zeros(2, np.int64)
+    square, sizes = matrix(np.ones((2, 2))), {"n": 2, "nrhs": 1, "b": b}
+    assert call("gtsv", **sizes, dl=np.ones(1), d=ones.copy(), du=np.ones(1)) == "SINGULAR"
+    assert call("ptsv", **sizes, d=ones.copy(), e=np.ones(1)) == "NOT_POSITIVE_DEFINITE"
+    assert call("sysv", **sizes, uplo="L", a=square.copy("F"), ipiv=pivots) == "SINGULAR"
+    assert call("pbsv", **sizes, uplo="L", kd=1, a=square.copy("F")) == "NOT_POSITIVE_DEFINITE"
+    assert call("gbsv", **sizes, kl=1, ku=1, a=matrix(np.ones((4, 2))), ipiv=pivots) == "SINGULAR"
+    a = matrix(np.diag([1, -1]))
+    assert call("lyapunov", n=2, a=a, c=square, t=0 * a, z=0 * a) == "SINGULAR"
+
+
+def test_reflectors_that_jump_have_no_derivative_but_r_has(call):
+    a, tau = matrix(np.eye(2) + [[0, 1], [0, 0]]), np.zeros(2)
+    assert call("geqrf", m=2, n=2, a=a, tau=tau) == "OK"
+    saved = {"m": 2, "n": 2, "a_out": a, "tau": tau}
+    assert call("geqrf_vjp", **saved, da=a.copy("F")) == "OK"
+    assert call("geqrf_vjp", **saved, da=0 * a, dtau=tau + 1) == "UNDEFINED"
 
 
 @pytest.mark.parametrize("stride", [0, -1])

@@ -16,7 +16,7 @@ from tests.support import runtimes
 from tests.support.once import once
 from tests.support.shell import run
 
-_WORDS = 25
+_WORDS = 29
 _STATUS_NAMES = {value: name for name, (value, _) in STATUSES.items()}
 
 

@@ -6,6 +6,7 @@ Every array has its own random stride, with NaN between its entries, and every v
 does not promise to need is null.
 """
 
+import functools
 import itertools
 import random
 import struct
@@ -13,10 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blasprobe.ad.native import DTYPES
 from blasprobe.ad_runtime.signature import Rule, evaluate
 from blasprobe.ad_runtime.table import SHAREABLE
-from tests.support import ad_reference
+from tests.support import ad_inputs, ad_reference
 
 _STRIDES = {
     "unit": [1],
@@ -25,8 +25,9 @@ _STRIDES = {
     "any": [1, 1, 2, -1, -3],  # and 0, which all of an argument's arrays take together
 }
 _STEP = 1e-6
-_PIVOTED = {"getrf", "gesv", "inv", "det", "slogdet"}
-_SPECTRAL = {"potrf", "chol", "posolve", "heev", "heevd", "hefun"}
+DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+# Each set of vectors, and how to see them as columns, whose phases cancel in a loss.
+_COLUMNS = {"a": np.asarray, "z": np.asarray, "u": np.asarray, "vt": np.transpose}
 
 
 @dataclass(frozen=True)
@@ -55,20 +56,19 @@ def cases(rule, seed=0):
         rounds = max(1, 8 // len(combinations))
         for flags, variant in itertools.product(combinations * rounds, range(3)):
             shape = chance.sample(range(2, 7), len(sizes))
-            if variant == 2:  # empty, or a single row or column
+            if variant == 2 and sizes:  # empty, or a single row or column
                 shape[chance.randrange(len(shape))] = chance.choice([0, 1, 1])
             constants = [name for name in shadows if variant and chance.random() < 0.35]
             yield _case(rule, precision, options, flags, sizes, shape, constants, chance)
         # Large enough for the rules to work in blocks.
         for flags in chance.sample(combinations, min(len(combinations), 2)):
-            shape = chance.sample([67, 70, 83], len(sizes))
+            shape = chance.sample([67, 70, 83, 66], len(sizes))
             yield _case(rule, precision, options, flags, sizes, shape, (), chance)
 
 
 def _case(rule, precision, options, flags, sizes, shape, constants, chance):
     settings = dict(zip([*options, *sizes], [*flags, *shape], strict=True))
-    if settings.get("jobz") == "A":
-        settings["m"] = settings["n"]
+    ad_inputs.settle(rule.family, settings, chance)
     return Case(rule, precision, settings, frozenset(constants), chance.getrandbits(32))
 
 
@@ -106,8 +106,12 @@ class Checker:
             a.name
             for a in self.arrays
             if a.strides == "any" and case.settings["n"] and self.chance.random() < 0.25
+            if a.is_input or a.name not in case.constants  # a null shadow has no stride to say so
         }
         self.active = [a for a in self.arrays if a.differentiable and a.name not in case.constants]
+        self.settings = dict(case.settings)  # with the counts, once they are known
+        for count in (a for a in self.rule.arguments if a.kind == "count"):
+            self.settings[count.name] = evaluate(count.shape[0], case.settings)
         self.tolerance = 3e-4 if case.precision in "sc" else 2e-6
 
     def check(self):
@@ -115,9 +119,8 @@ class Checker:
         outputs = self.run("primal", inputs, {}, {})
         expected = self.reference(inputs, outputs)
         for name, value in expected.items():
-            destroyed = name == "a" and (self.case.settings.get("jobz", "V") != "V")
-            if not destroyed:
-                self.compare(f"primal {name}", outputs[name], value)
+            defined = self.is_defined(name, value)
+            self.compare(f"primal {name}", outputs[name][defined], np.asarray(value)[defined])
 
         tangents = {a.name: self.noise(a) for a in self.active if a.intent != "out"}
         pushed = self.run("jvp", inputs, outputs, tangents)
@@ -126,9 +129,14 @@ class Checker:
             for h in (_STEP, -_STEP)
         )
         for name, tangent in pushed.items():
-            self.compare(f"tangent of {name}", tangent, (ahead[name] - behind[name]) / (2 * _STEP))
+            slope = (ahead[name] - behind[name]) / (2 * _STEP)
+            lost = np.isnan(slope)
+            if np.size(tangents.get("a", ())) or self.rule.argument(name).intent == "opaque":
+                assert np.isnan(tangent[lost]).all(), f"{name} has a tangent that it cannot have"
+            self.compare(f"tangent of {name}", tangent[~lost], slope[~lost])
+            pushed[name] = np.where(lost, 0, tangent)
 
-        seeds = self.seeds(outputs)
+        seeds = self.seeds(outputs, expected)
         earlier = {a.name: self.noise(a) for a in self.active if a.intent == "in"}
         pulled = self.run("vjp", inputs, outputs, seeds | earlier)
         for name in seeds.keys() - tangents.keys():
@@ -140,6 +148,13 @@ class Checker:
         size = 1 + sum(np.linalg.norm(np.ravel(x * y)) for x, y in forward + reverse)
         limit = 3e-4 if self.case.precision in "sc" else 1e-11
         assert abs(difference) <= limit * size, f"reverse differs from forward by {difference}"
+
+    def is_defined(self, name, value):
+        """Not what has no derivative, what a decomposition destroys, or the corners of a band."""
+        jobs = [self.settings.get(flag) for flag in ("jobz", "jobu", "jobvt")]
+        if name == "a" and any(jobs) and "V" not in jobs:
+            return np.asarray(value != 0) & ("O" in jobs)
+        return ~np.isnan(value)
 
     def compare(self, what, found, expected):
         error = abs(found - expected).max(initial=0)
@@ -153,7 +168,7 @@ class Checker:
         )
 
     def shape(self, argument):
-        shape = tuple(evaluate(extent, self.case.settings) for extent in argument.shape)
+        shape = tuple(evaluate(extent, self.settings) for extent in argument.shape)
         return (1,) if argument.name in self.repeated else shape
 
     def rounded(self, argument, values):
@@ -167,46 +182,44 @@ class Checker:
 
     def input(self, argument):
         """Random, but well conditioned wherever that matters."""
-        family, shape = self.rule.family, self.shape(argument)
+        family, name = self.rule.family, argument.name
         if argument.kind == "pivots":
-            return self.generator.integers(np.arange(shape[0]), shape[0]) + 1
+            return ad_inputs.pivots(family, self.settings, *self.shape(argument), self.generator)
         values = self.noise(argument)
         if argument.kind == "scalar":
-            return self.chance.choice([values, values, values, 0 * values, 0 * values + 1])
-        if argument.name != "a" or not values.size or "gemm" in family:
-            return values
-        k = min(shape)
-        if family in _SPECTRAL or family in ("gesdd", "qr"):
-            left, right = (np.linalg.qr(self.noise(argument, (n, k)))[0] for n in shape)
-            right = left if family in _SPECTRAL else right
-            made = left * (np.linspace(0.5, 3, k) + 0.1) @ right.conj().T
-            if family in _SPECTRAL:  # with noise in the triangle and imaginary parts never read
-                made = ad_reference.into_triangle(made, values, self.case.settings["uplo"])
-                made = made + np.diag(np.diag(values - values.real))
-            return self.rounded(argument, made)
-        made = values / (4 * np.sqrt(max(shape))) + np.eye(*shape)
-        return self.rounded(
-            argument, self.generator.permutation(made) if family in _PIVOTED else made
-        )
+            values = self.chance.choice([values, values, values, 0 * values, 0 * values + 1])
+        if family in ("rot", "rotm") and self.repeated and name not in "xy":
+            values = values / 4  # each step then starts from the one before
+        noise = functools.partial(self.noise, argument)
+        made = ad_inputs.conditioned(family, name, values, self.settings, noise, self.chance)
+        return self.rounded(argument, made)
 
-    def seeds(self, outputs):
-        """Random adjoints of the outputs, from a loss that no vector's phase changes."""
+    def seeds(self, outputs, expected):
+        """Random adjoints of the outputs, from a loss that uses only what has a derivative."""
         seeds = {a.name: self.noise(a) for a in self.active if a.intent != "in"}
-        if self.case.precision in "sd" or self.case.settings.get("jobz", "N") == "N":
+        seeds = {name: np.where(np.isnan(expected[name]), 0, seed) for name, seed in seeds.items()}
+        settings = self.settings
+        if self.rule.family in ("gels", "gelsd") and "b" in seeds:
+            below = settings["n" if settings.get("trans", "N") == "N" else "m"]
+            seeds["b"][below:] = outputs["b"][below:] * seeds["b"][below:][:1].real
+        if self.case.precision in "sd" or not settings.keys() & {"jobz", "jobu"}:
             return seeds
-        columns = {"a": np.asarray} if "w" in outputs else {"u": np.asarray, "vt": np.transpose}
-        turns = 0
-        for name in sorted(columns.keys() & seeds.keys()):
-            vectors, seed = columns[name](outputs[name]), columns[name](seeds[name])
-            sign = -1 if name == "vt" else 1
-            turns = turns + sign * np.sum(vectors.conj() * seed, 0).imag
+        k, turns = len(outputs.get("w", outputs.get("s"))), 0
+        jobs = {settings.get("jobz"), settings.get("jobu"), settings.get("jobvt")}
+        has_a = "O" in jobs or ("V" in jobs and "z" not in outputs)
+        for name in sorted(_COLUMNS.keys() & seeds.keys()):
+            if outputs[name].size and (name != "a" or has_a):
+                view = _COLUMNS["vt" if name == "a" and settings.get("jobvt") == "O" else name]
+                vectors, seed = view(outputs[name])[:, :k], view(seeds[name])[:, :k]
+                sign = -1 if view is np.transpose else 1
+                turns = turns + sign * np.sum(vectors.conj() * seed, 0).imag
         if np.ndim(turns):
-            seed -= sign * 1j * turns * vectors
+            seed -= sign * 1j * turns * vectors / np.sum(abs(vectors) ** 2, 0)
         return seeds
 
     def run(self, mode, inputs, outputs, shadows):
         """One call. Returns what it may write, having checked that it wrote nothing else."""
-        settings, given, stored = self.case.settings, {}, {}
+        settings, given, stored = self.settings, {}, {}
         for operand in self.rule.operands(mode):
             argument, name = operand.argument, operand.name
             if argument.kind == "function":
@@ -214,8 +227,10 @@ class Checker:
                 given[name] = np.frombuffer(fields, np.uint8).copy()
             elif argument.kind == "flag":
                 given[name] = self.chance.choice([str.upper, str.lower])(settings[name])
-            elif argument.kind == "size":
+            elif operand.by_value:
                 given[name] = settings[name]
+            elif argument.kind == "count":
+                given[name] = np.full(1, -1)
             elif argument.kind != "info" and self.is_passed(operand):
                 after = operand.need and operand.need.moment == "after"
                 source = shadows if operand.role == "shadow" else outputs if after else inputs
@@ -232,13 +247,17 @@ class Checker:
         assert status == "OK", f"{mode} returned {status}"
         for operand, (array, before) in stored.items():
             assert operand.writable or array.memory.tobytes() == before, f"it wrote {operand.name}"
-        return {o.argument.name: array.read() for o, (array, _) in stored.items() if o.writable}
+        written = {o.argument: array.read() for o, (array, _) in stored.items() if o.writable}
+        settings |= {
+            n.removesuffix("_out"): int(given[n][0]) for n in ("m_out", "rank_out") if n in given
+        }
+        return {a.name: values[(*map(slice, self.shape(a)), ...)] for a, values in written.items()}
 
     def is_passed(self, operand):
         if operand.role == "shadow":
             return operand.argument.name not in self.case.constants
         need = operand.need
-        if need and need.condition and not need.condition.holds(self.case.settings):
+        if need and need.condition and not evaluate(need.condition, self.settings):
             return False
         return not (need and need.active and self.case.constants.issuperset(need.active))
 

@@ -9,6 +9,7 @@ Compiled plainly against Netlib, it gives the values to take differences of.
 import ctypes
 import itertools
 import json
+import random as chances
 import sys
 import zlib
 from pathlib import Path
@@ -17,11 +18,12 @@ import numpy as np
 
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES, Workspace
 from blasprobe.ad_runtime.signature import evaluate
+from tests.support import ad_inputs
 
 NAMES = {name: routine for routine in ROUTINES for name in routine.names}
 
 # The int array `n` holds each slot's flag, size or stride, then these.
-LAYOUT, INFO, PIVOTS, IWORK, WORK_LENGTH = 12, 13, 16, 32, 400
+LAYOUT, INFO, COUNT, PIVOTS, SUPPORT, IWORK, WORK_LENGTH = 20, 21, 22, 24, 40, 56, 2000
 CBLAS_LETTERS = {
     "tran": (111, "NTC"),
     "uplo": (121, "UL"),
@@ -29,10 +31,13 @@ CBLAS_LETTERS = {
     "side": (141, "LR"),
 }
 MODES = {"forward": "__enzyme_fwddiff", "reverse": "__enzyme_autodiff"}
+# Libraries disagree about these with a stride that is not positive.
+_DISPUTED_STRIDES = ("nrm2", "dsdot", "sdsdot", "rotm")
 FACTORS = ("alpha", "beta")
 DOUBLED = {"s": "d", "d": "d", "c": "z", "z": "z"}
 
 PRELUDE = """#include <cblas.h>
+#include <lapacke.h>
 void __enzyme_autodiff(void*, ...), __enzyme_fwddiff(void*, ...);
 extern int enzyme_const, enzyme_dup;
 #ifdef BLASPROBE_ENZYME_H
@@ -50,31 +55,37 @@ def _c_type(argument, routine):
 
 
 def _call(name, routine):
-    """The prototype, if cblas.h has none, and the statement that calls the routine."""
-    cblas = name != routine.name
-    number = "n[{}]" if cblas else "n + {}"
-    has_matrix = any(a.kind == "matrix" for a in routine.rule.arguments)
-    words = [f"n[{LAYOUT}]"] if cblas and has_matrix else []
+    """The prototype, if no header has one, and the statement that calls the routine."""
+    fortran = name == routine.name
+    number = "n + {}" if fortran else "n[{}]"
+    has_layout = any(a.kind == "matrix" or a.name == "ap" for a in routine.rule.arguments)
+    words = [f"n[{LAYOUT}]"] if has_layout and not fortran else []
+    places = {"work": "work", "superb": "work", "rwork": f"work + {2 * WORK_LENGTH}"}
+    places |= {"iwork": f"n + {IWORK}", "isuppz": f"n + {SUPPORT}"}
     for index, slot in enumerate(routine.slots):
-        if isinstance(slot, Workspace):
-            place = {"work": "work", "rwork": "work + 1000", "iwork": f"n + {IWORK}"}[slot.name]
-            words += [place, number.format(index)] if slot.sized else [place]
-        elif slot.kind in ("flag", "size"):
+        if not routine.takes(slot, name):
+            words += ["result"] * (name.endswith("_sub") and slot is routine.result)
+        elif isinstance(slot, Workspace):
+            words += [f"(void*)({places[slot.name]})", *[number.format(index)] * slot.sized]
+        elif slot.kind in ("flag", "size", "integer"):
             words.append(number.format(index))
         elif not slot.numeric:
-            words.append(f"n + {INFO if slot.kind == 'info' else PIVOTS}")
-        elif slot is not routine.result or name.endswith("_sub"):
-            by_value = cblas and slot.kind == "scalar" and "Complex" not in _c_type(slot, routine)
+            words.append(f"n + { {'info': INFO, 'count': COUNT}.get(slot.kind, PIVOTS) }")
+        else:
+            by_value = not fortran and slot.is_input and (slot.kind == "scalar" or slot.is_single)
+            by_value &= name.startswith("LAPACKE") or "Complex" not in _c_type(slot, routine)
             words.append(f"*{slot.name}" if by_value else slot.name)
             words += [number.format(index)] * bool(slot.stride_of(slot.name))
     returns = routine.result and not name.endswith("_sub")
-    assignment = "*result = " if returns else ""
-    if cblas:
+    assignment = "*result = " if returns else f"n[{INFO}] = " * name.startswith("LAPACKE")
+    if not fortran:
         return "", f"{assignment}{name}({', '.join(words)})"
     lengths = sum(a.kind == "flag" for a in routine.rule.arguments)
     types = ", ".join(["void*"] * len(words) + ["unsigned long"] * lengths)
     prototype = f"{_c_type(routine.result, routine) if returns else 'void'} {name}_({types});"
-    return prototype, f"{assignment}{name}_({', '.join(words + ['1'] * lengths)})"
+    arguments = [*(f"(void*)({word})" for word in words), *["1"] * lengths]
+    prototype = f"#ifndef LAPACK_{name}\n{prototype}\n#endif"
+    return prototype, f"{assignment}{name}_({', '.join(arguments)})"
 
 
 def source(names=tuple(NAMES), modes=tuple(MODES)):
@@ -102,7 +113,7 @@ class Case:
     """One call. Its state is every number of every buffer, the gaps between entries included."""
 
     def __init__(self, name, values, row_major, some_constant, simple, random):
-        self.simple = simple
+        self.simple, self.row_major, self.places = simple, row_major, {}
         self.name, self.routine, self.values = name, NAMES[name], values
         self.numbers = np.zeros(IWORK + WORK_LENGTH, np.int32)
         self.numbers[LAYOUT] = 101 if row_major else 102
@@ -110,21 +121,21 @@ class Case:
         for index, slot in enumerate(self.routine.slots):
             if isinstance(slot, Workspace):
                 self.numbers[index] = WORK_LENGTH
-            elif slot.kind == "size":
+            elif slot.kind in ("size", "integer"):
                 self.numbers[index] = values[slot.name]
             elif slot.kind == "flag":
                 self.numbers[index] = self._flag(slot.name, random)
             elif slot.numeric:
                 self.numbers[index] = self.strides[slot.name] = self._add(slot, row_major, random)
-        order = values["n"]
-        self.numbers[PIVOTS : PIVOTS + order] = [
-            random.integers(i, order) + 1 for i in range(order)
-        ]
+            elif slot.kind == "pivots":
+                length = evaluate(slot.shape[0], values)
+                pivots = ad_inputs.pivots(self.routine.rule.family, values, length, random)
+                self.numbers[PIVOTS : PIVOTS + length] = pivots
         # Enzyme's own code moves what CBLAS takes by value and what a function returns.
         self.constant = [
             some_constant
             and a.intent == "in"
-            and (a.kind != "scalar" or name == self.routine.name)
+            and (name == self.routine.name or not (a.kind == "scalar" or a.is_single))
             and random.random() < 0.5
             for a in self.arguments
         ]
@@ -133,35 +144,56 @@ class Case:
 
     def _flag(self, flag, random):
         letter = self.values[flag]
-        if self.name == self.routine.name:
+        if self.name != self.routine.cblas_name:
             return ord(letter.lower() if random.random() < 0.5 and not self.simple else letter)
         first, letters = CBLAS_LETTERS[flag[:4]]
         return first + letters.index(letter)
 
     def _add(self, argument, row_major, random):
-        shape = [evaluate(extent, self.values) for extent in argument.shape]
-        if argument.name in ("u", "vt") and self.values["jobz"] == "A":
-            shape = [self.values["m" if argument.name == "u" else "n"]] * 2
+        values, family = self.values, self.routine.rule.family
+        overwrites = values.get("jobz") == "O"
+        shape = [
+            evaluate(e, values | {"jobz": "S"} if overwrites else values) for e in argument.shape
+        ]
+        # CBLAS keeps each row of a band together, where LAPACKE transposes its storage.
+        if row_major and argument.name == "a" and family[1] == "b" and "cblas" in self.name:
+            shape = [values["m" if family == "gbmv" else "n"], shape[0]]
         stride, size = 1, 1
         if argument.kind == "matrix":
             run, runs = shape[::-1] if row_major else shape
+            run = max(run, values["n"]) if row_major and "LAPACKE" in self.name else run
             stride = run + int(random.integers(1, 3) if run == 0 else random.integers(3))
             stride = max(run, 1) if self.simple else stride
             size = max(stride * runs, 1)
         elif argument.kind == "vector":
             choices = {"unit": [1], "positive": [1, 2], "nonzero": [1, 2, -1, -2]}
-            # Libraries disagree about nrm2 with a stride that is not positive.
-            any_stride = [1, 2] if self.routine.rule.family == "nrm2" else [1, 2, -2, 0]
+            any_stride = [1, 2] if family in _DISPUTED_STRIDES else [1, 2, -2, 0]
             stride = (
                 1 if self.simple else int(random.choice(choices.get(argument.strides, any_stride)))
             )
-            size = shape[0] * max(abs(stride), 1)
+            size = max(shape[0], 1) * max(abs(stride), 1)
         is_complex = argument.element(self.routine.precision) in "cz"
-        start = random.normal(size=(size, 1 + is_complex)).astype(np.float32).astype(float)
-        if argument.name == "a" and self.routine.rule.family.startswith(
-            ("tr", "po", "getrs", "getri")
-        ):
-            start[:: stride + 1, 0] += 6
+
+        def noise(shape):
+            parts = random.normal(size=(2, *shape))
+            return parts[0] + 1j * parts[1] if is_complex else parts[0]
+
+        start = noise((size,))
+        if argument.kind == "matrix":
+            rows, columns = np.indices(shape)
+            where = rows * stride + columns if row_major else rows + columns * stride
+        else:
+            where = np.arange(shape[0] if shape and argument.strides == "unit" else 1)
+        self.places[argument.name] = where
+        settings, seen = values, where
+        if row_major and "cblas" in self.name and "uplo" in values:  # its transpose, that is
+            settings, seen = values | {"uplo": "UL"[values["uplo"] == "U"]}, where.T
+        if argument.strides == "unit" and family != "gbmv":
+            chance = chances.Random(random.random())
+            start[seen] = ad_inputs.conditioned(
+                family, argument.name, start[seen], settings, noise, chance
+            )
+        start = start.view(float).astype(np.float32).astype(float)
         self.arguments.append(argument)
         self.start.append(start.ravel())
         return stride
@@ -173,39 +205,56 @@ class Case:
         """The state and its shadow after the call."""
         name = name or self.name
         real = np.float32 if NAMES[name].precision in "sc" else np.float64
-        buffers = [part.astype(real) for part in self.split(state)]
-        shadows = [part.astype(real) for part in self.split(state if shadow is None else shadow)]
+        types = [np.float64 if a.double else real for a in self.arguments]
+        buffers = list(map(np.ndarray.astype, self.split(state), types))
+        shadows = list(
+            map(np.ndarray.astype, self.split(state if shadow is None else shadow), types)
+        )
         given = [b if c else s for b, s, c in zip(buffers, shadows, self.constant, strict=True)]
-        numbers, work = self.numbers.copy(), np.zeros(2000)
+        numbers, work = self.numbers.copy(), np.zeros(3 * WORK_LENGTH)
         pointers = (np.array([b.ctypes.data for b in group]) for group in (buffers, given))
         getattr(library, f"{mode}_{name}")(*(a.ctypes for a in (numbers, work, *list(pointers))))
         assert numbers[INFO] == 0, f"info is {numbers[INFO]}"
+        self.count = numbers[COUNT]
         return np.concatenate(buffers).astype(float), np.concatenate(shadows).astype(float)
 
     def invariants(self, state):
-        """The state, less what LAPACK leaves undefined: a destroyed input, a vector's phase."""
-        job = self.values.get("jobz")
-        if not job:
-            return state
-        parts = {a.name: part for a, part in zip(self.arguments, self.split(state), strict=True)}
-        spectrum = parts.get("w", parts.get("s"))
-        if job == "N":
-            return spectrum
+        """The state, less what has no derivative: a destroyed input, a vector's phase."""
+        parts = dict(zip((a.name for a in self.arguments), self.split(state), strict=True))
+        values, family = self.values, self.routine.rule.family
 
-        def matrix(name):
-            numbers = parts[name].view(complex) if self.routine.is_complex else parts[name]
-            return numbers.reshape(-1, self.strides[name]).T
+        def entries(name):
+            is_complex = self.routine.rule.argument(name).element(self.routine.precision) in "cz"
+            return (parts[name].view(complex) if is_complex else parts[name])[self.places[name]]
 
-        n, k = self.values["n"], len(spectrum)
-        if job == "V":
-            left = matrix("a")[:n]
-            right = left.conj().T
-        else:
-            m = self.values["m"]
-            left = matrix("a" if job == "O" and m >= n else "u")[:m, :k]
-            right = matrix("a" if job == "O" and m < n else "vt")[:k, :n]
-        terms = np.einsum("ik,kj->ijk", left, right).ravel()
-        return np.concatenate([spectrum, terms.real, terms.imag])
+        dropped = {a.name for a in self.arguments if a.intent in ("opaque", "setting")}
+        kept, vectors = [], []
+        if family in ("gels", "gelsd"):
+            rows = values["n" if values.get("trans", "N") == "N" else "m"]
+            dropped.add("b")
+            is_residual = family == "gels" or self.count == rows
+            kept += [entries("b")[:rows], (abs(entries("b")[rows:]) ** 2).sum(0) * is_residual]
+        elif family in ("gesdd", "gesvd"):
+            m, n, k = values["m"], values["n"], min(values["m"], values["n"])
+            jobs = [values.get("jobz") or values[job] for job in ("jobu", "jobvt")]
+            if jobs == ["O", "O"]:
+                jobs[m >= n] = "S"
+            dropped |= {"a", "u", "vt"}
+            for job, name in zip(jobs, ("u", "vt"), strict=True):
+                held = entries("a" if job == "O" else name)
+                vectors += [(held if name == "u" else held.conj().T)[:, :k]] * (job != "N")
+        elif "jobz" in values:
+            dropped |= {"a", "z", "w"}
+            count = self.count if family == "heevr" else values["n"]
+            kept.append(entries("w")[:count])
+            vectors += [entries("z" if "z" in parts else "a")[:, :count]] * (values["jobz"] == "V")
+        elif "jobvl" in values:
+            dropped |= {"vl", "vr"}
+            kept += [abs(entries(name)) ** 2 for name in ("vl", "vr")]
+        if vectors:
+            kept.append(np.einsum("ik,jk->ijk", vectors[0], vectors[-1].conj()))
+        kept += [part for name, part in parts.items() if name not in dropped]
+        return np.concatenate([np.ravel(f(part)) for part in kept for f in (np.real, np.imag)])
 
 
 def cases(name, simple, random):
@@ -213,24 +262,41 @@ def cases(name, simple, random):
     flags = {a.name: a.letters_in(routine.precision) for a in routine.rule.arguments if a.letters}
     if routine.rule.family == "gesdd":
         flags["jobz"] += "O"
+    if routine.rule.family in ("lacpy", "laset") and name != routine.name:
+        flags["uplo"] = "A" if routine.rule.family == "lacpy" else "ULA"  # LAPACKE spoils the rest
     layouts = (False, True) if name != routine.name else (False,)
+    chance = chances.Random(name)
     for letters, row_major in itertools.product(itertools.product(*flags.values()), layouts):
         for m, n, some_constant in ((3, 2, False), (2, 3, True), (3, 3, True)):
-            values = {"m": m, "n": n, "k": 4, "nrhs": 2, **dict(zip(flags, letters, strict=True))}
+            values = {
+                "m": m,
+                "n": n,
+                "k": 2,
+                "nrhs": 2,
+                "kl": 1,
+                "ku": 2,
+                "kd": 1,
+                "k1": 0,
+                "k2": 2,
+            }
+            values |= dict(zip(flags, letters, strict=True))
+            ad_inputs.settle(routine.rule.family, values, chance)
+            for count in (a for a in routine.rule.arguments if a.kind == "count"):
+                values[count.name] = evaluate(count.shape[0], values)
             yield Case(name, values, row_major, some_constant, simple, random)
 
 
 def check(case, derivatives, reference, random):
     routine = case.routine
-    variant = next(
-        other.names[routine.names.index(case.name)]
-        for other in ROUTINES
-        if other.rule is routine.rule and other.precision == DOUBLED[routine.precision]
+    twins = (
+        o for o in ROUTINES if o.rule is routine.rule and o.precision == DOUBLED[routine.precision]
     )
+    variant = next(twins, routine).names[routine.names.index(case.name)]
+    step = 1e-6 if NAMES[variant].precision in "dz" else 0.1  # the rest are bilinear
     tolerance = 2e-3 if routine.precision in "sc" else 1e-6
 
     def agree(what, got, wanted):
-        error = np.max(np.abs(got - wanted)) / (1 + np.max(np.abs(wanted)))
+        error = np.abs(got - wanted).max(initial=0) / (1 + np.abs(wanted).max(initial=0))
         assert error <= tolerance, f"{what}: relative error {error:.2g}"
 
     def value(state):
@@ -246,20 +312,25 @@ def check(case, derivatives, reference, random):
         [np.full(len(s), not c) for s, c in zip(case.start, case.constant, strict=True)]
     )
     direction = random.normal(size=len(start)) * active
-    wanted = slope(value, start, direction, 1e-6)
+    for argument, part in zip(case.arguments, case.split(direction), strict=True):
+        if argument.intent == "setting" or argument.name == "param":
+            part[0] = 0  # rotm's flag
+    if routine.rule.family in ("trsyl", "potri", "pbtrf", "pbsv", "gbtrf"):
+        direction[start == 0] = 0  # such zeros are structure
+    wanted = slope(value, start, direction, step)
     end = case.run(derivatives, "primal", start)[0]
     agree("value", case.invariants(end), value(start))
 
     if hasattr(derivatives, f"forward_{case.name}"):
         end, tangent = case.run(derivatives, "forward", start, direction)
         agree("value in forward mode", case.invariants(end), value(start))
-        # The invariants are quadratic, so a whole step is exact.
+        # The invariants are quadratic, so a whole step is exact. None may use a NaN.
+        tangent[np.isnan(tangent)] = 1e6
         agree("forward", slope(case.invariants, end, tangent, 1), wanted)
 
     if hasattr(derivatives, f"reverse_{case.name}"):
-        seed = weights = random.normal(size=len(wanted))
-        if "jobz" in case.values:
-            seed = np.array([weights @ slope(case.invariants, end, e, 1) for e in np.eye(len(end))])
+        weights = random.normal(size=len(wanted))
+        seed = np.array([weights @ slope(case.invariants, end, e, 1) for e in np.eye(len(end))])
         end, adjoint = case.run(derivatives, "reverse", start, seed)
         agree("value in reverse mode", case.invariants(end), value(start))
         scale = np.linalg.norm(wanted) + 1

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from pathlib import Path
 
+from blasprobe import catalog
+from blasprobe.ad_runtime.enzyme import inactive
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES
 from blasprobe.model import Backend
 
-__all__ = ["enzyme_files", "has_rule"]
+__all__ = ["calls_among", "enzyme_files"]
 
 _HERE = Path(__file__).parent
-_WITH_RULES = frozenset(name for routine in ROUTINES for name in routine.names)
+_WITH_RULES = {name for routine in ROUTINES for name in routine.names}
+_WITH_RULES |= {*inactive.CONSTANT, *inactive.ESTIMATORS}
 
 
-def has_rule(routine: str) -> bool:
-    """Whether blasprobe_enzyme.h sends `dgemm` or `cblas_dgemm` to a rule."""
-    return routine in _WITH_RULES
+def calls_among(symbols: Iterable[str]) -> dict[str, bool]:
+    """Those that are BLAS or LAPACK, and whether Enzyme gets past each with the header."""
+    calls = {}
+    for symbol in sorted(symbols):
+        bare = functools.reduce(str.removeprefix, inactive.WRAPPER_PREFIXES, symbol)
+        if found := catalog.demangle(bare, plain=True):
+            calls[symbol] = found[0] in _WITH_RULES
+    return calls
 
 
 def enzyme_files(backend: Backend) -> tuple[dict[str, bytes], dict[str, bytes]]:
@@ -30,13 +40,20 @@ def enzyme_files(backend: Backend) -> tuple[dict[str, bytes], dict[str, bytes]]:
     sources["enzyme/routines.inc"] = filled(
         "routines.inc", rules=dispatch.rules(), routines=dispatch.routines()
     )
+    packing, estimators = adapters.adapters(backend), list(inactive.estimators(backend))
     header = filled(
         "blasprobe_enzyme.h",
         interface=sources["enzyme/interface.h"].decode(),
         integer="blasprobe_enzyme_int64" if backend.interface == "ilp64" else "int",
-        adapters=adapters.adapters(backend),
+        adapters=packing,
+        estimators=estimators,
+        constants=inactive.constant_symbols(backend),
     )
     return dict(sorted(sources.items())), {
         "include/blasprobe_enzyme.h": header,
+        "include/armadillo": filled("armadillo"),
+        "share/blasprobe/blasprobe_enzyme_fortran.c": filled(
+            "blasprobe_enzyme_fortran.c", adapters=packing, estimators=estimators
+        ),
         "lib/cmake/BlasProbeAD/BlasProbeEnzyme.cmake": filled("BlasProbeEnzyme.cmake"),
     }

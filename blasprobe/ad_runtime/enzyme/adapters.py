@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from blasprobe import catalog
+from blasprobe.ad_runtime.enzyme.inactive import symbols_of
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES, Routine, Workspace
-from blasprobe.ad_runtime.signature import Argument, Extent, Min, When
+from blasprobe.ad_runtime.formulas import in_c, names_in
+from blasprobe.ad_runtime.signature import Argument
 from blasprobe.model import Backend
 
 _INT = "blasprobe_enzyme_int"
-_CBLAS_VALUES = {"N": 111, "L": 141}  # CblasNoTrans and CblasLeft, on which extents depend
 
 
 @dataclass
@@ -21,19 +22,39 @@ class Adapter:
     name: str
     routine: Routine
     symbols: tuple[str, ...]
-    cblas: bool = False
+    form: str  # the one of the routine's names whose parameters it has
     # Names that reach it only in calls with one more argument than the standard routine takes.
     longer_calls: tuple[str, ...] = ()
     returns: str = "void"
     layout: str = "BLASPROBE_ENZYME_FORTRAN"
     parameters: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)  # declarations, for the extents' formulas
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
 
+    @property
+    def is_fortran(self) -> bool:
+        return self.form == self.routine.name
+
+    @property
+    def is_cblas(self) -> bool:
+        return self.form == self.routine.cblas_name
+
+    @property
+    def real(self) -> str:
+        return "float" if self.routine.precision in "sc" else "double"
+
+    @property
+    def arguments(self) -> str:
+        return ", ".join(parameter.split()[-1] for parameter in self.parameters)
+
     def take(self, c_type: str, name: str) -> str:
-        """Add a parameter that Fortran passes by address and CBLAS by value; give its value."""
-        self.parameters.append(f"{c_type} {name}" if self.cblas else f"const {c_type}* {name}")
-        return name if self.cblas else f"*{name}"
+        """Add a parameter that Fortran passes by address and C by value; give its value."""
+        self.parameters.append(f"const {c_type}* {name}" if self.is_fortran else f"{c_type} {name}")
+        return f"*{name}" if self.is_fortran else name
+
+    def put(self, what: str, *arguments: object) -> None:
+        self.before.append(f"blasprobe_enzyme_put{what}(call, {', '.join(map(str, arguments))})")
 
 
 def adapters(backend: Backend) -> list[Adapter]:
@@ -41,108 +62,114 @@ def adapters(backend: Backend) -> list[Adapter]:
 
 
 def _adapters_of(routine: Routine, backend: Backend) -> Iterator[Adapter]:
-    def symbols(name: str) -> tuple[str, ...]:
-        manglings = (catalog.STANDARD, backend.spelling)
-        return tuple(dict.fromkeys(catalog.mangle(name, mangling) for mangling in manglings))
-
-    name, fortran = routine.name, symbols(routine.name)
+    name, fortran = routine.name, symbols_of(routine.name, backend)
     if backend.float_return == "double" and catalog.return_fact(name) == "float_return":
-        yield _packed(Adapter(f"{name}_f2c", routine, fortran[-1:]), widened=True)
+        yield _packed(Adapter(f"{name}_f2c", routine, fortran[-1:], name), widened=True)
         fortran = fortran[:-1]
-    yield _packed(Adapter(name, routine, fortran))
+    yield _packed(Adapter(name, routine, fortran, name))
     if backend.complex_return == "argument" and routine.returns_complex:
-        yield _packed(Adapter(f"{name}_argument", routine, (), longer_calls=fortran))
-    if routine.cblas_name:
-        yield _packed(Adapter(routine.cblas_name, routine, symbols(routine.cblas_name), cblas=True))
+        yield _packed(Adapter(f"{name}_argument", routine, (), name, longer_calls=fortran))
+    for other in routine.names[1:]:
+        yield _packed(Adapter(other, routine, symbols_of(other, backend), other))
 
 
 def _packed(adapter: Adapter, widened: bool = False) -> Adapter:
     routine = adapter.routine
-    if adapter.cblas:
-        has_matrix = any(argument.kind == "matrix" for argument in routine.rule.arguments)
-        adapter.layout = adapter.take("int", "layout") if has_matrix else "BLASPROBE_ENZYME_COLUMNS"
+    if not adapter.is_fortran:
+        has_layout = any(a.kind == "matrix" or a.name == "ap" for a in routine.rule.arguments)
+        adapter.layout = adapter.take("int", "layout") if has_layout else "BLASPROBE_ENZYME_COLUMNS"
+    if adapter.form in routine.lapacke_names and not routine.result:
+        adapter.returns = _INT
+        adapter.after.append(f"{_INT} result = layout == 101 || layout == 102 ? 0 : -1")
+    if adapter.form in routine.lapacke_names:
+        checks_for_nan = int(not adapter.form.endswith("_work"))
+        adapter.before.append(f"blasprobe_enzyme_set(&call->state, {checks_for_nan})")
+    known = {s.name for s in routine.slots if routine.takes(s, adapter.form) and _is_number(s)}
     scalars = 0
     for index, slot in enumerate(routine.slots):
-        if isinstance(slot, Workspace):
+        if isinstance(slot, Argument) and slot.kind == "scalar":
+            if slot is routine.result:
+                _return(adapter, slot, scalars, widened)
+            else:
+                _put_scalar(adapter, slot, scalars)
+            scalars += 1
+        elif not routine.takes(slot, adapter.form):
+            is_info = isinstance(slot, Argument) and slot.kind == "info"
+            adapter.values += [f"{_INT} info = 0"] * is_info
+            adapter.put(*(("_integers", index, "&info") if is_info else ("", index, 0, 0)))
+            adapter.after = [f"{_INT} result = info"] if is_info else adapter.after
+        elif isinstance(slot, Workspace):
             adapter.parameters.append(f"void* {slot.name}")
             length = adapter.take(_INT, f"l{slot.name}") if slot.sized else "0"
-            adapter.before.append(f"blasprobe_enzyme_put(call, {index}, {length}, {slot.name})")
-        elif slot is routine.result:
-            _return(adapter, slot, widened)
-        elif slot.kind == "scalar":
-            _put_scalar(adapter, slot, scalars)
-            scalars += 1
-        elif slot.kind in ("flag", "size"):
-            c_type = _INT if slot.kind == "size" else "int" if adapter.cblas else "char"
-            value = adapter.take(c_type, slot.name)
-            if slot.kind == "size" and not adapter.cblas:
-                value = f"blasprobe_enzyme_size({slot.name})"
-            adapter.before.append(f"blasprobe_enzyme_put_number(call, {index}, {value})")
+            adapter.put("", index, length, slot.name)
+        elif _is_number(slot):
+            _put_number(adapter, slot, index)
         else:
-            _put_array(adapter, slot, index)
+            _put_array(adapter, slot, index, known)
     return adapter
 
 
-def _real_type(adapter: Adapter) -> str:
-    return "float" if adapter.routine.precision in "sc" else "double"
+def _is_number(slot: Argument | Workspace) -> bool:
+    return isinstance(slot, Argument) and slot.kind in ("flag", "size", "integer")
+
+
+def _put_number(adapter: Adapter, number: Argument, index: int) -> None:
+    given = f"{number.name}_"
+    if number.kind == "flag":
+        value = adapter.take("int" if adapter.is_cblas else "char", given)
+        # Extents depend only on CblasNoTrans and CblasLeft.
+        letter = f"{value} == 111 ? 'N' : {value} == 141 ? 'L' : 0"
+        adapter.values.append(
+            f"int {number.name} = {letter if adapter.is_cblas else f'{value} & 95'}"
+        )
+    else:
+        value = adapter.take(_INT, given)
+        checked = f"blasprobe_enzyme_size({given})" if adapter.is_fortran else value
+        adapter.values.append(f"blasprobe_enzyme_int64 {number.name} = {checked}")
+        value = number.name
+    adapter.put("_number", index, value)
 
 
 def _put_scalar(adapter: Adapter, scalar: Argument, index: int) -> None:
-    real, name = _real_type(adapter), scalar.name
+    real, name = adapter.real, scalar.name
     is_complex = scalar.element(adapter.routine.precision) in "cz"
-    if adapter.cblas and not is_complex:
-        parts = [adapter.take(real, name), "0"]
-    else:
+    if adapter.is_fortran or (adapter.is_cblas and is_complex):
         adapter.parameters.append(f"const {real}* {name}")
         imaginary = f"BLASPROBE_ENZYME_READ({real}, {name} + 1)" if is_complex else "0"
-        parts = [f"BLASPROBE_ENZYME_READ({real}, {name})", imaginary]
-    adapter.before.append(f"blasprobe_enzyme_put_scalar(call, {index}, {', '.join(parts)})")
+        adapter.put("_scalar", index, f"BLASPROBE_ENZYME_READ({real}, {name})", imaginary)
+    elif is_complex:
+        adapter.take(f"{real} _Complex", name)
+        adapter.put("_scalar", index, f"__real__ {name}", f"__imag__ {name}")
+    else:
+        adapter.put("_scalar", index, adapter.take(real, name), 0)
 
 
-def _put_array(adapter: Adapter, array: Argument, index: int) -> None:
-    adapter.parameters.append(f"{'const ' if array.intent == 'in' else ''}void* {array.name}")
+def _put_array(adapter: Adapter, array: Argument, index: int, known: set[str]) -> None:
+    data = array.name
+    if array.is_single and array.is_input and not adapter.is_fortran:
+        data = f"&{adapter.take(adapter.real, array.name)}"
+    else:
+        adapter.parameters.append(f"{'const ' * array.is_input}void* {array.name}")
     if not array.numeric:
-        adapter.before.append(f"blasprobe_enzyme_put_integers(call, {index}, {array.name})")
+        adapter.put("_integers", index, data)
         return
     stride_name = array.stride_of(array.name)
     stride = adapter.take(_INT, stride_name) if stride_name else "1"
-    shape = ", ".join(_extent(adapter, extent) for extent in array.shape)
+    shape = ", ".join(in_c(extent) if names_in(extent) <= known else "1" for extent in array.shape)
     # A vector is a matrix of one row.
-    matrix = (
-        f"{adapter.layout}, {shape}"
-        if array.kind == "matrix"
-        else f"BLASPROBE_ENZYME_COLUMNS, 1, {shape}"
-    )
-    element = array.element(adapter.routine.precision)
-    adapter.before.append(
-        f"blasprobe_enzyme_put_{element}_array(call, {index}, {stride}, {array.name},\n"
-        f"      blasprobe_enzyme_adjacent({matrix}, {stride}))"
-    )
+    layout = adapter.layout if array.kind == "matrix" else "BLASPROBE_ENZYME_COLUMNS, 1"
+    adjacent = f"\n      blasprobe_enzyme_adjacent({layout}, {shape}, {stride})"
+    adapter.put(f"_{array.element(adapter.routine.precision)}_array", index, stride, data, adjacent)
 
 
-def _extent(adapter: Adapter, extent: Extent) -> str:
-    """A C expression in the adapter's own parameters."""
-    if isinstance(extent, When):
-        flag, letter = extent.condition.flag, extent.condition.letter
-        holds = (
-            f"{flag} == {_CBLAS_VALUES[letter]}"
-            if adapter.cblas
-            else f"(*{flag} & 95) == '{letter}'"
-        )
-        return f"({holds} ? {_extent(adapter, extent.then)} : {_extent(adapter, extent.otherwise)})"
-    if isinstance(extent, Min):
-        return str(Min(_extent(adapter, extent.first), _extent(adapter, extent.second)))
-    return str(extent) if adapter.cblas or isinstance(extent, int) else f"*{extent}"
-
-
-def _return(adapter: Adapter, result: Argument, widened: bool) -> None:
-    real = "double" if widened else _real_type(adapter)
-    first, second = (f"({real})call->scalars[0].{part}" for part in ("real", "imaginary"))
+def _return(adapter: Adapter, result: Argument, index: int, widened: bool) -> None:
+    real = "double" if widened or result.double else adapter.real
+    first, second = (f"({real})call->scalars[{index}].{part}" for part in ("real", "imaginary"))
     if not adapter.routine.returns_complex:
         adapter.returns = real
         adapter.after.append(f"{real} result = {first}")
-    elif adapter.cblas or adapter.longer_calls:
-        position = len(adapter.parameters) if adapter.cblas else 0
+    elif adapter.is_cblas or adapter.longer_calls:
+        position = len(adapter.parameters) if adapter.is_cblas else 0
         adapter.parameters.insert(position, f"{real}* {result.name}")
         adapter.after += [f"result[0] = {first}", f"result[1] = {second}"]
     else:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES, Routine, Workspace
-from blasprobe.ad_runtime.signature import MODES, Argument, Mode, Need, Parameter, Rule
+from blasprobe.ad_runtime.formulas import in_c
+from blasprobe.ad_runtime.signature import MODES, Argument, Mode, Need, Parameter
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def rules() -> list[RuleText]:
             name,
             routine.rule.family,
             [_argument(slot, routine) for slot in routine.slots],
-            _measuring(routine.rule),
+            list(_measuring(routine)),
             {mode: _call(routine, mode) for mode in _modes(routine)},
         )
         for name, routine in examples.items()
@@ -63,56 +65,77 @@ def _modes(routine: Routine) -> tuple[Mode, ...]:
 def _argument(slot: Argument | Workspace, routine: Routine) -> str:
     """An initializer for struct Argument."""
     if isinstance(slot, Workspace):
-        return f'"{slot.name}", Kind::{"sized_workspace" if slot.sized else "workspace"}'
+        kind = (
+            "sized_workspace" if slot.sized else "superb" if slot.name == "superb" else "workspace"
+        )
+        return (
+            f'"{slot.name}", Kind::{kind}, Intent::kept, Strides::unit, Element::{_element(slot)}'
+        )
+    is_complex = slot.element(routine.precision) in "cz"
     fields = (
         f'"{slot.name}"',
         f"Kind::{slot.kind}",
         f"Intent::{slot.intent}",
         f"Strides::{slot.strides}",
-        str(slot.numeric and slot.element(routine.precision) in "cz").lower(),
-        str(slot.part != "full").lower(),
+        f"Element::{'complex' if slot.numeric and is_complex else 'wide' if slot.double else 'real'}",
         f'"{slot.letters_in(routine.precision)}"',
+        f"'{slot.other_letter}'" if slot.other_letter else "0",
         f'"{slot.stride_of(slot.name) or ""}"',
-        slot.shared_bit if slot.differentiable else "0",
+        slot.shared_bit if slot.differentiable and slot.is_input else "0",
     )
     return ", ".join(fields)
 
 
-def _operand(rule: Rule, name: str) -> str:
-    return f"f[{rule.arguments.index(rule.argument(name))}]"
+def _element(space: Workspace) -> str:
+    return "integer" if space.name.startswith("i") else "own" if space.name == "work" else "real"
 
 
-def _measuring(rule: Rule) -> list[str]:
+def _operand(routine: Routine, name: str) -> str:
+    return f"f[{[slot.name for slot in routine.slots].index(name)}]"
+
+
+def _measuring(routine: Routine) -> Iterator[str]:
     """Statements that set each array's extent and say which values the derivatives read."""
-    statements = []
-    for argument in rule.arguments:
-        operand = _operand(rule, argument.name)
-        if argument.kind in ("flag", "size"):
-            statements.append(f"[[maybe_unused]] int64_t {argument.name} = {operand}.number")
-        for side, extent in zip(("rows", "columns"), argument.shape, strict=False):
-            statements.append(f"{operand}.{side} = {extent}")
-        for need in argument.needs:
-            statements.append(f"{operand}.needed[{need.moment}] = {_condition(rule, need)}")
-    return statements
+    arguments = routine.rule.arguments
+    for argument in (a for a in arguments if a.kind in ("flag", "size", "integer", "count")):
+        number = f"{_operand(routine, argument.name)}.number"
+        if argument.kind == "count":
+            yield f"if (!f.has_run) {number} = {in_c(argument.shape[0])}"
+        yield f"[[maybe_unused]] int64_t {argument.name} = {number}"
+    for slot in routine.slots:
+        operand = _operand(routine, slot.name)
+        if isinstance(slot, Workspace):
+            yield f"{operand}.rows = {in_c(slot.length or '0')}"
+            continue
+        for side, extent in zip(("rows", "columns"), slot.shape, strict=False):
+            yield f"{operand}.{side} = {in_c(extent)}"
+        for need in slot.needs:
+            yield f"{operand}.needed[{need.moment}] = {_condition(routine, need)}"
+        # An eigensolver reads one triangle, but its vectors fill the matrix.
+        is_filled = (
+            slot.name == "a" and slot.intent == "inout" and "w" in (a.name for a in arguments)
+        )
+        if slot.part != "full" and not is_filled:
+            yield f"{operand}.triangle = uplo"
 
 
-def _condition(rule: Rule, need: Need) -> str:
-    active = " || ".join(f"{_operand(rule, name)}.active()" for name in need.active) or "true"
-    return f"({active}) && {need.condition}" if need.condition else active
+def _condition(routine: Routine, need: Need) -> str:
+    active = " || ".join(f"{_operand(routine, name)}.active()" for name in need.active) or "true"
+    return f"({active}) && {in_c(need.condition)}" if need.condition else active
 
 
 def _call(routine: Routine, mode: Mode) -> tuple[str, str]:
     parameters = routine.rule.parameters(routine.precision, mode)
     types = ("void*" if p.c_type.endswith("*") else p.c_type for p in parameters)
-    return ", ".join(types), ", ".join(_value(routine.rule, p) for p in parameters)
+    return ", ".join(types), ", ".join(_value(routine, p) for p in parameters)
 
 
-def _value(rule: Rule, parameter: Parameter) -> str:
+def _value(routine: Routine, parameter: Parameter) -> str:
     operand = parameter.operand
     if operand is None:
         return "f.shared"
-    if operand.argument.kind in ("flag", "size"):
-        return f"{_operand(rule, operand.name)}.number"
+    if operand.by_value:
+        return f"{_operand(routine, operand.name)}.number"
     view = f"saved[{operand.need.moment}]" if operand.need else operand.role
     member = "stride" if parameter.is_stride else "data"
-    return f"{_operand(rule, operand.argument.name)}.{view}.{member}"
+    return f"{_operand(routine, operand.argument.name)}.{view}.{member}"

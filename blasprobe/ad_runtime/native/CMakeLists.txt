@@ -22,7 +22,8 @@ include_directories(.)
 # choice of level stands.
 if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
   add_compile_options(-O1)
-  set_source_files_properties(elementwise.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(elementwise.cpp small.cpp stacks.cpp front_ends/enzyme/sweeps.cpp
+    PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
 # The rules are the same for every backend, so an earlier build may have left them ready.
@@ -30,9 +31,9 @@ if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
   add_library(rules STATIC IMPORTED)
   set_target_properties(rules PROPERTIES IMPORTED_LOCATION "${CMAKE_CURRENT_SOURCE_DIR}/librules.a")
 else()
-  add_library(rules STATIC
-    exports.cpp entry.cpp python.cpp python_table.cpp elementwise.cpp products.cpp
-    level1.cpp level2.cpp level3.cpp cholesky.cpp lu.cpp determinant.cpp qr.cpp eigen.cpp svd.cpp functions.cpp)
+  file(GLOB sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+  list(REMOVE_ITEM sources kernels.cpp binding.cpp)
+  add_library(rules STATIC ${sources})
 endif()
 
 list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/backend")

@@ -11,7 +11,6 @@
 namespace blasprobe {
 
 Binding bindings[kKernelCount][4] = BLASPROBE_BINDINGS;
-uint64_t usable_kernels[4];
 
 namespace {
 
@@ -52,28 +51,20 @@ __attribute__((constructor)) void bind() {
 
 // The backend's LAPACK calls BLAS by name, and so reaches whichever the loader chose. That does no
 // harm unless its ABI differs. Asking it must wait until every library has been initialised.
-void find_usable_kernels() {
+void find_obstacle_to_all() {
   const bool has_rival = first_dcopy != bindings[kCopy][1].address && first_zdotc;
   obstacle_to_all = has_rival && !has_same_abi(first_dcopy, first_zdotc)
                         ? "another BLAS with the same names and a different ABI is loaded"
                         : find_changed_variable();
-  for (int precision = 0; precision < 4 && !obstacle_to_all; ++precision) {
-    uint64_t usable = 0;
-    for (int kernel = 0; kernel < kKernelCount; ++kernel) {
-      if (bindings[kernel][precision].address) usable |= uint64_t{1} << kernel;
-    }
-    __atomic_store_n(&usable_kernels[precision], usable, __ATOMIC_RELEASE);
-  }
 }
 
 }  // namespace
 
-const char* find_obstacle(uint64_t kernels, int precision) {
+const char* find_obstacle(Kernel kernel, int precision) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, find_usable_kernels);
-  const uint64_t missing = kernels & ~usable_kernels[precision];
-  if (obstacle_to_all || !missing) return obstacle_to_all;
-  return bindings[__builtin_ctzll(missing)][precision].routine;
+  pthread_once(&once, find_obstacle_to_all);
+  const Binding& binding = bindings[kernel][precision];
+  return obstacle_to_all || binding.address ? obstacle_to_all : binding.routine;
 }
 
 }  // namespace blasprobe

@@ -2,14 +2,18 @@
 //
 // The factorization's derivatives follow its own recursion on blocks, and so cost 2n³/3, twice the
 // factorization. See Murray, "Differentiation of the Cholesky decomposition" (2016).
+#include "fortran.h"
 #include "products.h"
 #include "rules.h"
+#include "small.h"
 
 namespace blasprobe {
 namespace {
 
 // Up to this order the closed form is faster, for all its extra arithmetic.
 constexpr Int kClosedForm = 32;
+// And up to this one, loops over the entries.
+constexpr Int kEntrywise = 12;
 
 // A factor or its shadow as L, whichever triangle stores it.
 template <class T>
@@ -107,7 +111,78 @@ Status solve_twice(char side, const Matrix<T>& factor, const Matrix<T>& b) {
   return kOk;
 }
 
+// A solve, and the factorization that it leaves in A.
+template <class T>
+Status differentiate(const Posv<T>& rule, bool reverse) {
+  Posolve<T> solving{};
+  solving.side = 'L', solving.l = rule.a_out.triangle(rule.uplo);
+  solving.da = rule.da, solving.b_out = rule.b_out, solving.db = rule.db;
+  Potrf<T> factoring{};
+  factoring.a_out = rule.a_out, factoring.da = rule.da;
+  if (!reverse) RETURN_UNLESS_OK(solving.jvp());
+  if (!reverse) return factoring.jvp();
+  RETURN_UNLESS_OK(is_zero(rule.da) ? (clear(rule.da), kOk) : factoring.vjp());
+  return solving.vjp();
+}
+
+// With X = (L L^H)^-1: dX = -X (dL L^H + L dL^H) X.
+template <class T>
+Status differentiate(const Potri<T>& rule, bool reverse) {
+  if (first_zero_pivot(rule.a_in)) return BLASPROBE_AD_SINGULAR;
+  if (!rule.da) return kOk;
+  WORKSPACE(T, x, rule.n, rule.n);
+  WORKSPACE(T, l, rule.n, rule.n);
+  WORKSPACE(T, w, rule.n, rule.n);
+  unfold(rule.a_out, x);
+  clear(l), copy(as_lower(rule.a_in), l.lower(Diagonal::kReal));
+  const Matrix<T> dl = as_lower(rule.da);
+  if (reverse) {
+    unfold(rule.da, w), scale_diagonal<T>(2, w);
+    RETURN_UNLESS_OK(sandwich(-1, x, w, x, 0, w));
+    return multiply(1, w, l, 0, dl);
+  }
+  clear(w), copy(dl, w.lower(Diagonal::kReal));
+  multiply_triangular('R', 1, adjoint(l.lower()), w);
+  RETURN_UNLESS_OK(sandwich(-1, x, w, x, 0, w));
+  clear(rule.da), fold(w, rule.da), scale_diagonal<T>(2, rule.da);
+  return kOk;
+}
+
+// With X = T^-1: dX = -X dT X.
+template <class T>
+Status differentiate(const Trtri<T>& rule, bool reverse) {
+  if (!rule.da) return kOk;
+  WORKSPACE(T, w, rule.n, rule.n);
+  const Matrix<T> x = reverse ? adjoint(rule.a_out) : rule.a_out;
+  clear(w), copy(rule.da, w.triangle(rule.uplo, rule.da.diagonal));
+  multiply_triangular('L', -1, x, w), multiply_triangular('R', 1, x, w);
+  return copy(w, rule.da), kOk;
+}
+
 }  // namespace
+
+template <class T>
+Status Posv<T>::primal() const {
+  scale(1, a);
+  if (n && nrhs) fortran<T>(kPosv, {uplo, n, nrhs, a, b, returned(info)});
+  if (n && !nrhs) Kernels<T>::potrf(a, *info);
+  if (!*info) *info = first_bad_minor(a);
+  return *info ? BLASPROBE_AD_NOT_POSITIVE_DEFINITE : kOk;
+}
+
+template <class T>
+Status Potri<T>::primal() const {
+  scale(1, a);
+  if (n) fortran<T>(kPotri, {uplo, n, a, returned(info)});
+  return *info ? BLASPROBE_AD_SINGULAR : kOk;
+}
+
+template <class T>
+Status Trtri<T>::primal() const {
+  *info = first_zero_pivot(a);
+  if (n && !*info) fortran<T>(kTrtri, {uplo, diag, n, a, returned(info)});
+  return *info ? BLASPROBE_AD_SINGULAR : kOk;
+}
 
 template <class T>
 Status Potrf<T>::primal() const {
@@ -120,12 +195,14 @@ Status Potrf<T>::primal() const {
 template <class T>
 Status Potrf<T>::jvp() const {
   if (first_bad_minor(a_out)) return BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+  if (da && da.rows <= kEntrywise) return differentiate_cholesky(false, da.rows, a_out, da), kOk;
   return da ? factor_jvp(as_lower(a_out), as_lower(da)) : kOk;
 }
 
 template <class T>
 Status Potrf<T>::vjp() const {
   if (first_bad_minor(a_out)) return BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+  if (da && da.rows <= kEntrywise) return differentiate_cholesky(true, da.rows, a_out, da), kOk;
   return da ? factor_vjp(as_lower(a_out), as_lower(da)) : kOk;
 }
 
@@ -152,16 +229,6 @@ template <class T>
 Status Potrs<T>::primal() const {
   if (!b.empty()) Kernels<T>::potrs(a, b);
   return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : kOk;
-}
-
-template <class T>
-Status Potrs<T>::jvp() const {
-  return differentiate(*this, false);
-}
-
-template <class T>
-Status Potrs<T>::vjp() const {
-  return differentiate(*this, true);
 }
 
 template <class T>
@@ -210,7 +277,10 @@ Status Trtrs<T>::vjp() const {
 
 INSTANTIATE(Potrf);
 INSTANTIATE(Chol);
-INSTANTIATE(Potrs);
+INSTANTIATE_BOTH_WAYS(Potrs);
+INSTANTIATE_BOTH_WAYS(Posv);
+INSTANTIATE_BOTH_WAYS(Potri);
+INSTANTIATE_BOTH_WAYS(Trtri);
 INSTANTIATE(Posolve);
 INSTANTIATE(Trtrs);
 

@@ -1,6 +1,7 @@
 // The determinant and its logarithm. Jacobi's formula: d det A = trace(adj(A) dA).
 #include "products.h"
 #include "rules.h"
+#include "small.h"
 
 namespace blasprobe {
 namespace {
@@ -44,9 +45,14 @@ Status factor(const Matrix<T>& a, const Matrix<T>& lu, Int* ipiv) {
 template <class T>
 Status invert(const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& inverse) {
   if (first_zero_pivot(lu)) return BLASPROBE_AD_SINGULAR;
+  if (is_small<T>(lu.rows, lu.rows, lu.rows)) {
+    clear(inverse), add_to_diagonal(1, inverse), swap_rows(ipiv, lu.rows, false, inverse);
+    solve('L', 1, lu.lower(Diagonal::kNone), inverse), solve('L', 1, lu.upper(), inverse);
+    return kOk;
+  }
   Int info = 0;
   copy(lu, inverse);
-  return lu.empty() ? kOk : Kernels<T>::getri(inverse, ipiv, info);
+  return Kernels<T>::getri(inverse, ipiv, info);
 }
 
 // adj(A) = det(U V^H) V diag(the product of the other singular values) U^H, at any rank.

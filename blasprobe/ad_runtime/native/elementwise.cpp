@@ -152,6 +152,30 @@ bool is_zero(const Matrix<T>& a) {
 }
 
 template <class T>
+void spoil(const Matrix<T>& c) {
+  const Real<T> nan = __builtin_nan("");
+  const Matrix<T> part = c.triangle(c.uplo);
+  for (Int j = 0; c && c.rows && j < c.cols; ++j) {
+    const auto [begin, end] = part.rows_in(j);
+    for (Int i = begin; i < end; ++i) c(i, j) = from_parts<T>(nan, nan);
+  }
+}
+
+template <class T>
+Real<T> one_norm(const Matrix<T>& a, Real<T> shift) {
+  Real<T> largest = 0;
+  for (Int j = 0; j < a.cols; ++j) {
+    Real<T> sum = 0;
+    for (Int i = 0; i < a.rows; ++i) {  // a complex number's two parts bound it well enough
+      const T entry = a(i, j) - (i == j ? shift : 0);
+      sum += __builtin_fabs(real(entry)) + __builtin_fabs(imag(entry));
+    }
+    largest = larger(largest, sum);
+  }
+  return largest;
+}
+
+template <class T>
 bool all_finite(const Matrix<T>& a) {
   return every_entry(a, [](T x) { return is_finite(x); });
 }
@@ -174,6 +198,8 @@ Int first_zero_pivot(const Matrix<T>& a) {
   template void fold<T>(const Matrix<T>&, const Matrix<T>&);          \
   template void unfold<T>(const Matrix<T>&, const Matrix<T>&);        \
   template bool is_zero<T>(const Matrix<T>&);                         \
+  template void spoil<T>(const Matrix<T>&);                           \
+  template Real<T> one_norm<T>(const Matrix<T>&, Real<T>);            \
   template bool all_finite<T>(const Matrix<T>&);                      \
   template Int first_zero_pivot<T>(const Matrix<T>&);
 FOR_EACH_TYPE(INSTANTIATE_FOR)

@@ -46,6 +46,29 @@ template <class T>
 bool is_zero(const Matrix<T>& a);
 
 template <class T>
+bool is_zero(const Vector<T>& x) {
+  return is_zero(Matrix<T>{x.data, 1, x.size, x.inc});
+}
+
+// Fills a tangent with NaN, where there is no derivative.
+template <class T>
+void spoil(const Matrix<T>& c);
+
+template <class T>
+void spoil(const Vector<T>& x) {
+  spoil(Matrix<T>{x.data, 1, x.size, x.inc});
+}
+
+// A bound on the largest sum of a column's magnitudes, with `shift` taken from the diagonal.
+template <class T>
+Real<T> one_norm(const Matrix<T>& a, Real<T> shift = 0);
+
+template <class T>
+void add_to_diagonal(Factor<T> term, const Matrix<T>& c) {
+  for (Int i = 0; i < smaller(c.rows, c.cols); ++i) c(i, i) += term;
+}
+
+template <class T>
 bool all_finite(const Matrix<T>& a);
 
 // The position, from 1, of the first zero on the diagonal; else 0.

@@ -39,8 +39,29 @@ void* allocate(Int rows, Int cols, size_t element_size) {
   return malloc(larger<Int>(bytes, 1));
 }
 
+Scratch::Scratch(Int rows, Int cols, size_t element_size) : spacing(larger<Int>(rows, 1)) {
+  if (rows < 256 && cols < 256 && rows * cols * element_size <= sizeof small) {
+    memory = small;
+    return;
+  }
+  if (cols > 1 && spacing * element_size % 2048 == 0) spacing += 8;
+  memory = allocate(rows ? spacing : 0, cols, element_size);
+}
+
+__thread bool ignores_phase;
+
+Status refuse(const char* name, Status status) { return culprit = name, status; }
+
 void Check::fail(const char* name, Status status) {
-  if (status_ == kOk) status_ = status, culprit = name;
+  if (status_ == kOk) status_ = refuse(name, status);
+}
+
+void Check::find_kernels(const Kernel* needed, int precision, bool& ready) {
+  for (; *needed != kKernelCount; ++needed) {
+    const char* obstacle = find_obstacle(*needed, precision);
+    if (obstacle) return fail(obstacle, BLASPROBE_AD_UNAVAILABLE);
+  }
+  __atomic_store_n(&ready, true, __ATOMIC_RELEASE);
 }
 
 void Check::unusual_stride(const char* name, Int n, Int inc, bool may_be_zero) {
@@ -49,12 +70,6 @@ void Check::unusual_stride(const char* name, Int n, Int inc, bool may_be_zero) {
   if (__builtin_mul_overflow(larger<Int>(n, 1), inc, &span) || span > kLargestInt ||
       span < -kLargestInt) {
     fail(name, BLASPROBE_AD_TOO_LARGE);
-  }
-}
-
-void Check::pivots(const char* name, const Int* ipiv, Int count, Int rows) {
-  for (Int i = 0; i < count && status_ == kOk; ++i) {
-    if (ipiv[i] < 1 || ipiv[i] > rows) fail(name);
   }
 }
 

@@ -27,23 +27,28 @@ class Check {
     if (data && (ld < rows || ld < 1)) fail(name);
     if (data && ld > kLargestInt) fail(name, BLASPROBE_AD_TOO_LARGE);
   }
-  void kernels(uint64_t needed, int precision) {
-    if (!(needed & ~__atomic_load_n(&usable_kernels[precision], __ATOMIC_ACQUIRE))) return;
-    if (const char* obstacle = find_obstacle(needed, precision)) {
-      fail(obstacle, BLASPROBE_AD_UNAVAILABLE);
-    }
+  void integer(const char* name, Int n) {
+    if (n > kLargestInt || n < -kLargestInt) fail(name, BLASPROBE_AD_TOO_LARGE);
   }
-  void pivots(const char* name, const Int* ipiv, Int count, Int rows);
+  // `needed` ends with kKernelCount. `ready` remembers that all were there.
+  void kernels(const Kernel* needed, int precision, bool& ready) {
+    if (!__atomic_load_n(&ready, __ATOMIC_ACQUIRE)) find_kernels(needed, precision, ready);
+  }
+  template <class Test>
+  void pivots(const char* name, const Int* ipiv, Int count, Test is_valid) {
+    for (Int i = 0; i < count && status_ == kOk; ++i) flag(name, is_valid(ipiv[i], i + 1));
+  }
   void function(const char* name, const blasprobe_ad_function* function);
   __attribute__((cold)) void fail(const char* name, Status status = BLASPROBE_AD_BAD_ARGUMENT);
 
  private:
+  void find_kernels(const Kernel* needed, int precision, bool& ready);
   void unusual_stride(const char* name, Int n, Int inc, bool may_be_zero);
 
   Status status_ = kOk;
 };
 
-inline char upper_case(char flag) { return flag & ~0x20; }
+inline char upper_case(char flag) { return flag >= 'a' ? flag & ~0x20 : flag; }
 
 template <class T>
 Scalar<T> scalar(const void* data, bool is_complex) {
@@ -104,7 +109,5 @@ class SharedAdjoints {
   int count_ = 0;
   bool ready_ = true;
 };
-
-inline bool has_result(Status status) { return status == kOk || status == BLASPROBE_AD_TIE; }
 
 }  // namespace blasprobe

@@ -3,6 +3,7 @@
 
 #include "backend.h"
 #include "binding.h"
+#include "fortran.h"
 
 namespace blasprobe {
 
@@ -66,27 +67,45 @@ bool hermitian(const Matrix<T>& a) {
   return a.diagonal == Diagonal::kReal;
 }
 
-// The answer to a workspace query, which single precision may have rounded down.
-template <class T>
-Int length_from(T answer) {
-  return static_cast<Int>(real(answer) * (1.0 + kEpsilon<T>)) + 1;
+constexpr int kMostWords = 20, kMostAddresses = 28;
+
+Int size_of(Word::Element element) {
+  constexpr Int sizes[] = {4, 8, 8, 16, sizeof(FortranInt)};
+  return sizes[element];
 }
 
-// Runs a routine twice: to ask how much workspace it wants, and with that much.
-template <class T, class Routine>
-Status with_workspace(Routine routine, Int extra = 0) {
-  T answer = 0;
-  routine(&answer, Int{-1});
-  const Int length = length_from(answer) + extra;
-  if (length <= 0 || length > kLargestInt) return BLASPROBE_AD_TOO_LARGE;
-  WORKSPACE(T, work, length, 1);
-  routine(work.data, length);
-  return kOk;
+// A word's value as Fortran has it, or the answer to a workspace query.
+union Cell {
+  char letter;
+  FortranInt number;
+  float floats[2];
+  double doubles[2];
+};
+
+// Single precision may have rounded it down.
+Int length_from(const Cell& answer, Word::Element element) {
+  if (element == Word::kInteger) return larger<Int>(answer.number, 1);
+  return 1 + (element % 2 ? answer.doubles[0] : answer.floats[0] * (1.0 + __FLT_EPSILON__));
 }
 
-template <class From, class To>
-void convert(Int n, const From* from, To* to) {
-  for (Int i = 0; i < n; ++i) to[i] = static_cast<To>(from[i]);
+// After the arguments come the flags' lengths. A routine ignores whatever is beyond its last.
+template <class Result>
+Result invoke(void (*routine)(), const Word* words, int count, void* const* places, Cell* cells) {
+  const void* a[kMostAddresses];
+  int used = 0;
+  for (int i = 0; i < count; ++i) {
+    const Word::Kind kind = words[i].kind;
+    if (kind != Word::kAbsent) a[used++] = places[i];
+    if (kind == Word::kStrided || kind == Word::kWork) a[used++] = &cells[i];
+  }
+  const bool is_short = used <= 8;
+  while (used < (is_short ? 12 : kMostAddresses)) a[used++] = reinterpret_cast<void*>(1);
+  auto with = [=](auto... given) {
+    return reinterpret_cast<Result (*)(decltype(given)...)>(routine)(given...);
+  };
+#define FOUR(i) a[i], a[i + 1], a[i + 2], a[i + 3]
+  if (is_short) return with(FOUR(0), FOUR(4), FOUR(8));
+  return with(FOUR(0), FOUR(4), FOUR(8), FOUR(12), FOUR(16), FOUR(20), FOUR(24));
 }
 
 }  // namespace
@@ -198,125 +217,64 @@ void Kernels<T>::triangular(Kernel which, char side, T alpha, M a, M b) {
           b.ld);
 }
 
-template <class T>
-void Kernels<T>::potrf(M a, Int& info) {
-  FortranInt code = 0;
-  call<T>(kPotrf, a.uplo, a.rows, a.data, a.ld, &code);
-  info = code;
-}
-
-template <class T>
-void Kernels<T>::potrs(M a, M b) {
-  FortranInt code = 0;
-  call<T>(kPotrs, a.uplo, a.rows, b.cols, a.data, a.ld, b.data, b.ld, &code);
-}
-
-template <class T>
-void Kernels<T>::trtrs(M a, M b, Int& info) {
-  FortranInt code = 0;
-  call<T>(kTrtrs, a.uplo, trans(a), diag(a), a.rows, b.cols, a.data, a.ld, b.data, b.ld, &code);
-  info = code;
-}
-
-template <class T>
-Status Kernels<T>::getrf(M a, Int* ipiv, Int& info) {
-  WORKSPACE(FortranInt, pivots, smaller(a.rows, a.cols), 1);
-  FortranInt code = 0;
-  call<T>(kGetrf, a.rows, a.cols, a.data, a.ld, pivots.data, &code);
-  convert(pivots.rows, pivots.data, ipiv);
-  info = code;
-  return kOk;
-}
-
-template <class T>
-Status Kernels<T>::getrs(M lu, const Int* ipiv, M b) {
-  WORKSPACE(FortranInt, pivots, lu.rows, 1);
-  convert(pivots.rows, ipiv, pivots.data);
-  FortranInt code = 0;
-  call<T>(kGetrs, trans(lu), lu.rows, b.cols, lu.data, lu.ld, pivots.data, b.data, b.ld, &code);
-  return kOk;
-}
-
-template <class T>
-Status Kernels<T>::gesv(M a, Int* ipiv, M b, Int& info) {
-  WORKSPACE(FortranInt, pivots, a.rows, 1);
-  FortranInt code = 0;
-  call<T>(kGesv, a.rows, b.cols, a.data, a.ld, pivots.data, b.data, b.ld, &code);
-  convert(pivots.rows, pivots.data, ipiv);
-  info = code;
-  return kOk;
-}
-
-template <class T>
-Status Kernels<T>::getri(M lu, const Int* ipiv, Int& info) {
-  WORKSPACE(FortranInt, pivots, lu.rows, 1);
-  convert(pivots.rows, ipiv, pivots.data);
-  return with_workspace<T>([&](T* work, Int length) {
-    FortranInt code = 0;
-    call<T>(kGetri, lu.rows, lu.data, lu.ld, pivots.data, work, length, &code);
-    info = code;
-  });
-}
-
-template <class T>
-Status Kernels<T>::geqrf(M a, T* tau) {
-  return with_workspace<T>([&](T* work, Int length) {
-    FortranInt code = 0;
-    call<T>(kGeqrf, a.rows, a.cols, a.data, a.ld, tau, work, length, &code);
-  });
-}
-
-template <class T>
-Status Kernels<T>::ungqr(M q, const T* tau) {
-  return with_workspace<T>([&](T* work, Int length) {
-    FortranInt code = 0;
-    call<T>(kUngqr, q.rows, q.cols, q.cols, q.data, q.ld, tau, work, length, &code);
-  });
-}
-
-template <class T>
-Status Kernels<T>::heev(Kernel which, char jobz, M a, Real<T>* w, Int& info) {
-  const Int n = a.rows;
-  const bool divided = which == kHeevd;
-  const Int squares = divided && jobz == 'V' ? 2 * n * n : 0;
-  const Int reals = squares + 6 * n + 1, integers = 5 * n + 3;
-  if (reals > kLargestInt) return BLASPROBE_AD_TOO_LARGE;  // the query itself would overflow
-  WORKSPACE(Real<T>, rwork, kComplex<T> ? reals : 0, 1);
-  WORKSPACE(FortranInt, iwork, integers, 1);
-  auto routine = [&](T* work, Int length) {
-    FortranInt code = 0;
-    auto with = [&](auto... more) {
-      call<T>(which, jobz, a.uplo, n, a.data, a.ld, w, work, length, more..., &code);
-    };
-    if constexpr (kComplex<T>) {
-      divided ? with(rwork.data, reals, iwork.data, integers) : with(rwork.data);
+Status call_fortran(Kernel kernel, int precision, const Word* words, int count,
+                    const Extras& extras) {
+  const auto routine = bindings[kernel][precision].address;
+  Cell cells[kMostWords], answers[kMostWords];
+  void* places[kMostWords];
+  Int lengths[kMostWords], bytes = 0;
+  bool asks = false;
+  for (int i = 0; i < count; ++i) {
+    const Word& word = words[i];
+    places[i] = word.kind == Word::kLetter || word.kind == Word::kNumber ? &cells[i] : word.data;
+    if (word.kind == Word::kLetter) {
+      cells[i].letter = word.number;
     } else {
-      divided ? with(iwork.data, integers) : with();
+      cells[i].number = word.kind == Word::kWork ? -1 : word.number;
     }
-    info = code;
-  };
-  // The complex heevd asks for too little to apply its reflectors in blocks of 64.
-  return with_workspace<T>(routine, kComplex<T> && squares ? 64 * (n + 65) : 0);
-}
-
-template <class T>
-Status Kernels<T>::gesdd(char jobz, M a, Real<T>* s, M u, M vt, Int& info) {
-  const Int k = smaller(a.rows, a.cols), longer = larger(a.rows, a.cols);
-  const Int reals = k * (jobz == 'N' ? 7 : larger(5 * k + 7, 2 * longer + 2 * k + 1));
-  if ((kComplex<T> || jobz == 'N' ? reals : k * (4 * k + 7)) > kLargestInt) {
-    return BLASPROBE_AD_TOO_LARGE;
+    if (word.kind >= Word::kIntegersIn) places[i] = &(answers[i] = {});
+    asks |= word.kind >= Word::kScratch && !word.number;
   }
-  WORKSPACE(Real<T>, rwork, kComplex<T> ? reals : 0, 1);
-  WORKSPACE(FortranInt, iwork, 8 * k, 1);
-  return with_workspace<T>([&](T* work, Int length) {
-    FortranInt code = 0;
-    auto with = [&](auto... more) {
-      call<T>(kGesdd, jobz, a.rows, a.cols, a.data, a.ld, s, u.data, larger<Int>(u.ld, 1), vt.data,
-              larger<Int>(vt.ld, 1), work, length, more..., iwork.data, &code);
-    };
-    kComplex<T> ? with(rwork.data) : with();
-    info = code;
-  });
+  if (asks) invoke<void>(routine, words, count, places, cells);
+  auto padded = [&](int i) { return (lengths[i] * size_of(words[i].element) + 63) / 64 * 64; };
+  for (int i = 0; i < count; ++i) {
+    const Word& word = words[i];
+    if (word.kind < Word::kIntegersIn) continue;
+    const bool asked = word.kind >= Word::kScratch && !word.number;
+    lengths[i] = asked ? length_from(answers[i], word.element) + extras.more_work : word.number;
+    if (lengths[i] < 0 || lengths[i] > smaller(kLargestInt, Int{1} << 56)) {
+      return BLASPROBE_AD_TOO_LARGE;
+    }
+    cells[i].number = lengths[i];
+    bytes += padded(i);
+  }
+  alignas(64) char small[8192];
+  char* const memory = bytes > Int(sizeof small) ? static_cast<char*>(malloc(bytes)) : small;
+  if (!memory) return BLASPROBE_AD_NO_MEMORY;
+  char* next = memory;
+  for (int i = 0; i < count; ++i) {
+    if (words[i].kind < Word::kIntegersIn) continue;
+    places[i] = next, next += padded(i);
+    for (Int j = 0; words[i].kind <= Word::kIntegersOut && j < lengths[i]; ++j) {
+      static_cast<FortranInt*>(places[i])[j] =
+          words[i].kind == Word::kIntegersIn ? static_cast<Int*>(words[i].data)[j] : 0;
+    }
+  }
+  if (!extras.result) {
+    invoke<void>(routine, words, count, places, cells);
+  } else if (precision % 2 || kFloatReturnedAsDouble) {
+    *extras.result = invoke<double>(routine, words, count, places, cells);
+  } else {
+    *extras.result = invoke<float>(routine, words, count, places, cells);
+  }
+  for (int i = 0; i < count; ++i) {
+    for (Int j = 0; words[i].kind == Word::kIntegersOut && j < lengths[i]; ++j) {
+      static_cast<Int*>(words[i].data)[j] = static_cast<FortranInt*>(places[i])[j];
+    }
+  }
+  if (extras.before_freeing) extras.before_freeing(places, extras.context);
+  if (memory != small) free(memory);
+  return kOk;
 }
 
 INSTANTIATE(Kernels);

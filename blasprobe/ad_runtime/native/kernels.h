@@ -8,11 +8,8 @@ namespace blasprobe {
 
 extern const Int kLargestInt;
 
-// For each precision, a bit for each Kernel that is known to be safe to call. Read atomically.
-extern uint64_t usable_kernels[4];
-
-// What keeps one of these kernels from being called, or null. The first call finds that out.
-const char* find_obstacle(uint64_t kernels, int precision);
+// What keeps this kernel from being called, or null. The first call finds that out.
+const char* find_obstacle(Kernel kernel, int precision);
 
 // Whether another library's dcopy and zdotc take and return their values as the backend's do.
 bool has_same_abi(void (*dcopy)(), void (*zdotc)());
@@ -42,17 +39,18 @@ struct Kernels {
   static void rank_2k(T alpha, M a, M b, T beta, M c);          // her2k if `c` is
   static void triangular(Kernel trmm_or_trsm, char side, T alpha, M a, M b);
 
+  // These are in lapack.cpp.
   static void potrf(M a, Int& info);
   static void potrs(M a, M b);
   static void trtrs(M a, M b, Int& info);
   static Status getrf(M a, Int* ipiv, Int& info);
   static Status getrs(M lu, const Int* ipiv, M b);
-  static Status gesv(M a, Int* ipiv, M b, Int& info);
   static Status getri(M lu, const Int* ipiv, Int& info);
   static Status geqrf(M a, T* tau);
-  static Status ungqr(M q, const T* tau);
+  static Status ungqr(M q, Int reflectors, const T* tau);
   static Status heev(Kernel heev_or_heevd, char jobz, M a, Real<T>* w, Int& info);
   static Status gesdd(char jobz, M a, Real<T>* s, M u, M vt, Int& info);
+  static Status invert(M a);  // by getrf and getri
 };
 
 }  // namespace blasprobe

@@ -1,5 +1,6 @@
 // Rules for vectors.
 #include "elementwise.h"
+#include "fortran.h"
 #include "rules.h"
 
 namespace blasprobe {
@@ -25,7 +26,53 @@ void copy_vector(const Vector<T>& x, const Vector<T>& y) {
   if (y.size) y[0] = x[x.size - 1];
 }
 
+double wide_dot(const Vector<float>& x, const Vector<float>& y) {
+  double sum = 0;
+  if (x && y) call_fortran(kDsdot, 1, std::initializer_list<Word>{x.size, x, y}.begin(), 3, {&sum});
+  return sum;
+}
+
+template <class Rule>
+double differentiate_wide_dot(const Rule& rule, bool reverse) {
+  if (!reverse) return wide_dot(rule.dx, rule.y) + wide_dot(rule.x, rule.dy);
+  if (rule.dx) add(*rule.dresult, rule.y, rule.dx);
+  if (rule.dy) add(*rule.dresult, rule.x, rule.dy);
+  return 0;
+}
+
 }  // namespace
+
+template <>
+Status Dsdot<float>::primal() const {
+  return result.set(wide_dot(x, y)), kOk;
+}
+
+template <>
+Status Dsdot<float>::jvp() const {
+  return dresult.set(differentiate_wide_dot(*this, false)), kOk;
+}
+
+template <>
+Status Dsdot<float>::vjp() const {
+  return differentiate_wide_dot(*this, true), kOk;
+}
+
+template <>
+Status Sdsdot<float>::primal() const {
+  double sum = 0;
+  RETURN_UNLESS_OK(fortran<float>(kSdsdot, {n, alpha.data, x, y}, {&sum}));
+  return result.set(sum), kOk;
+}
+
+template <>
+Status Sdsdot<float>::jvp() const {
+  return dresult.set(*dalpha + differentiate_wide_dot(*this, false)), kOk;
+}
+
+template <>
+Status Sdsdot<float>::vjp() const {
+  return dalpha.add(*dresult), differentiate_wide_dot(*this, true), kOk;
+}
 
 template <class T>
 Status Dot<T>::primal() const {

@@ -151,21 +151,10 @@ Status Trsv<T>::primal() const {
   return first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : kOk;
 }
 
-#define DIFFERENTIATE_AS_LEVEL_3(Rule)  \
-  template <class T>                    \
-  Status Rule<T>::jvp() const {         \
-    return differentiate(*this, false); \
-  }                                     \
-  template <class T>                    \
-  Status Rule<T>::vjp() const {         \
-    return differentiate(*this, true);  \
-  }                                     \
-  INSTANTIATE(Rule)
-
-DIFFERENTIATE_AS_LEVEL_3(Gemv);
-DIFFERENTIATE_AS_LEVEL_3(Hemv);
-DIFFERENTIATE_AS_LEVEL_3(Ger);
-DIFFERENTIATE_AS_LEVEL_3(Trmv);
-DIFFERENTIATE_AS_LEVEL_3(Trsv);
+INSTANTIATE_BOTH_WAYS(Gemv);
+INSTANTIATE_BOTH_WAYS(Hemv);
+INSTANTIATE_BOTH_WAYS(Ger);
+INSTANTIATE_BOTH_WAYS(Trmv);
+INSTANTIATE_BOTH_WAYS(Trsv);
 
 }  // namespace blasprobe

@@ -39,7 +39,8 @@ Matrix<T> left_factor(const Gram<T>& rule, const Matrix<T>& a) {
 
 template <class T>
 Status Gemm<T>::primal() const {
-  return multiply(*alpha, op(transa, a), op(transb, b), *beta, c);
+  if (!c.empty()) multiply_whole(*alpha, op(transa, a), op(transb, b), *beta, c);
+  return kOk;
 }
 
 template <class T>
@@ -187,7 +188,7 @@ Status Gram<T>::vjp() const {
 
 template <class T>
 Status Trmm<T>::primal() const {
-  multiply_triangular(side, *alpha, op(transa, a), b);
+  apply_triangle(false, side, *alpha, op(transa, a), b);
   return kOk;
 }
 
@@ -211,7 +212,7 @@ Status Trmm<T>::vjp() const {
 
 template <class T>
 Status Trsm<T>::primal() const {
-  solve(side, *alpha, op(transa, a), b);
+  apply_triangle(true, side, *alpha, op(transa, a), b);
   return *alpha != T(0) && !b.empty() && first_zero_pivot(a) ? BLASPROBE_AD_SINGULAR : kOk;
 }
 

@@ -1,22 +1,11 @@
 // The LU factorization, and the solves and inverses that use it. Pivots are constants.
+#include "fortran.h"
 #include "products.h"
 #include "rules.h"
+#include "small.h"
 
 namespace blasprobe {
 namespace {
-
-// a = P^T a, or with `undo` a = P a.
-template <class T>
-void swap_rows(const Int* ipiv, Int count, bool undo, const Matrix<T>& a) {
-  for (Int j = 0; j < a.cols; ++j) {
-    for (Int step = 0; step < count; ++step) {
-      const Int i = undo ? count - 1 - step : step;
-      const T held = a(i, j);
-      a(i, j) = a(ipiv[i] - 1, j);
-      a(ipiv[i] - 1, j) = held;
-    }
-  }
-}
 
 // One step of the recursion: U12 = L11^-1 A12, L21 = A21 U11^-1, and then A22 - L21 U12.
 template <class T>
@@ -29,30 +18,6 @@ struct Quarters {
   }
   Matrix<T> first, last, l11, u11, l21, u12;
 };
-
-template <class T>
-Status unpivoted_jvp(const Matrix<T>& lu, const Matrix<T>& shadow) {
-  if (lu.rows <= 1 || lu.cols == 0) return kOk;
-  const Quarters<T> f(lu), d(shadow);
-  RETURN_UNLESS_OK(unpivoted_jvp(f.first, d.first));
-  RETURN_UNLESS_OK(solve_jvp('L', f.l11, d.l11, f.u12, d.u12));
-  RETURN_UNLESS_OK(solve_jvp('R', f.u11, d.u11, f.l21, d.l21));
-  RETURN_UNLESS_OK(multiply(-1, d.l21, f.u12, 1, d.last));
-  RETURN_UNLESS_OK(multiply(-1, f.l21, d.u12, 1, d.last));
-  return unpivoted_jvp(f.last, d.last);
-}
-
-template <class T>
-Status unpivoted_vjp(const Matrix<T>& lu, const Matrix<T>& shadow) {
-  if (lu.rows <= 1 || lu.cols == 0) return kOk;
-  const Quarters<T> f(lu), d(shadow);
-  RETURN_UNLESS_OK(unpivoted_vjp(f.last, d.last));
-  RETURN_UNLESS_OK(multiply(-1, adjoint(f.l21), d.last, 1, d.u12));
-  RETURN_UNLESS_OK(multiply(-1, d.last, adjoint(f.u12), 1, d.l21));
-  RETURN_UNLESS_OK(solve_vjp('R', f.u11, d.u11, f.l21, d.l21));
-  RETURN_UNLESS_OK(solve_vjp('L', f.l11, d.l11, f.u12, d.u12));
-  return unpivoted_vjp(f.first, d.first);
-}
 
 template <class T>
 Status factor_jvp(const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& shadow) {
@@ -100,18 +65,60 @@ Getrs<T> as_solve(const Getri<T>& rule, const Matrix<T>& dinverse) {
   return solving;
 }
 
-// d = -y d y
+// dX = A^-1 (dB - dA X), which has no need of the factors' derivative.
 template <class T>
-Status sandwich(const Matrix<T>& y, const Matrix<T>& d) {
-  if (!d) return kOk;
-  WORKSPACE(T, half, d.rows, d.cols);
-  RETURN_UNLESS_OK(multiply(1, y, d, 0, half));
-  return multiply(-1, half, y, 0, d);
+Status differentiate(const Solve<T>& rule, bool reverse) {
+  const Matrix<T>&lu = rule.lu, &db = rule.db;
+  if (first_zero_pivot(lu)) return BLASPROBE_AD_SINGULAR;
+  if (!db || db.empty()) return kOk;
+  if (!reverse && rule.da) RETURN_UNLESS_OK(multiply(-1, rule.da, rule.b_out, 1, db));
+  if (reverse && is_small<T>(lu.rows, lu.rows, db.cols)) {
+    solve('L', 1, adjoint(lu.upper()), db), solve('L', 1, adjoint(lu.lower(Diagonal::kNone)), db);
+    swap_rows(rule.ipiv, lu.rows, true, db);
+  } else {
+    RETURN_UNLESS_OK(Kernels<T>::getrs(reverse ? adjoint(lu) : lu, rule.ipiv, db));
+  }
+  return reverse && rule.da ? multiply(-1, db, adjoint(rule.b_out), 1, rule.da) : kOk;
+}
+
+template <class T>
+Status differentiate(const Gesv<T>& rule, bool reverse) {
+  if (first_zero_pivot(rule.a_out)) return BLASPROBE_AD_SINGULAR;
+  Solve<T> solving{};
+  solving.lu = rule.a_out, solving.ipiv = rule.ipiv, solving.da = rule.da;
+  solving.b_out = rule.b_out, solving.db = rule.db;
+  if (reverse) RETURN_UNLESS_OK(factor_vjp(rule.a_out, rule.ipiv, rule.da));
+  RETURN_UNLESS_OK(differentiate(solving, reverse));
+  return reverse ? kOk : factor_jvp(rule.a_out, rule.ipiv, rule.da);
 }
 
 Status singular_if(Int info) { return info ? BLASPROBE_AD_SINGULAR : kOk; }
 
 }  // namespace
+
+template <class T>
+Status unpivoted_jvp(const Matrix<T>& lu, const Matrix<T>& shadow) {
+  if (lu.rows <= 1 || lu.cols == 0) return kOk;
+  const Quarters<T> f(lu), d(shadow);
+  RETURN_UNLESS_OK(unpivoted_jvp(f.first, d.first));
+  RETURN_UNLESS_OK(solve_jvp('L', f.l11, d.l11, f.u12, d.u12));
+  RETURN_UNLESS_OK(solve_jvp('R', f.u11, d.u11, f.l21, d.l21));
+  RETURN_UNLESS_OK(multiply(-1, d.l21, f.u12, 1, d.last));
+  RETURN_UNLESS_OK(multiply(-1, f.l21, d.u12, 1, d.last));
+  return unpivoted_jvp(f.last, d.last);
+}
+
+template <class T>
+Status unpivoted_vjp(const Matrix<T>& lu, const Matrix<T>& shadow) {
+  if (lu.rows <= 1 || lu.cols == 0) return kOk;
+  const Quarters<T> f(lu), d(shadow);
+  RETURN_UNLESS_OK(unpivoted_vjp(f.last, d.last));
+  RETURN_UNLESS_OK(multiply(-1, adjoint(f.l21), d.last, 1, d.u12));
+  RETURN_UNLESS_OK(multiply(-1, d.last, adjoint(f.u12), 1, d.l21));
+  RETURN_UNLESS_OK(solve_vjp('R', f.u11, d.u11, f.l21, d.l21));
+  RETURN_UNLESS_OK(solve_vjp('L', f.l11, d.l11, f.u12, d.u12));
+  return unpivoted_vjp(f.first, d.first);
+}
 
 template <class T>
 Status Getrf<T>::primal() const {
@@ -136,41 +143,20 @@ Status Getrs<T>::primal() const {
 }
 
 template <class T>
-Status Getrs<T>::jvp() const {
-  return differentiate(*this, false);
-}
-
-template <class T>
-Status Getrs<T>::vjp() const {
-  return differentiate(*this, true);
-}
-
-template <class T>
 Status Gesv<T>::primal() const {
   if (!n) return kOk;
   // With no right-hand side, some backends' gesv does not factor A.
-  RETURN_UNLESS_OK(nrhs ? Kernels<T>::gesv(a, ipiv, b, *info) : Kernels<T>::getrf(a, ipiv, *info));
+  RETURN_UNLESS_OK(nrhs ? fortran<T>(kGesv, {n, nrhs, a, returned(ipiv, n), b, returned(info)})
+                        : Kernels<T>::getrf(a, ipiv, *info));
   return singular_if(*info);
 }
 
-// dX = A^-1 (dB - dA X)
 template <class T>
-Status Gesv<T>::jvp() const {
-  if (first_zero_pivot(a_out)) return BLASPROBE_AD_SINGULAR;
-  if (db && !db.empty()) {
-    if (da) RETURN_UNLESS_OK(multiply(-1, da, b_out, 1, db));
-    RETURN_UNLESS_OK(Kernels<T>::getrs(a_out, ipiv, db));
-  }
-  return factor_jvp(a_out, ipiv, da);
-}
-
-template <class T>
-Status Gesv<T>::vjp() const {
-  if (first_zero_pivot(a_out)) return BLASPROBE_AD_SINGULAR;
-  RETURN_UNLESS_OK(factor_vjp(a_out, ipiv, da));
-  if (!db || db.empty()) return kOk;
-  RETURN_UNLESS_OK(Kernels<T>::getrs(adjoint(a_out), ipiv, db));
-  return da ? multiply(-1, db, adjoint(b_out), 1, da) : kOk;
+Status Solve<T>::primal() const {
+  Int info = 0;
+  copy(a, lu);
+  if (n) RETURN_UNLESS_OK(Kernels<T>::getrf(lu, ipiv, info));
+  return info || b.empty() ? singular_if(info) : Kernels<T>::getrs(lu, ipiv, b);
 }
 
 template <class T>
@@ -200,27 +186,27 @@ Status Getri<T>::vjp() const {
 
 template <class T>
 Status Inv<T>::primal() const {
-  if (!n) return kOk;
-  WORKSPACE(Int, pivots, n, 1);
-  Int info = 0;
-  RETURN_UNLESS_OK(Kernels<T>::getrf(a, pivots.data, info));
-  if (!info) RETURN_UNLESS_OK(Kernels<T>::getri(a, pivots.data, info));
-  return singular_if(info);
+  return Kernels<T>::invert(a);
 }
 
 template <class T>
 Status Inv<T>::jvp() const {
-  return sandwich(a_out, da);
+  return da ? sandwich(-1, a_out, da, a_out, 0, da) : kOk;
 }
 
 template <class T>
 Status Inv<T>::vjp() const {
-  return sandwich(adjoint(a_out), da);
+  return da ? sandwich(-1, adjoint(a_out), da, adjoint(a_out), 0, da) : kOk;
 }
 
+#define INSTANTIATE_FOR(T)                                              \
+  template Status unpivoted_jvp<T>(const Matrix<T>&, const Matrix<T>&); \
+  template Status unpivoted_vjp<T>(const Matrix<T>&, const Matrix<T>&);
+FOR_EACH_TYPE(INSTANTIATE_FOR)
 INSTANTIATE(Getrf);
-INSTANTIATE(Getrs);
-INSTANTIATE(Gesv);
+INSTANTIATE_BOTH_WAYS(Getrs);
+INSTANTIATE_BOTH_WAYS(Gesv);
+INSTANTIATE_BOTH_WAYS(Solve);
 INSTANTIATE(Getri);
 INSTANTIATE(Inv);
 

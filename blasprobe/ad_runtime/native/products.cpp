@@ -1,5 +1,7 @@
 #include "products.h"
 
+#include "small.h"
+
 namespace blasprobe {
 namespace {
 
@@ -29,7 +31,34 @@ Vector<T> as_vector(const Matrix<T>& a) {
 
 char other(char side) { return side == 'L' ? 'R' : 'L'; }
 
-// gemm, or the level 2 routine that does the same without packing its operands.
+template <class T>
+void multiply_into_triangle(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta,
+                            const Matrix<T>& c, const Matrix<T>& spare) {
+  const Int n = c.rows, k = a.width();
+  if (n <= kWholeProduct) {
+    multiply_whole<T>(alpha, a, b, 0, spare.block(0, 0, n, n));
+    return combine(1, spare, beta, c);
+  }
+  const Int h = split(n), rest = n - h;
+  const Matrix<T> top = a.block(0, 0, h, k), bottom = a.block(h, 0, rest, k);
+  const Matrix<T> left = b.block(0, 0, k, h), right = b.block(0, h, k, rest);
+  multiply_into_triangle(alpha, top, left, beta, c.diagonal_block(0, h), spare);
+  if (c.uplo == 'L') multiply_whole(alpha, bottom, left, beta, c.block(h, 0, rest, h));
+  if (c.uplo == 'U') multiply_whole(alpha, top, right, beta, c.block(0, h, h, rest));
+  multiply_into_triangle(alpha, bottom, right, beta, c.diagonal_block(h, rest), spare);
+}
+
+template <class T>
+void apply_any_triangle(bool inverse, char side, T alpha, const Matrix<T>& t, const Matrix<T>& b) {
+  if (!is_small<T>(t.rows, b.rows, b.cols) || alpha == T(0)) {
+    return apply_triangle(inverse, side, alpha, t, b);
+  }
+  if (side == 'L') return apply_small_triangle(inverse, alpha, t, b);
+  apply_small_triangle(inverse, alpha, transpose(t), transpose(b));
+}
+
+}  // namespace
+
 template <class T>
 void multiply_whole(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, const Matrix<T>& c) {
   const Int k = a.width();
@@ -50,23 +79,6 @@ void multiply_whole(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, con
 }
 
 template <class T>
-void multiply_into_triangle(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta,
-                            const Matrix<T>& c, const Matrix<T>& spare) {
-  const Int n = c.rows, k = a.width();
-  if (n <= kWholeProduct) {
-    multiply_whole<T>(alpha, a, b, 0, spare.block(0, 0, n, n));
-    return combine(1, spare, beta, c);
-  }
-  const Int h = split(n), rest = n - h;
-  const Matrix<T> top = a.block(0, 0, h, k), bottom = a.block(h, 0, rest, k);
-  const Matrix<T> left = b.block(0, 0, k, h), right = b.block(0, h, k, rest);
-  multiply_into_triangle(alpha, top, left, beta, c.diagonal_block(0, h), spare);
-  if (c.uplo == 'L') multiply_whole(alpha, bottom, left, beta, c.block(h, 0, rest, h));
-  if (c.uplo == 'U') multiply_whole(alpha, top, right, beta, c.block(0, h, h, rest));
-  multiply_into_triangle(alpha, bottom, right, beta, c.diagonal_block(h, rest), spare);
-}
-
-template <class T>
 void apply_triangle(bool inverse, char side, T alpha, const Matrix<T>& t, const Matrix<T>& b) {
   if (b.empty()) return;
   if (b.transposed) return apply_triangle(inverse, other(side), alpha, transpose(t), transpose(b));
@@ -84,8 +96,6 @@ void apply_triangle(bool inverse, char side, T alpha, const Matrix<T>& t, const 
   }
 }
 
-}  // namespace
-
 template <class T>
 Status multiply(Factor<T> alpha, const Matrix<T>& a, const Matrix<T>& b, Factor<T> beta,
                 const Matrix<T>& c) {
@@ -93,6 +103,9 @@ Status multiply(Factor<T> alpha, const Matrix<T>& a, const Matrix<T>& b, Factor<
   if (c.transposed) return multiply(alpha, transpose(b), transpose(a), beta, transpose(c));
   if (c.conjugated) {
     return multiply(conjugate(alpha), conjugate(a), conjugate(b), conjugate(beta), conjugate(c));
+  }
+  if (is_small<T>(c.rows, c.cols, a.width()) && alpha != T(0)) {
+    return multiply_small<T>(alpha, a, b, beta, c), kOk;
   }
   if (copying_cost(a, b) > copying_cost(conjugate(a), conjugate(b)) + 2 * c.rows * c.cols) {
     conjugate_in_place(c);
@@ -150,12 +163,12 @@ Status multiply_symmetric(char side, Factor<T> alpha, const Matrix<T>& s, const 
 
 template <class T>
 void multiply_triangular(char side, Factor<T> alpha, const Matrix<T>& t, const Matrix<T>& b) {
-  apply_triangle<T>(false, side, alpha, t, b);
+  apply_any_triangle<T>(false, side, alpha, t, b);
 }
 
 template <class T>
 void solve(char side, Factor<T> alpha, const Matrix<T>& t, const Matrix<T>& b) {
-  apply_triangle<T>(true, side, alpha, t, b);
+  apply_any_triangle<T>(true, side, alpha, t, b);
 }
 
 template <class T>
@@ -191,13 +204,15 @@ Status TwoSolves<T>::differentiate(bool reverse) const {
   return solve_jvp('L', second, dsecond, x, dx);
 }
 
-#define INSTANTIATE_FOR(T)                                                                 \
-  template Status multiply<T>(T, const Matrix<T>&, const Matrix<T>&, T, const Matrix<T>&); \
-  template Status multiply_symmetric<T>(char, T, const Matrix<T>&, const Matrix<T>&, T,    \
-                                        const Matrix<T>&);                                 \
-  template void multiply_triangular<T>(char, T, const Matrix<T>&, const Matrix<T>&);       \
-  template void solve<T>(char, T, const Matrix<T>&, const Matrix<T>&);                     \
-  template Status add_triangular_product<T>(char, T, const Matrix<T>&, const Matrix<T>&,   \
+#define INSTANTIATE_FOR(T)                                                                     \
+  template Status multiply<T>(T, const Matrix<T>&, const Matrix<T>&, T, const Matrix<T>&);     \
+  template void multiply_whole<T>(T, const Matrix<T>&, const Matrix<T>&, T, const Matrix<T>&); \
+  template void apply_triangle<T>(bool, char, T, const Matrix<T>&, const Matrix<T>&);          \
+  template Status multiply_symmetric<T>(char, T, const Matrix<T>&, const Matrix<T>&, T,        \
+                                        const Matrix<T>&);                                     \
+  template void multiply_triangular<T>(char, T, const Matrix<T>&, const Matrix<T>&);           \
+  template void solve<T>(char, T, const Matrix<T>&, const Matrix<T>&);                         \
+  template Status add_triangular_product<T>(char, T, const Matrix<T>&, const Matrix<T>&,       \
                                             const Matrix<T>&);
 FOR_EACH_TYPE(INSTANTIATE_FOR)
 INSTANTIATE(TwoSolves);

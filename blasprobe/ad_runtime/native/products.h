@@ -5,6 +5,14 @@
 
 namespace blasprobe {
 
+// These two always call the backend, as a routine itself must. The others may loop if it is small.
+// The first is gemm, or the level 2 routine that does the same without packing its operands.
+template <class T>
+void multiply_whole(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, const Matrix<T>& c);
+
+template <class T>
+void apply_triangle(bool inverse, char side, T alpha, const Matrix<T>& t, const Matrix<T>& b);
+
 // c = alpha a b + beta c. If c views a triangle, only that is computed.
 template <class T>
 Status multiply(Factor<T> alpha, const Matrix<T>& a, const Matrix<T>& b, Factor<T> beta,
@@ -15,6 +23,15 @@ template <class T>
 Status multiply(char side, Factor<T> alpha, const Matrix<T>& a, const Matrix<T>& b, Factor<T> beta,
                 const Matrix<T>& c) {
   return side == 'L' ? multiply(alpha, a, b, beta, c) : multiply(alpha, b, a, beta, c);
+}
+
+// c = alpha left a right + beta c. `a` may be c itself.
+template <class T>
+Status sandwich(Factor<T> alpha, const Matrix<T>& left, const Matrix<T>& a, const Matrix<T>& right,
+                Factor<T> beta, const Matrix<T>& c) {
+  WORKSPACE(T, half, left.height(), a.width());
+  RETURN_UNLESS_OK(multiply(1, left, a, 0, half));
+  return multiply(alpha, half, right, beta, c);
 }
 
 // fold(alpha a b, c). One whole product is faster than its two triangles.
@@ -79,6 +96,24 @@ struct TwoSolves {
 
   Status differentiate(bool reverse) const;
 };
+
+// The derivatives of LU factors with no pivoting, in place. They are in lu.cpp.
+template <class T>
+Status unpivoted_jvp(const Matrix<T>& lu, const Matrix<T>& shadow);
+
+template <class T>
+Status unpivoted_vjp(const Matrix<T>& lu, const Matrix<T>& shadow);
+
+// Exchanges row i with row ipiv[i], from 1, for each i in turn; or undoes that.
+template <class T>
+void swap_rows(const Int* ipiv, Int count, bool undo, const Matrix<T>& a) {
+  for (Int j = 0; j < a.cols; ++j) {
+    for (Int step = 0; step < count; ++step) {
+      const Int i = undo ? count - 1 - step : step;
+      exchange(a(i, j), a(ipiv[i] - 1, j));
+    }
+  }
+}
 
 // Where to cut n rows in two, so that the blocks suit the backend's kernels.
 inline Int split(Int n) { return n >= 32 ? (n + 16) / 32 * 16 : larger<Int>(n / 2, 1); }

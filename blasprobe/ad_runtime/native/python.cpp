@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "entry.h"
+#include "stacks.h"
 
 // The few parts of Python's stable ABI (3.11) that are used, so that no header is needed to build
 // the runtime. They are weak, since a C program has no Python.
@@ -53,29 +54,13 @@ namespace {
 constexpr int kFastCall = 0x80;          // METH_FASTCALL
 constexpr int kStridesAndFormat = 0x1C;  // PyBUF_RECORDS_RO
 
-bool has_type(const Py_buffer& array, const Operand& operand, char precision) {
-  if (operand.kind == Kind::kIntegers) return array.itemsize == 8 && strchr("lq", *array.format);
-  const bool is_complex = !operand.real && (precision == 'c' || precision == 'z');
-  const char* format = precision == 's' || precision == 'c' ? "Zf" : "Zd";
-  return !strcmp(array.format, format + !is_complex);
+bool has_type(const Py_buffer& array, char type) {
+  const char* format = array.format + (*array.format == '=');  // as an unaligned array's begins
+  if (type == 'i') return array.itemsize == 8 && strchr("lq", *format);
+  return !strcmp(format, (type == 's' || type == 'c' ? "Zf" : "Zd") + (type == 's' || type == 'd'));
 }
 
-// Sets the stride in elements. False if BLAS cannot walk the array.
-bool find_stride(const Py_buffer& array, Kind kind, Word& stride) {
-  if (array.ndim != (kind == Kind::kMatrix ? 2 : 1)) return false;
-  const ssize_t rows = array.shape[0], last = array.strides[array.ndim - 1];
-  stride = last / array.itemsize;
-  if (!array.len) {
-    stride = larger<Word>(rows, 1);
-    return true;
-  }
-  if (kind == Kind::kVector) return last % array.itemsize == 0;
-  if (array.shape[1] == 1) stride = rows;  // NumPy's is then arbitrary
-  const bool whole_columns = array.shape[1] == 1 || last % array.itemsize == 0;
-  return whole_columns && (rows == 1 || array.strides[0] == array.itemsize);
-}
-
-// One call's C arguments. The arrays stay alive, and in place, for as long as it does.
+// One call's operands. The arrays stay alive, and in place, for as long as it does.
 class Arguments {
  public:
   ~Arguments() {
@@ -83,49 +68,51 @@ class Arguments {
   }
 
   // False, with a Python exception set, if `given` does not suit the operand.
-  bool add(const Function& function, const Operand& operand, PyObject* given) {
-    Word* word = words + used_;
-    const bool has_stride = operand.kind == Kind::kVector || operand.kind == Kind::kMatrix;
-    used_ += 1 + has_stride;
+  bool set(const Function& function, int position, PyObject* given) {
+    const Operand& operand = function.operands[position];
+    blasprobe_ad_operand& target = operands[position] = {};
     if (operand.kind == Kind::kFlag || operand.kind == Kind::kSize) {
-      *word = operand.kind == Kind::kFlag ? PyUnicode_ReadChar(given, 0) : PyLong_AsSsize_t(given);
+      target.value =
+          operand.kind == Kind::kFlag ? PyUnicode_ReadChar(given, 0) : PyLong_AsSsize_t(given);
       return !PyErr_Occurred();
     }
     if (given == &_Py_NoneStruct) return true;
     Py_buffer& array = arrays_[held_];
     if (PyObject_GetBuffer(given, &array, kStridesAndFormat)) return false;
     ++held_;
-    *word = reinterpret_cast<Word>(array.buf);
-    const bool typed =
-        operand.kind == Kind::kOpaque || has_type(array, operand, function.precision);
-    if (typed && (!has_stride || find_stride(array, operand.kind, word[1]))) return true;
-    const char* fault = typed ? "layout" : "type";
-    return PyErr_Format(PyExc_TypeError, "%s: %s has the wrong %s", function.symbol, operand.name,
-                        fault);
+    target = {0, array.buf, array.ndim, array.shape, array.strides};
+    if (!is_array(operand)) return true;
+    const bool typed = has_type(array, type_of(operand, function.precision));
+    if (typed && (!array.readonly || operand.access <= Access::kUseUp)) return true;
+    const char* fault = typed ? "is read-only" : "has the wrong type";
+    return PyErr_Format(PyExc_TypeError, "%s: %s %s", function.symbol, operand.name, fault);
   }
 
-  Word words[kMostWords] = {};  // what is not given is null, or zero
+  blasprobe_ad_operand operands[kMostOperands];
 
  private:
-  Py_buffer arrays_[kMostWords];
-  int used_ = 0, held_ = 0;
+  Py_buffer arrays_[kMostOperands];
+  int held_ = 0;
 };
 
-// `self` holds the function's position in kFunctions, and what to call with a bad status.
+// `self` holds the function's number, its options, and what to call with a bad status.
 PyObject* call_function(PyObject* self, PyObject* const* given, ssize_t count) {
-  const Function& function = kFunctions[PyLong_AsSsize_t(PyTuple_GetItem(self, 0))];
+  const int rule = PyLong_AsSsize_t(PyTuple_GetItem(self, 0));
+  const unsigned options = PyLong_AsSsize_t(PyTuple_GetItem(self, 1));
+  const Function& function = kFunctions[rule];
   if (count != function.count) {
     return PyErr_Format(PyExc_TypeError, "%s takes %d arguments", function.symbol, function.count);
   }
   Arguments arguments;
   for (int i = 0; i < count; ++i) {
-    if (!arguments.add(function, function.operands[i], given[i])) return nullptr;
+    if (!arguments.set(function, i, given[i])) return nullptr;
   }
+  int64_t failed;
   void* thread = PyEval_SaveThread();
-  const int status = function.call(arguments.words);
+  const int status = blasprobe_ad_over_stack(rule, arguments.operands, count, options, &failed);
   PyEval_RestoreThread(thread);
   if (!status) return Py_NewRef(&_Py_NoneStruct);
-  return PyObject_CallFunction(PyTuple_GetItem(self, 1), "i", status);
+  return PyObject_CallFunction(PyTuple_GetItem(self, 2), "il", status, failed);
 }
 
 PyMethodDef method = {"rule", call_function, kFastCall, nullptr};
@@ -133,18 +120,17 @@ PyMethodDef method = {"rule", call_function, kFastCall, nullptr};
 }  // namespace
 }  // namespace blasprobe::python
 
-// The built-in for an exported symbol, or None. It passes any status but OK to `report`.
-extern "C" __attribute__((visibility("default"))) PyObject* blasprobe_ad_python_function(
-    const char* symbol, PyObject* report) {
-  using namespace blasprobe::python;
-  for (int i = 0; i < kFunctionCount; ++i) {
-    if (strcmp(kFunctions[i].symbol, symbol)) continue;
-    PyObject* self = Py_BuildValue("iO", i, report);
-    PyObject* function = self ? PyCFunction_NewEx(&method, self, nullptr) : nullptr;
-    Py_DecRef(self);
-    return function;
-  }
-  return Py_NewRef(&_Py_NoneStruct);
+// The built-in for an exported symbol, or None. It takes what blasprobe_ad_over_stack does, and
+// passes any status but OK to `report`, with its position in the stack.
+extern "C" __attribute__((visibility("default"))) PyObject* blasprobe_ad_python_rule(
+    const char* symbol, int options, PyObject* report) {
+  const int rule = blasprobe_ad_find_rule(symbol);
+  if (rule < 0) return Py_NewRef(&_Py_NoneStruct);
+  PyObject* self = Py_BuildValue("iiO", rule, options, report);
+  PyObject* function =
+      self ? PyCFunction_NewEx(&blasprobe::python::method, self, nullptr) : nullptr;
+  Py_DecRef(self);
+  return function;
 }
 
 // What the Python package of release 0.1.0 calls. It then reports this cause, and does not crash.

@@ -1,4 +1,4 @@
-// What python.cpp must know of each exported function. python_table.cpp lists them.
+// What stacks.cpp and python.cpp must know of each exported function. python_table.cpp lists them.
 #pragma once
 
 #include <stddef.h>
@@ -12,13 +12,31 @@ namespace blasprobe::python {
 // One C argument: a number, a stride or an address.
 using Word = intptr_t;
 
-enum class Kind : char { kFlag, kSize, kOpaque, kIntegers, kNumbers, kVector, kMatrix };
+// Numbers are of the routine's own type. Reals and complexes are so in any routine.
+enum class Kind : char { kFlag, kSize, kOpaque, kIntegers, kNumbers, kReals, kComplexes };
+
+enum class Access : char { kRead, kUseUp, kWrite, kUpdate, kAdd };
 
 struct Operand {
   const char* name;
-  Kind kind;  // a vector is followed by its stride, and a matrix by its leading dimension
-  bool real;  // even in a complex routine
+  Kind kind;
+  Access access;
+  int rank;
+  bool has_stride;  // it is followed by its stride, or its leading dimension
+  bool may_repeat;  // that stride may be zero
 };
+
+inline bool is_array(const Operand& operand) { return operand.kind >= Kind::kIntegers; }
+
+// A precision's letter, or 'i'.
+inline char type_of(const Operand& operand, char precision) {
+  const bool is_single = precision == 's' || precision == 'c';
+  if (operand.kind == Kind::kReals) return is_single ? 's' : 'd';
+  if (operand.kind == Kind::kComplexes) return is_single ? 'c' : 'z';
+  return operand.kind == Kind::kIntegers ? 'i' : precision;
+}
+
+inline int size_of(char type) { return type == 's' ? 4 : type == 'z' ? 16 : 8; }
 
 struct Function {
   const char* symbol;
@@ -28,7 +46,7 @@ struct Function {
   int (*call)(const Word* words);
 };
 
-constexpr int kMostWords = 48;
+constexpr int kMostWords = 48, kMostOperands = 32;
 
 extern const Function kFunctions[];
 extern const int kFunctionCount;

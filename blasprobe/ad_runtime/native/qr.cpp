@@ -17,7 +17,33 @@ bool lacks_full_rank(const Matrix<T>& r, Int m) {
   return false;
 }
 
+// The columns of Q beyond the thin ones are an arbitrary basis, with no derivative.
+template <class T>
+Status differentiate(const Fullqr<T>& rule, bool reverse) {
+  const Int m = rule.m, n = rule.n, k = smaller(m, n);
+  const Matrix<T> extra = rule.dq.block(0, k, m, m - k);
+  Qr<T> thin{};
+  thin.m = m, thin.n = n, thin.da = rule.da;
+  thin.q = rule.q.block(0, 0, m, k), thin.dq = rule.dq.block(0, 0, m, k);
+  thin.r = rule.r.block(0, 0, k, n), thin.dr = rule.dr.block(0, 0, k, n);
+  if (reverse)
+    return rule.da && !is_zero(extra) ? refuse("q", BLASPROBE_AD_UNSUPPORTED) : thin.vjp();
+  rule.da ? spoil(extra) : clear(extra), clear(rule.dr);
+  return thin.jvp();
+}
+
 }  // namespace
+
+template <class T>
+Status Fullqr<T>::primal() const {
+  const Int k = smaller(m, n);
+  WORKSPACE(T, tau, k, 1);
+  copy(a, r);
+  if (k) RETURN_UNLESS_OK(Kernels<T>::geqrf(r, tau.data));
+  clear(q), copy(r, q.block(0, 0, m, k));
+  clear(r.lower(Diagonal::kNone));
+  return m ? Kernels<T>::ungqr(q, k, tau.data) : kOk;
+}
 
 template <class T>
 Status Qr<T>::primal() const {
@@ -29,7 +55,7 @@ Status Qr<T>::primal() const {
   RETURN_UNLESS_OK(Kernels<T>::geqrf(packed, tau.data));
   copy(packed, m >= n ? r : q);
   clear(r.lower(Diagonal::kNone));
-  return Kernels<T>::ungqr(q, tau.data);
+  return Kernels<T>::ungqr(q, k, tau.data);
 }
 
 // With B = dA1 R1^-1 and the upper triangle X = fold(Q^H B): dQ = B - Q X and dR1 = X R1.
@@ -82,5 +108,6 @@ Status Qr<T>::vjp() const {
 }
 
 INSTANTIATE(Qr);
+INSTANTIATE_BOTH_WAYS(Fullqr);
 
 }  // namespace blasprobe

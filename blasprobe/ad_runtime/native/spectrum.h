@@ -59,7 +59,8 @@ class Spectrum {
   // Whether a loss moves by more than rounding when a vector's phase turns. `turn` is the largest
   // such rate, and `size` the largest norm of a vector's adjoint.
   bool depends_on_phase(R turn, R size, const R* shadows) const {
-    return turn > __builtin_sqrt(kEpsilon<R>) * size + tolerance_ * largest(shadows);
+    return !ignores_phase &&
+           turn > __builtin_sqrt(kEpsilon<R>) * size + tolerance_ * largest(shadows);
   }
 
  private:
@@ -103,6 +104,18 @@ Status decompose(Kernel kernel, char jobz, const Matrix<T>& a, const Matrix<T>& 
   const Matrix<T> stored = v.triangle(a.uplo, a.diagonal);
   copy(a, stored);
   RETURN_UNLESS_OK(Kernels<T>::heev(kernel, jobz, stored, w, info));
+  return info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
+}
+
+// Leaves `a` as it is.
+template <class T>
+Status thin_svd(const Matrix<T>& a, const Matrix<T>& u, Real<T>* s, const Matrix<T>& vt) {
+  if (a.empty()) return kOk;
+  if (!all_finite(a)) return BLASPROBE_AD_NO_CONVERGENCE;
+  WORKSPACE(T, consumed, a.height(), a.width());
+  Int info = 0;
+  copy(a, consumed);
+  RETURN_UNLESS_OK(Kernels<T>::gesdd('S', consumed, s, u, vt, info));
   return info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 

@@ -4,11 +4,15 @@
 // With P = U^H dA V: ds = Re diag(P). The Hermitian part of P, over s[j] - s[i], turns U and V
 // together; its skew part, over s[j] + s[i], turns them against each other. The rest of dA moves
 // the taller of the two out of its span.
+#include "fortran.h"
 #include "rules.h"
 #include "spectrum.h"
 
 namespace blasprobe {
 namespace {
+
+// The job of a caller who sees only U, or only V. The other then takes all of their relative phase.
+constexpr char kOneSide = '1';
 
 // A = U diag(s) V^H with U at least as tall as V. A wide matrix is seen through its adjoint.
 template <class T>
@@ -16,12 +20,17 @@ struct Tall {
   using R = Real<T>;
 
   Tall(const Gesdd<T>& rule, const Matrix<T>& left, const Matrix<T>& right_adjoint)
-      : k(smaller(rule.m, rule.n)), s(rule.s.data, k, true), ds(rule.ds) {
+      : k(smaller(rule.m, rule.n)),
+        s(rule.s.data, k, true),
+        ds(rule.ds),
+        shares_phase(rule.jobz != kOneSide) {
     const bool wide = rule.m < rule.n;
     da = wide ? adjoint(rule.da) : rule.da;
     u = wide ? adjoint(right_adjoint) : left, v = wide ? left : adjoint(right_adjoint);
     if (rule.jobz == 'N') return;
-    du = wide ? adjoint(rule.dvt) : rule.du, dv = wide ? rule.du : adjoint(rule.dvt);
+    const Matrix<T> dleft = rule.du.block(0, 0, rule.m, k),
+                    dright = rule.dvt.block(0, 0, k, rule.n);
+    du = wide ? adjoint(dright) : dleft, dv = wide ? dleft : adjoint(dright);
   }
 
   R inverse(Int j) const { return s.is_zero(j) ? 0 : 1 / s[j]; }
@@ -40,6 +49,7 @@ struct Tall {
   Int k;
   Spectrum<R> s;
   Vector<R> ds;
+  bool shares_phase;
   Matrix<T> da, u, v, du{}, dv{};
 };
 
@@ -54,7 +64,7 @@ Status Tall<T>::jvp() const {
   RETURN_UNLESS_OK(multiply(1, adjoint(u), moved, 0, p));
   for (Int i = 0; i < k; ++i) {
     if (ds) ds[i] = real(p(i, i));
-    u_turn(i, i) = from_parts<T>(0, imag(p(i, i)) * inverse_sum(i, i));
+    u_turn(i, i) = from_parts<T>(0, shares_phase ? imag(p(i, i)) * inverse_sum(i, i) : 0);
     v_turn(i, i) = -u_turn(i, i);
   }
   if (ds) s.average(ds.data);
@@ -120,54 +130,99 @@ Status Tall<T>::vjp() const {
 // The derivatives need the singular vectors, even if the call did not ask for them.
 template <class T>
 Status with_vectors(const Gesdd<T>& rule, Status (Tall<T>::*derivative)() const) {
-  if (rule.jobz != 'N') return (Tall<T>(rule, rule.u, rule.vt).*derivative)();
-  if (!rule.ds) return clear(rule.da), kOk;
   const Int k = smaller(rule.m, rule.n);
-  WORKSPACE(T, a, rule.m, rule.n);
+  if (rule.jobz != 'N') {
+    return (Tall<T>(rule, rule.u.block(0, 0, rule.m, k), rule.vt.block(0, 0, k, rule.n)).*
+            derivative)();
+  }
+  if (!rule.ds) return clear(rule.da), kOk;
   WORKSPACE(T, u, rule.m, k);
   WORKSPACE(T, vt, k, rule.n);
   WORKSPACE(Real<T>, s, k, 1);
-  Int info = 0;
-  Gesdd<T> again = rule;
-  again.jobz = 'S', again.a = a, again.u = u, again.vt = vt, again.s = s.column(0);
-  again.info = &info;
-  copy(rule.a_in, a);
-  RETURN_UNLESS_OK(again.primal());
+  RETURN_UNLESS_OK(thin_svd<T>(rule.a_in, u, s.data, vt));
   return (Tall<T>(rule, u, vt).*derivative)();
 }
 
-// The columns beyond the thin ones are an arbitrary basis, with no derivative.
+// The vectors beyond the thin ones are an arbitrary basis, with no derivative.
 template <class T>
-Status check_thin(const Gesdd<T>& rule) {
-  return rule.jobz == 'A' && rule.m != rule.n ? BLASPROBE_AD_UNSUPPORTED : kOk;
+Matrix<T> extra_shadow(const Gesdd<T>& rule) {
+  const Int m = rule.m, n = rule.n;
+  if (m > n) return rule.du.block(0, n, m, larger<Int>(rule.du.cols - n, 0));
+  return rule.dvt.block(m, 0, larger<Int>(rule.dvt.rows - m, 0), n);
+}
+
+template <class T>
+Status differentiate(const Gesdd<T>& rule, bool reverse) {
+  const Matrix<T> extra = extra_shadow(rule);
+  if (!rule.da || rule.da.empty()) return clear(rule.ds), clear(rule.du), clear(rule.dvt), kOk;
+  if (reverse && !is_zero(extra))
+    return refuse(rule.m > rule.n ? "u" : "vt", BLASPROBE_AD_UNSUPPORTED);
+  const Status status = with_vectors(rule, reverse ? &Tall<T>::vjp : &Tall<T>::jvp);
+  if (!reverse) clear(rule.da), spoil(extra);
+  return status;
+}
+
+// As gesdd, once both sets of vectors are at hand.
+template <class T>
+Status differentiate(const Gesvd<T>& rule, bool reverse) {
+  const Int m = rule.m, n = rule.n, k = smaller(m, n);
+  const bool has_u = rule.jobu != 'N', has_vt = rule.jobvt != 'N';
+  Gesdd<T> both{};
+  both.jobz = has_u != has_vt ? kOneSide : has_u ? 'S' : 'N', both.m = m, both.n = n;
+  both.a_in = rule.a_in, both.s = rule.s, both.ds = rule.ds;
+  if (has_u) both.u = rule.u, both.du = rule.du;
+  if (has_vt) both.vt = rule.vt, both.dvt = rule.dvt;
+  if (!rule.da || !k) return differentiate(both, reverse);
+  if (rule.jobu == 'O') both.u = rule.a_out.block(0, 0, m, k), both.du = rule.da.block(0, 0, m, k);
+  if (rule.jobvt == 'O')
+    both.vt = rule.a_out.block(0, 0, k, n), both.dvt = rule.da.block(0, 0, k, n);
+  WORKSPACE(T, da, m, n);
+  WORKSPACE(T, u, has_u != has_vt ? m : 0, k);
+  WORKSPACE(T, vt, k, has_u != has_vt ? n : 0);
+  if (has_u != has_vt) {  // the missing ones must match the signs of those that were returned
+    WORKSPACE(Real<T>, s, k, 1);
+    RETURN_UNLESS_OK(thin_svd<T>(rule.a_in, u, s.data, vt));
+    RETURN_UNLESS_OK(
+        has_u ? sandwich<T>(1, adjoint(both.u.block(0, 0, m, k)), u, vt, 0, da.block(0, 0, k, n))
+              : sandwich<T>(1, both.vt.block(0, 0, k, n), adjoint(vt), adjoint(u), 0,
+                            adjoint(da.block(0, 0, m, k))));
+    has_u ? (copy(da, vt), both.vt = vt) : (copy(da, u), both.u = u);
+  }
+  both.da = da;
+  if (!reverse) copy(rule.da, da), clear(rule.da);
+  const Status status = differentiate(both, reverse);
+  if (reverse && has_result(status)) copy(da, rule.da);
+  return status;
+}
+
+// An empty matrix has an identity for its full set of vectors.
+template <class Rule>
+Status decompose_empty(const Rule& rule) {
+  clear(rule.u), add_to_diagonal(1, rule.u), clear(rule.vt), add_to_diagonal(1, rule.vt);
+  return kOk;
 }
 
 }  // namespace
 
 template <class T>
 Status Gesdd<T>::primal() const {
-  RETURN_UNLESS_OK(check_thin(*this));
-  if (a.empty()) return kOk;
+  if (a.empty()) return decompose_empty(*this);
   if (!all_finite(a)) return *info = 1, BLASPROBE_AD_NO_CONVERGENCE;  // LAPACK may never return
   RETURN_UNLESS_OK(Kernels<T>::gesdd(jobz, a, s.data, u, vt, *info));
   return *info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 
 template <class T>
-Status Gesdd<T>::jvp() const {
-  RETURN_UNLESS_OK(check_thin(*this));
-  if (!da || da.empty()) return clear(ds), clear(du), clear(dvt), kOk;
-  const Status status = with_vectors(*this, &Tall<T>::jvp);
-  clear(da);
-  return status;
+Status Gesvd<T>::primal() const {
+  if (a.empty()) return decompose_empty(*this);
+  if (!all_finite(a)) return *info = 1, BLASPROBE_AD_NO_CONVERGENCE;
+  const Word rwork = only_if(kComplex<T>, scratch<Real<T>>(5 * s.size));
+  RETURN_UNLESS_OK(
+      fortran<T>(kGesvd, {jobu, jobvt, m, n, a, s.data, u, vt, work<T>(), rwork, returned(info)}));
+  return *info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 
-template <class T>
-Status Gesdd<T>::vjp() const {
-  RETURN_UNLESS_OK(check_thin(*this));
-  return da && !da.empty() ? with_vectors(*this, &Tall<T>::vjp) : kOk;
-}
-
-INSTANTIATE(Gesdd);
+INSTANTIATE_BOTH_WAYS(Gesdd);
+INSTANTIATE_BOTH_WAYS(Gesvd);
 
 }  // namespace blasprobe

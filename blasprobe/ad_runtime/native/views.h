@@ -12,6 +12,14 @@ using Int = int64_t;
 using Status = blasprobe_ad_status;
 constexpr Status kOk = BLASPROBE_AD_OK;
 
+inline bool has_result(Status status) { return status == kOk || status == BLASPROBE_AD_TIE; }
+
+// Returns the status, having noted its cause for blasprobe_ad_culprit.
+__attribute__((cold)) Status refuse(const char* culprit, Status status = BLASPROBE_AD_BAD_ARGUMENT);
+
+// For a front end whose host takes a complex vector's phase as fixed, and asks no questions.
+extern __thread bool ignores_phase;
+
 #define RETURN_UNLESS_OK(call)                                \
   do {                                                        \
     if (::blasprobe::Status failure = (call)) return failure; \
@@ -21,28 +29,43 @@ constexpr Status kOk = BLASPROBE_AD_OK;
 using ComplexFloat = __complex__ float;
 using ComplexDouble = __complex__ double;
 
-template <class R, int precision>
+template <class R, class C, int precision>
 struct TraitsOf {
   using Real = R;
+  using Complex = C;
   static constexpr int kPrecision = precision;  // its position in "sdcz"
 };
 template <class T>
 struct Traits;
 template <>
-struct Traits<float> : TraitsOf<float, 0> {};
+struct Traits<float> : TraitsOf<float, ComplexFloat, 0> {};
 template <>
-struct Traits<double> : TraitsOf<double, 1> {};
+struct Traits<double> : TraitsOf<double, ComplexDouble, 1> {};
 template <>
-struct Traits<ComplexFloat> : TraitsOf<float, 2> {};
+struct Traits<ComplexFloat> : TraitsOf<float, ComplexFloat, 2> {};
 template <>
-struct Traits<ComplexDouble> : TraitsOf<double, 3> {};
+struct Traits<ComplexDouble> : TraitsOf<double, ComplexDouble, 3> {};
 
 template <class T>
 using Real = typename Traits<T>::Real;
 template <class T>
+using Complex = typename Traits<T>::Complex;
+template <class T>
 constexpr bool kComplex = Traits<T>::kPrecision >= 2;
 template <class T>
 constexpr Real<T> kEpsilon = sizeof(Real<T>) == sizeof(float) ? __FLT_EPSILON__ : __DBL_EPSILON__;
+
+// For a rule whose two derivatives are one function, `differentiate(rule, reverse)`.
+#define INSTANTIATE_BOTH_WAYS(Rule)     \
+  template <class T>                    \
+  Status Rule<T>::jvp() const {         \
+    return differentiate(*this, false); \
+  }                                     \
+  template <class T>                    \
+  Status Rule<T>::vjp() const {         \
+    return differentiate(*this, true);  \
+  }                                     \
+  INSTANTIATE(Rule)
 
 #define FOR_EACH_TYPE(DO) DO(float) DO(double) DO(ComplexFloat) DO(ComplexDouble)
 #define INSTANTIATE(Rule)             \
@@ -84,6 +107,12 @@ N smaller(N a, N b) {
 template <class N>
 N larger(N a, N b) {
   return a < b ? b : a;
+}
+
+template <class T>
+void exchange(T& one, T& other) {
+  const T held = one;
+  one = other, other = held;
 }
 
 // A parameter that takes any number, and leaves T to be deduced from the others.
@@ -189,23 +218,39 @@ Matrix<T> op(char trans, const Matrix<T>& a) {
   return trans == 'N' ? a : trans == 'T' ? transpose(a) : adjoint(a);
 }
 
+// A vector with no gaps, as one column.
+template <class T>
+Matrix<T> as_column(const Vector<T>& x) {
+  return {x.data, x.size, 1, larger<Int>(x.size, 1)};
+}
+
 // Uninitialised memory for rows × cols elements, or null. Even an empty request gets some.
 void* allocate(Int rows, Int cols, size_t element_size);
 
+// Memory for one function. A small amount is on the stack.
+struct Scratch {
+  // With a power of two between columns, all of a row would fall in one set of the cache, so `ld`
+  // may exceed `rows`.
+  Scratch(Int rows, Int cols, size_t element_size);
+  Scratch(const Scratch&) = delete;
+  ~Scratch() {
+    if (memory != small) free(memory);
+  }
+
+  void* memory;
+  Int spacing;
+  alignas(32) char small[512];
+};
+
 // A matrix that owns its memory.
 template <class T>
-struct Workspace : Matrix<T> {
-  Workspace(Int rows, Int cols) : Matrix<T>{nullptr, rows, cols, larger<Int>(rows, 1)} {
-    // With a power of two between columns, all of a row would fall in one set of the cache.
-    if (cols > 1 && this->ld * sizeof(T) % 2048 == 0) this->ld += 8;
-    this->data = static_cast<T*>(allocate(rows ? this->ld : 0, cols, sizeof(T)));
-  }
-  Workspace(const Workspace&) = delete;
-  ~Workspace() { free(this->data); }
+struct Workspace : private Scratch, Matrix<T> {
+  Workspace(Int rows, Int cols)
+      : Scratch(rows, cols, sizeof(T)), Matrix<T>{static_cast<T*>(memory), rows, cols, spacing} {}
 };
 
 #define WORKSPACE(Type, name, rows, cols) \
-  const Workspace<Type> name(rows, cols); \
+  Workspace<Type> name(rows, cols);       \
   if (!name) return BLASPROBE_AD_NO_MEMORY
 
 }  // namespace blasprobe

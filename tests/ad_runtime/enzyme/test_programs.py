@@ -27,6 +27,13 @@ def test_program_leaks_nothing_and_reads_nothing_stale(tmp_path, tmp_path_factor
     assert_passes(real.tool("valgrind"), *options, "--error-exitcode=9", program)
 
 
+def test_everyday_calls_around_the_rules(tmp_path, openblas):
+    own = [real.debian("liblapacke.so"), real.debian("openblas-pthread/libopenblas.so")]
+    program = build_program(tmp_path, openblas, "everyday.c", *own)
+    valgrind = [real.tool("valgrind"), "-q", "--error-exitcode=9", "--undef-value-errors=no"]
+    assert_passes(*valgrind, program, env={"OPENBLAS_CORETYPE": "Nehalem"})
+
+
 @pytest.mark.parametrize("flag", ["-O0", "-xc++"])
 def test_other_ways_to_compile(tmp_path, openblas, flag):
     assert_passes(build_program(tmp_path, openblas, "patterns.c", flag))

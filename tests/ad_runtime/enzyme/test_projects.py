@@ -112,3 +112,18 @@ def test_the_header_disturbs_no_strict_build(tmp_path, openblas, compiler, langu
     run(real.tool(compiler), *strict, *words, "-c", "-o", tmp_path / "f.o", stdin=text)
     renamed = "cblas_dnrm2" not in run("nm", "-u", tmp_path / "f.o").stdout
     assert renamed == (compiler != "gcc")
+
+
+def test_the_armadillo_example(tmp_path, openblas):
+    real.debian("../libarmadillo.so")
+    configure(EXAMPLE.with_name("enzyme_armadillo"), tmp_path, openblas, enzyme.plugin())
+    run("cmake", "--build", tmp_path)
+    lines = run(tmp_path / "losses", env=enzyme.ONE_THREAD).stdout.splitlines()
+    assert [line.split()[-1] for line in lines] == ["right"] * 16
+
+
+def test_the_fortran_example(tmp_path, openblas):
+    real.tool("flang-new-16")
+    shutil.copytree(EXAMPLE.with_name("enzyme_fortran"), tmp_path, dirs_exist_ok=True)
+    run("make", f"AD={openblas}", f"PLUGIN={enzyme.plugin()}", cwd=tmp_path)
+    assert run(tmp_path / "fit").stdout.endswith("agrees with differences: T\n")

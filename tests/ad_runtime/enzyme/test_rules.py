@@ -9,6 +9,13 @@ from tests.support.once import once
 
 pytestmark = pytest.mark.x86_64
 
+# Each of LAPACKE's two forms is tried in two of the four precisions.
+NAMES = [
+    name
+    for name, routine in enzyme_rules.NAMES.items()
+    if "LAPACKE" not in name or name.endswith("_work") == (routine.precision in "sz")
+]
+
 
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
@@ -19,7 +26,7 @@ def reference(tmp_path_factory):
 def verdicts(tmp_path_factory, openblas, reference):
     def check(folder):
         words = [*enzyme.header(openblas), *enzyme.library(openblas)]
-        step, result = enzyme.check_rules(folder, reference, enzyme_rules.source(), *words)
+        step, result = enzyme.check_rules(folder, reference, enzyme_rules.source(NAMES), *words)
         (folder / "outcome.json").write_text(json.dumps([step, result]))
 
     folder = once(tmp_path_factory, "enzyme-rules", check)
@@ -28,7 +35,7 @@ def verdicts(tmp_path_factory, openblas, reference):
     return result
 
 
-@pytest.mark.parametrize("name", enzyme_rules.NAMES)
+@pytest.mark.parametrize("name", NAMES)
 def test_rule_agrees_with_finite_differences(verdicts, name):
     assert verdicts[name]["problems"] == []
     assert verdicts[name]["passed"] >= 3

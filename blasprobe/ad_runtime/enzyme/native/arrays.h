@@ -68,7 +68,7 @@ void for_each_number(const Operand& operand, View view, Visit visit) {
   for_each_run(operand, view.stride == 1, [&](int64_t row, int64_t column, int64_t count) {
     void* first = element(operand, view, row, column);
     for (int64_t i = 0; i < count * operand.parts(); ++i) {
-      bool imaginary = operand.argument->complex && i % 2;
+      bool imaginary = operand.is_complex() && i % 2;
       operand.single ? visit(static_cast<float*>(first)[i], imaginary)
                      : visit(static_cast<double*>(first)[i], imaginary);
     }

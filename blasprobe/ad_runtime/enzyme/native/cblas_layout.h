@@ -44,7 +44,8 @@ void flip(Frame& f, const char* name, char one, char other) {
 // BLAS has no conj(A) x, but conj(y) = A conj(x) says the same.
 void conjugate_all_but_the_matrix(Frame& f) {
   for (Operand& operand : f) {
-    operand.conjugate = operand.argument->complex && !operand.is(Kind::matrix);
+    operand.conjugate =
+        operand.is_complex() && !operand.is(Kind::matrix) && !same(operand.argument->name, "ap");
   }
 }
 
@@ -55,15 +56,16 @@ void transpose_equation(Frame& f) {
   if (f.is("gemm")) {
     swap(f, "transa", "transb");
     swap(f, "a", "b");
-  } else if (f.is("gemv") || f.is("trmv") || f.is("trsv")) {
+  } else if (f.is_any({"gemv", "gbmv", "trmv", "trsv", "tbmv", "tbsv", "tpmv", "tpsv"})) {
+    if (f.is("gbmv")) swap(f, "kl", "ku");
     if (f.find("trans")->number == 'C') conjugate_all_but_the_matrix(f);
     flip(f, "trans", 'N', 'T');
-  } else if (f.is("hemv")) {
+  } else if (f.is_any({"hemv", "hbmv", "hpmv", "her", "hpr", "her2", "hpr2"})) {
     conjugate_all_but_the_matrix(f);
   } else if (f.is("geru") || f.is("gerc")) {
     swap(f, "x", "y");
     Operand *x = f.find("x"), *y = f.find("y");
-    x->conjugate = y->conjugate = f.is("gerc") && x->argument->complex;
+    x->conjugate = y->conjugate = f.is("gerc") && x->is_complex();
   } else if (f.is("syrk") || f.is("syr2k")) {
     flip(f, "trans", 'N', 'T');
   } else if (f.is("herk") || f.is("her2k")) {

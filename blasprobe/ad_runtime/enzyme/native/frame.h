@@ -1,9 +1,12 @@
 // One call as the rules see it: each argument with its extent, its shadow and its saved values.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <initializer_list>
 
 #include "backend.h"
 #include "binding.h"
@@ -20,10 +23,26 @@ using Call = blasprobe_enzyme_call;
 using Status = blasprobe_ad_status;
 using Function = void (*)();
 
-// These three mirror blasprobe/runtime/signature.py.
-enum class Kind { flag, size, scalar, vector, matrix, pivots, info, workspace, sized_workspace };
-enum class Intent { in, inout, out, consumed, kept };
+// These three mirror ad_runtime/signature.py.
+enum class Kind {
+  flag,
+  size,
+  integer,
+  count,
+  scalar,
+  vector,
+  matrix,
+  pivots,
+  info,
+  workspace,
+  sized_workspace,
+  superb
+};
+enum class Intent { in, inout, out, consumed, opaque, kept, setting };
 enum class Strides { unit, nonzero, any, positive };
+
+// wide: double in any precision. own: that of the routine.
+enum class Element { real, complex, wide, own, integer };
 
 enum Moment { before, after };
 
@@ -32,7 +51,7 @@ enum class Sweep { primal, forward, augment, reverse };
 
 bool touches_shadows(Sweep sweep) { return sweep == Sweep::forward || sweep == Sweep::reverse; }
 
-char capital(int64_t letter) { return letter & ~('a' - 'A'); }
+char capital(int64_t letter) { return letter >= 'a' ? letter & ~('a' - 'A') : letter; }
 
 bool same(const char* one, const char* other) { return *one == *other && !strcmp(one, other); }
 
@@ -43,9 +62,9 @@ struct Argument {
   Kind kind;
   Intent intent = Intent::kept;
   Strides strides = Strides::unit;
-  bool complex = false;
-  bool triangle = false;
+  Element element = Element::real;
   const char* letters = "";
+  char other_letter = 0;
   const char* stride_name = "";
   uint32_t shared_bit = 0;
 };
@@ -97,23 +116,34 @@ struct Operand {
 
   bool is(Kind kind) const { return argument->kind == kind; }
   bool is_array() const { return is(Kind::vector) || is(Kind::matrix); }
-  bool is_input() const { return argument->intent == Intent::in; }
+  bool is_input() const {
+    return argument->intent == Intent::in || argument->intent == Intent::setting;
+  }
+  bool is_complex() const { return argument->element == Element::complex; }
   bool active() const { return shadow.data != nullptr; }
-  int parts() const { return argument->complex ? 2 : 1; }
+  int parts() const { return is_complex() ? 2 : 1; }
   int64_t element_size() const { return is(Kind::pivots) ? 8 : parts() * (single ? 4 : 8); }
 };
 
 struct Frame {
   const Routine* routine;
   uint32_t shared;
+  bool may_stage;
+  bool has_run;  // until then, a count stands for the most that it can be
   Operand operands[kMostSlots];
-  Operand surplus;  // if active: the part of an output that has no derivative
 
   Operand& operator[](int slot) { return operands[slot]; }
   Operand* begin() { return operands; }
   Operand* end() { return operands + routine->rule->count; }
 
   bool is(const char* family) const { return same(routine->rule->family, family); }
+
+  bool is_any(std::initializer_list<const char*> families) const {
+    for (const char* family : families) {
+      if (is(family)) return true;
+    }
+    return false;
+  }
 
   Operand* find(const char* name) {
     for (Operand& operand : *this) {

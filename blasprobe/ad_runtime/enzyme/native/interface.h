@@ -10,10 +10,13 @@ typedef void (*blasprobe_enzyme_handler)(const blasprobe_enzyme_failure* failure
 
 typedef __INT64_TYPE__ blasprobe_enzyme_int64;
 
-/* Not public: the layout of a call. The last two are CBLAS's. */
+/* Not public: the layout of a call. The last two are CBLAS's and LAPACKE's. */
 #define BLASPROBE_ENZYME_FORTRAN 1
 #define BLASPROBE_ENZYME_ROWS 101
 #define BLASPROBE_ENZYME_COLUMNS 102
+
+/* Not public: in place of a routine, the result of a condition estimator. */
+#define BLASPROBE_ENZYME_ESTIMATE 1
 
 /* Not public, but compiled into programs: one call of one routine. Enzyme keeps the record and
  * its shadow until the reverse sweep. An array is constant if both hold the same address. */
@@ -27,7 +30,7 @@ typedef struct blasprobe_enzyme_call {
   struct {
     blasprobe_enzyme_int64 number; /* a flag, a size, a stride, or the length of a workspace */
     void* data;
-  } slots[11]; /* one for each argument; a call has only as many as it needs */
+  } slots[18]; /* one for each argument; a call has only as many as it needs */
 } blasprobe_enzyme_call;
 
 #pragma GCC visibility push(default)

@@ -27,7 +27,8 @@ void report(const char* routine, Outcome outcome) {
 }
 
 Outcome outcome_of(Status status) {
-  bool named = status == BLASPROBE_AD_BAD_ARGUMENT || status == BLASPROBE_AD_UNAVAILABLE;
+  bool named = status == BLASPROBE_AD_BAD_ARGUMENT || status == BLASPROBE_AD_UNAVAILABLE ||
+               status == BLASPROBE_AD_UNSUPPORTED;
   return {status, named ? blasprobe_ad_culprit() : nullptr};
 }
 

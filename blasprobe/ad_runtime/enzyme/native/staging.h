@@ -13,6 +13,7 @@ class Staging {
 
   // False if there is no memory, and then nothing has changed.
   bool begin() {
+    if (!f_.may_stage) return true;
     size_t size = 0;
     for (Operand& operand : f_) {
       if (operand.is(Kind::vector) && operand.is_input()) {
@@ -33,6 +34,7 @@ class Staging {
   }
 
   void end() {
+    if (!f_.may_stage) return;
     for (Operand& operand : f_) {
       if (operand.conjugate) conjugate_both(operand);
     }
@@ -83,7 +85,7 @@ class Staging {
       copy_vjp(stored_rows(operand), decltype(type)(own.data), own.stride,
                decltype(type)(staged.data), 1, shared);
     };
-    if (operand.argument->complex) {
+    if (operand.is_complex()) {
       add(operand.single ? blasprobe_ad_ccopy_vjp : blasprobe_ad_zcopy_vjp, own.data);
     } else if (operand.single) {
       add(blasprobe_ad_scopy_vjp, static_cast<float*>(own.data));

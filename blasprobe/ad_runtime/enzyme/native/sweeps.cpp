@@ -1,7 +1,8 @@
 // What Enzyme calls in place of a BLAS or LAPACK routine, in each of its sweeps.
-#include "lapack_call.h"
+#include "lapacke_call.h"
 #include "reports.h"
 #include "sharing.h"
+#include "small_gemm.h"
 #include "staging.h"
 #include "tape.h"
 #include "unpack.h"
@@ -11,7 +12,7 @@ namespace {
 #include "routines.inc"
 
 // What the reverse sweep finds in a record.
-enum State { kConstant, kTaped, kFailed, kSpent };
+enum State { kConstant, kTaped, kFailed, kSpent, kSmallGemm };
 
 constexpr double kNaN = __builtin_nan("");
 
@@ -30,8 +31,6 @@ bool has_adjoint(Frame& f) {
   return false;
 }
 
-bool uses_surplus(Frame& f) { return f.surplus.active() && !is_zero(f.surplus, f.surplus.shadow); }
-
 Outcome run_routine(Frame& f, const Call& call) {
   return f.routine->is_lapack() ? run_lapack(f, call) : outcome_of(f.routine->rule->primal(f));
 }
@@ -41,6 +40,7 @@ void run_plainly(Frame& f, Call& call, Outcome checked) {
   Outcome outcome = checked;
   if (f.routine->is_lapack()) {
     outcome = run_routine(f, call);
+    repack(f, call, nullptr, Sweep::primal);
     if (outcome.status != BLASPROBE_AD_UNAVAILABLE) return;
   } else if (!checked.failed()) {
     Staging staging(f, Sweep::primal);
@@ -62,6 +62,10 @@ Outcome run_and_save(Frame& f, Call& call, Sweep sweep) {
     tape.place_at(call.tape);
     tape.save(before);
     outcome = run_routine(f, call);
+    if (!outcome.failed() && f.routine->is_lapack() && take_counts(f, call)) {
+      tape = Tape(f, sweep);
+      tape.place_at(call.tape);
+    }
     if (!outcome.failed()) tape.save(after);
     if (!outcome.failed() && sweep == Sweep::forward) outcome = outcome_of(f.routine->rule->jvp(f));
   } else {
@@ -86,7 +90,6 @@ void sweep_forward(Call& call, Call* shadow, Sweep sweep) {
   call.state = outcome.failed() ? kFailed : kTaped;
   if (sweep == Sweep::forward) {
     free(call.tape);
-    if (f.surplus.active()) fill(f.surplus, f.surplus.shadow, kNaN);
     for (Operand& operand : f) {
       if (outcome.failed() && !operand.is_input() && operand.active())
         fill(operand, operand.shadow, kNaN);
@@ -105,9 +108,6 @@ void mark_shared_adjoints(Frame& f) {
 }
 
 Outcome pull_back(Frame& f, const Call& call) {
-  if (uses_surplus(f)) {
-    return {BLASPROBE_AD_UNSUPPORTED, "the loss uses singular vectors beyond the thin ones"};
-  }
   if (anything_is_shared()) mark_shared_adjoints(f);
   Staging staging(f, Sweep::reverse);
   if (!staging.begin()) return {BLASPROBE_AD_NO_MEMORY};
@@ -120,7 +120,6 @@ Outcome pull_back(Frame& f, const Call& call) {
 void spoil_adjoints(Call& call, Call& shadow) {
   Frame f;  // afresh, with the program's own shadows
   unpack(f, call, &shadow, Sweep::reverse);
-  if (f.surplus.active()) fill(f.surplus, f.surplus.shadow, 0);
   for (Operand& operand : f) {
     if (operand.active() && operand.argument->intent == Intent::out)
       fill(operand, operand.shadow, 0);
@@ -133,11 +132,10 @@ void spoil_adjoints(Call& call, Call& shadow) {
 }
 
 void sweep_reverse(Call& call, Call& shadow) {
-  if (call.state == kConstant) return;
   Frame f;
   unpack(f, call, &shadow, Sweep::reverse);
   // An unused result passes nothing back, even from a factorization that failed.
-  bool used = has_adjoint(f) || uses_surplus(f);
+  bool used = has_adjoint(f);
   Outcome outcome;
   if (used && call.state == kTaped) {
     outcome = pull_back(f, call);
@@ -152,20 +150,54 @@ void sweep_reverse(Call& call, Call& shadow) {
   report(f.routine->name, outcome);
 }
 
-}  // namespace
+// The record holds the estimator's name as its one number, and the size of a real in its layout.
+void sweep_estimate(Call& call, Call* shadow, Sweep sweep) {
+  if (!touches_shadows(sweep)) return;
+  void* const dmatrix = shadow->slots[0].data;
+  const bool active = dmatrix != call.slots[0].data, used = shadow->scalars[0].real != 0;
+  shadow->scalars[0].real = active && sweep == Sweep::forward ? kNaN : 0;
+  if (!active || !used || sweep == Sweep::forward) return;
+  call.layout == sizeof(float) ? *static_cast<float*>(dmatrix) = kNaN
+                               : *static_cast<double*>(dmatrix) = kNaN;
+  char name[7] = {};
+  for (int i = 0; i < 6; ++i) name[i] = call.slots[0].number >> 8 * (5 - i);
+  report(name, {BLASPROBE_AD_UNSUPPORTED, "rcond"});
+}
 
-void blasprobe_enzyme_primal(Call* call) { sweep_forward(*call, nullptr, Sweep::primal); }
+void sweep_routine(Call& call, Call* shadow, Sweep sweep) {
+  if (sweep != Sweep::reverse) return sweep_forward(call, shadow, sweep);
+  if (call.state != kConstant) sweep_reverse(call, *shadow);
+}
 
 // With run-time activity, Enzyme gives a constant record itself as its shadow.
-void blasprobe_enzyme_forward(Call* call, Call* shadow) {
-  sweep_forward(*call, shadow, shadow == call ? Sweep::primal : Sweep::forward);
+void enter(Call* call, Call* shadow, Sweep sweep) {
+  if (shadow == call && sweep == Sweep::reverse) return;
+  if (shadow == call) shadow = nullptr, sweep = Sweep::primal;
+  if (call->routine == BLASPROBE_ENZYME_ESTIMATE) return sweep_estimate(*call, shadow, sweep);
+  if (sweep == Sweep::augment &&
+      as_small_gemm(*call, *shadow, [](auto&& p) { return p.augment(); })) {
+    return void(call->state = kSmallGemm);
+  }
+  if (sweep == Sweep::reverse && call->state == kSmallGemm) {
+    const bool failed = as_small_gemm(*call, *shadow, [](auto&& p) { return p.reverse(); });
+    free(call->tape), call->tape = nullptr, call->state = kSpent;
+    if (failed) spoil_adjoints(*call, *shadow), report("gemm", {BLASPROBE_AD_NO_MEMORY});
+    return;
+  }
+  const Routine& routine = *routine_of(*call);
+  if (routine.kernel == blasprobe::kLaswp && sweep != Sweep::reverse) count_rows(*call);
+  if (routine.is_lapack() && call->layout != BLASPROBE_ENZYME_FORTRAN) {
+    return sweep_lapacke(*call, shadow, sweep, sweep_routine);
+  }
+  sweep_routine(*call, shadow, sweep);
 }
 
-void blasprobe_enzyme_augment(Call* call, Call* shadow) {
-  sweep_forward(*call, shadow, shadow == call ? Sweep::primal : Sweep::augment);
-}
+}  // namespace
 
-void blasprobe_enzyme_reverse(Call* call, Call* shadow) { sweep_reverse(*call, *shadow); }
+void blasprobe_enzyme_primal(Call* call) { enter(call, nullptr, Sweep::primal); }
+void blasprobe_enzyme_forward(Call* call, Call* shadow) { enter(call, shadow, Sweep::forward); }
+void blasprobe_enzyme_augment(Call* call, Call* shadow) { enter(call, shadow, Sweep::augment); }
+void blasprobe_enzyme_reverse(Call* call, Call* shadow) { enter(call, shadow, Sweep::reverse); }
 
 void blasprobe_enzyme_hint__enzyme_float(const void*, size_t) {}
 void blasprobe_enzyme_hint__enzyme_double(const void*, size_t) {}

@@ -12,13 +12,15 @@ class Tape {
   // Forward mode differentiates at once, so it copies only what the routine itself overwrites.
   // Reverse mode cannot know what the program overwrites later.
   Tape(Frame& f, Sweep sweep) {
-    for (Operand& operand : f) {
-      for (int moment = before; moment <= after; ++moment) {
+    // What is saved after the call comes last, since its size may be known only then.
+    for (int moment = before; moment <= after; ++moment) {
+      for (Operand& operand : f) {
         if (!operand.needed[moment]) continue;
-        operand.saved[moment] = operand.value;
-        if (operand.is(Kind::scalar) || !operand.value.data) continue;
-        if (operand.is(Kind::pivots) || sweep != Sweep::forward ||
-            (moment == before && !operand.is_input())) {
+        if (operand.is(Kind::scalar) || !operand.value.data ||
+            !(operand.is(Kind::pivots) || sweep != Sweep::forward ||
+              (moment == before && !operand.is_input()))) {
+          operand.saved[moment] = operand.value;
+        } else {
           copies_[count_++] = {&operand, Moment(moment), size_};
           size_ += packed_size(operand);
         }

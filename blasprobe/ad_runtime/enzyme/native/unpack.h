@@ -11,6 +11,12 @@ namespace {
 
 const Routine* find_routine(int64_t code);
 
+const Routine* routine_of(const Call& call) {
+  if (const Routine* routine = find_routine(call.routine)) return routine;
+  fputs("blasprobe: error: libblasprobe_ad is older than blasprobe_enzyme.h\n", stderr);
+  abort();
+}
+
 template <class Scalar>
 View narrow(const Operand& operand, const Scalar& from, decltype(Operand::scalar)& to) {
   if (operand.single) {
@@ -24,7 +30,7 @@ View narrow(const Operand& operand, const Scalar& from, decltype(Operand::scalar
 template <class Scalar>
 void widen(const Operand& operand, const decltype(Operand::scalar)& from, Scalar& to) {
   to.real = operand.single ? from.floats[0] : from.doubles[0];
-  to.imaginary = !operand.argument->complex ? 0 : operand.single ? from.floats[1] : from.doubles[1];
+  to.imaginary = !operand.is_complex() ? 0 : operand.single ? from.floats[1] : from.doubles[1];
 }
 
 void unpack_scalar(Operand& operand, int index, const Call& call, const Call* shadow, Sweep sweep) {
@@ -38,7 +44,15 @@ void unpack_scalar(Operand& operand, int index, const Call& call, const Call* sh
   }
 }
 
+bool is_among(const char* letters, int64_t letter) {
+  while (*letters && *letters != letter) ++letters;
+  return *letters;
+}
+
 void unpack_arguments(Frame& f, const Call& call, const Call* shadow, Sweep sweep) {
+  f.routine = routine_of(call);
+  f.shared = 0;
+  f.has_run = sweep == Sweep::reverse;
   int scalars = 0;
   for (int slot = 0; slot < f.routine->rule->count; ++slot) {
     const Argument& argument = f.routine->rule->arguments[slot];
@@ -48,20 +62,23 @@ void unpack_arguments(Frame& f, const Call& call, const Call* shadow, Sweep swee
     operand.number = 0;
     operand.rows = operand.columns = 1;
     operand.needed[before] = operand.needed[after] = operand.conjugate = operand.staged = false;
-    operand.single = f.routine->precision % 2 == 0;
+    operand.single = f.routine->precision % 2 == 0 && argument.element != Element::wide;
     operand.triangle = 0;
     const auto& packed = call.slots[slot];
     if (operand.is(Kind::scalar)) {
       unpack_scalar(operand, scalars++, call, shadow, sweep);
-    } else if (operand.is(Kind::size)) {
-      operand.number = packed.number;
     } else if (operand.is(Kind::flag)) {
-      operand.number = call.layout == BLASPROBE_ENZYME_FORTRAN
-                           ? capital(packed.number)
-                           : cblas_letter(argument, packed.number);
+      const bool is_letter = call.layout == BLASPROBE_ENZYME_FORTRAN || f.routine->is_lapack();
+      operand.number = is_letter ? capital(packed.number) : cblas_letter(argument, packed.number);
+      if (argument.other_letter && !is_among(argument.letters, operand.number)) {
+        operand.number = argument.other_letter;
+      }
+    } else if (argument.kind <= Kind::count) {
+      operand.number = packed.number;
     } else {
       operand.value = {packed.data, packed.number};
-      if (sweep != Sweep::primal && operand.is_array() && shadow->slots[slot].data != packed.data) {
+      if (sweep != Sweep::primal && operand.is_array() && argument.intent != Intent::setting &&
+          shadow->slots[slot].data != packed.data) {
         operand.shadow = {shadow->slots[slot].data, packed.number};
       }
     }
@@ -82,8 +99,8 @@ void allow_empty_vectors(Frame& f) {
 Outcome check_flags_and_sizes(Frame& f) {
   for (Operand& operand : f) {
     int64_t number = operand.number;
-    if (operand.is(Kind::flag) ? !number || !strchr(operand.argument->letters, number)
-                               : number < 0) {
+    if (operand.is(Kind::flag) ? !is_among(operand.argument->letters, number)
+                               : number < 0 && operand.is(Kind::size)) {
       return {BLASPROBE_AD_BAD_ARGUMENT, operand.argument->name};
     }
   }
@@ -93,8 +110,8 @@ Outcome check_flags_and_sizes(Frame& f) {
 Outcome check_strides(Frame& f) {
   for (Operand& operand : f) {
     int64_t stride = operand.value.stride;
-    // An eigensolver reads one triangle, but its vectors fill the matrix.
-    if (operand.argument->triangle && !f.find("jobz")) operand.triangle = f.find("uplo")->number;
+    if (!operand.is_array()) continue;
+    if (operand.rows < 0) return {BLASPROBE_AD_BAD_ARGUMENT, operand.argument->name};
     if (operand.is(Kind::matrix) && (operand.rows == 0 || operand.columns == 0)) {
       // Libraries differ on the leading dimension of an empty matrix, so any will do.
       if (stride <= operand.rows) operand.value.stride = operand.shadow.stride = operand.rows + 1;
@@ -105,6 +122,33 @@ Outcome check_strides(Frame& f) {
     }
   }
   return {};
+}
+
+// laswp does not say how many rows its matrix has, and only its pivots tell.
+void count_rows(Call& call) {
+  enum { kRows, kFirst = 3, kLast, kPivots, kStride };
+  auto& slots = call.slots;
+  const int64_t first = slots[kFirst].number, last = slots[kLast].number;
+  const int64_t stride = llabs(slots[kStride].number);
+  int64_t rows = last > 0 ? last : 0;
+  for (int64_t i = 0; stride && first >= 1 && i <= last - first; ++i) {
+    const int64_t pivot = static_cast<FortranInt*>(slots[kPivots].data)[first - 1 + i * stride];
+    rows = pivot > rows ? pivot : rows;
+  }
+  slots[kRows].number = rows;
+}
+
+// Once the routine has run, its arrays shrink to what it has returned. False if it has no count.
+bool take_counts(Frame& f, Call& call) {
+  f.has_run = true;
+  for (int slot = 0; slot < f.routine->rule->count; ++slot) {
+    if (!f[slot].is(Kind::count)) continue;
+    const int64_t count = *static_cast<FortranInt*>(call.slots[slot].data);
+    call.slots[slot].number = f[slot].number = count >= 0 && count <= f[slot].number ? count : 0;
+    f.routine->rule->measure(f);
+    return true;
+  }
+  return false;
 }
 
 // Hands the scalars that a sweep has changed back to the adapter.
@@ -126,16 +170,10 @@ void repack(Frame& f, Call& call, Call* shadow, Sweep sweep) {
 
 // `f.routine` is set, and so is each operand's `argument`, even if the call is invalid.
 Outcome unpack(Frame& f, const Call& call, const Call* shadow, Sweep sweep) {
-  f.routine = find_routine(call.routine);
-  if (!f.routine) {
-    fputs("blasprobe: error: libblasprobe_ad is older than blasprobe_enzyme.h\n", stderr);
-    abort();
-  }
-  f.shared = 0;
-  f.surplus.shadow.data = nullptr;
   unpack_arguments(f, call, shadow, sweep);
   allow_empty_vectors(f);
-  as_thin_svd(f);
+  f.may_stage = !f.routine->is_lapack() || overwrites_matrix(f);
+  if (overwrites_matrix(f)) as_thin_svd(f);
   if (Outcome outcome = check_flags_and_sizes(f); outcome.failed()) return outcome;
   if (call.layout == BLASPROBE_ENZYME_ROWS) {
     transpose_equation(f);

@@ -1,0 +1,226 @@
+// The general eigenproblem. With M = V^-1 dA V: dw = diag(M) and dV = V (M / (w[j] - w[i])), plus
+// what keeps LAPACK's normalization: unit length, and the largest entry real. So no loss can depend
+// on an arbitrary phase. A real matrix is differentiated in complex numbers.
+#include "fortran.h"
+#include "products.h"
+#include "rules.h"
+
+namespace blasprobe {
+namespace {
+
+template <class C>
+Int real_entry(const Vector<C>& v) {
+  Int found = 0;
+  auto size = [&](Int i) { return imag(v[i]) == 0 ? magnitude(real(v[i])) : 0; };
+  for (Int i = 1; i < v.size; ++i) found = size(i) > size(found) ? i : found;
+  return found;
+}
+
+template <class C>
+void normalize(bool reverse, const Vector<C>& v, const Vector<C>& dv) {
+  const Int k = real_entry(v);
+  const Real<C> weight = imag(v[k]) == 0 && real(v[k]) != 0 ? 1 / real(v[k]) : 0;
+  const C overlap = Kernels<C>::dot(kDotc, v, dv);
+  add(from_parts<C>(-real(overlap), reverse ? 0 : -imag(dv[k]) * weight), v, dv);
+  if (reverse) dv[k] -= from_parts<C>(0, imag(overlap) * weight);
+}
+
+// For the right eigenvectors of a matrix whose norm is `size`. `da` is added to in reverse.
+template <class C>
+Status differentiate_pairs(bool reverse, Real<C> size, const Vector<C>& w, const Matrix<C>& v,
+                           const Matrix<C>& da, const Vector<C>& dw, const Matrix<C>& dv) {
+  using R = Real<C>;
+  const Int n = v.rows;
+  WORKSPACE(C, inverse, n, n);
+  WORKSPACE(C, m, n, n);
+  WORKSPACE(C, seeds, n, 1);
+  WORKSPACE(R, condition, n, 1);
+  copy(v, inverse);
+  if (Status failure = Kernels<C>::invert(inverse)) {
+    return failure == BLASPROBE_AD_SINGULAR ? BLASPROBE_AD_UNDEFINED : failure;
+  }
+  for (Int i = 0; i < n; ++i) {
+    const Vector<C> row{&inverse(i, 0), n, inverse.ld};
+    condition(i, 0) = __builtin_sqrt(real(Kernels<C>::dot(kDotc, row, row)));
+    if (!is_finite(condition(i, 0))) return BLASPROBE_AD_UNDEFINED;
+  }
+  const bool turns = reverse ? !is_zero(dv) : bool(dv);
+  if (!reverse) {
+    RETURN_UNLESS_OK(sandwich<C>(1, inverse, da, v, 0, m));
+  } else if (turns) {
+    for (Int j = 0; j < n; ++j) normalize(true, v.column(j), dv.column(j));
+    RETURN_UNLESS_OK(multiply(1, adjoint(v), dv, 0, m));
+  } else {
+    clear(m);
+  }
+  for (Int j = 0; j < n; ++j) seeds(j, 0) = !reverse ? m(j, j) : dw ? dw[j] : C(0);
+  // Values are tied if rounding could have parted them. With nearly parallel vectors, that is a
+  // Jordan block, where they move with a root of the change.
+  const R rounding = 4 * kEpsilon<C> * size,
+          parallel = 1 / __builtin_sqrt(__builtin_sqrt(kEpsilon<C>));
+  bool tie = false;
+  for (Int j = 0; j < n; ++j) {
+    C sum = 0;
+    R count = 0;
+    for (Int i = 0; i < n; ++i) {
+      const C gap = w[j] - w[i];
+      const R least = smaller(condition(i, 0), condition(j, 0)), reach = 2 * rounding * least;
+      const bool tied = __builtin_fabs(real(gap)) + __builtin_fabs(imag(gap)) <= reach;
+      if (tied && i != j && least > parallel) return BLASPROBE_AD_UNDEFINED;
+      if (tied) sum += seeds(i, 0), ++count;
+      if (turns) m(i, j) = tied ? C(0) : m(i, j) / (reverse ? conjugate(gap) : gap);
+    }
+    const C mean = sum / count;
+    const bool unequal =
+        magnitude(mean - seeds(j, 0)) > __builtin_sqrt(kEpsilon<C>) * magnitude(sum);
+    tie |= count > 1 && (!reverse || unequal || (turns && !is_zero(dv.column(j))));
+    if (reverse) m(j, j) = mean;
+    if (!reverse && dw) dw[j] = mean;
+  }
+  if (reverse) RETURN_UNLESS_OK(sandwich<C>(1, adjoint(inverse), m, adjoint(v), 1, da));
+  if (!reverse && turns) RETURN_UNLESS_OK(multiply(1, v, m, 0, dv));
+  for (Int j = 0; !reverse && turns && j < n; ++j) normalize(false, v.column(j), dv.column(j));
+  return tie ? BLASPROBE_AD_TIE : kOk;
+}
+
+template <class T>
+Status differentiate(const Eig<T>& rule, bool reverse) {
+  using C = Complex<T>;
+  const Int n = rule.n;
+  if (!rule.da || !n) return clear(rule.dw), clear(rule.dvl), clear(rule.dvr), kOk;
+  for (Kernel kernel : {kGetrf, kGetri, kGemm, kGemv, kGerc, kGeru, kDotc, kAxpy}) {
+    const char* obstacle = kComplex<T> ? nullptr : find_obstacle(kernel, Traits<C>::kPrecision);
+    if (obstacle) return refuse(obstacle, BLASPROBE_AD_UNAVAILABLE);
+  }
+  WORKSPACE(C, da, n, n);
+  WORKSPACE(C, conjugates, n, 1);
+  for (Int j = 0; j < n; ++j) {
+    for (Int i = 0; i < n; ++i) da(i, j) = reverse ? T(0) : rule.da(i, j);
+    conjugates(j, 0) = conjugate(rule.w[j]);
+  }
+  const Real<T> size = one_norm(rule.a);
+  Status status = differentiate_pairs<C>(reverse, size, rule.w, rule.vr, da, rule.dw, rule.dvr);
+  if (has_result(status) && rule.jobvl == 'V' && rule.dvl) {  // they are the right ones of A^H
+    const Status left = differentiate_pairs<C>(reverse, size, conjugates.column(0), rule.vl,
+                                               adjoint(da), {}, rule.dvl);
+    status = left ? left : status;
+  }
+  for (Int j = 0; reverse && j < n; ++j) {
+    for (Int i = 0; i < n; ++i) rule.da(i, j) += from_parts<T>(real(da(i, j)), imag(da(i, j)));
+  }
+  return status;
+}
+
+// A real routine stores a conjugate pair as its first vector's two parts. The adjoint of `narrow`
+// gives the second vector nothing.
+template <class T, class C>
+void widen(const Vector<C>& w, const Matrix<T>& from, const Matrix<C>& to,
+           bool is_adjoint = false) {
+  for (Int j = 0; j < to.cols; ++j) {
+    const int side = kComplex<T> || imag(w[j]) == 0 ? 0 : imag(w[j]) > 0 ? 1 : -1;
+    for (Int i = 0; i < to.rows; ++i) {
+      if (!from || (side < 0 && is_adjoint)) {
+        to(i, j) = 0;
+      } else if (side) {
+        const Int first = side > 0 ? j : j - 1;
+        to(i, j) = from_parts<C>(real(from(i, first)), side * real(from(i, first + 1)));
+      } else {
+        to(i, j) = from(i, j);
+      }
+    }
+  }
+}
+
+template <class T, class C>
+void narrow(const Vector<C>& w, const Matrix<C>& from, const Matrix<T>& to) {
+  for (Int j = 0; to && j < to.cols; ++j) {
+    const bool second = !kComplex<T> && imag(w[j]) < 0;
+    for (Int i = 0; i < to.rows; ++i) {
+      to(i, j) =
+          second ? T(imag(from(i, j - 1))) : from_parts<T>(real(from(i, j)), imag(from(i, j)));
+    }
+  }
+}
+
+template <class T>
+Status differentiate(const Geev<T>& rule, bool reverse) {
+  using C = Complex<T>;
+  const Int n = rule.n, left = rule.jobvl == 'V' ? n : 0;
+  if (!rule.da || !n) {
+    return clear(rule.dw), clear(rule.dwr), clear(rule.dwi), clear(rule.dvl), clear(rule.dvr), kOk;
+  }
+  WORKSPACE(C, values, n, 3);
+  WORKSPACE(C, vl, left, 2 * left);
+  WORKSPACE(C, vr, n, 2 * n);
+  Eig<T> eig{};
+  eig.jobvl = 'N', eig.n = n, eig.a = rule.a_in, eig.da = rule.da;
+  const Vector<C> w = values.column(0), dw = values.column(1), again = values.column(2);
+  const Matrix<C> v = vr.block(0, 0, n, n), dv = vr.block(0, n, n, n);
+  auto part = [](const Vector<T>& x, Int j) { return x ? x[j] : T(0); };
+  for (Int j = 0; j < n; ++j) {
+    w[j] = kComplex<T> ? C(rule.w[j]) : from_parts<C>(real(rule.wr[j]), real(rule.wi[j]));
+    dw[j] = kComplex<T> ? C(part(rule.dw, j))
+                        : from_parts<C>(real(part(rule.dwr, j)), real(part(rule.dwi, j)));
+  }
+  if (rule.jobvr == 'V') {
+    widen(w, rule.vr, v);
+  } else {  // with vectors, the values may come in another order
+    eig.w = again, eig.vr = dv;
+    RETURN_UNLESS_OK(eig.primal());
+    for (Int j = 0; j < n; ++j) {
+      Int best = 0;
+      for (Int i = 1; i < n; ++i)
+        best = magnitude(again[i] - w[j]) < magnitude(again[best] - w[j]) ? i : best;
+      copy(dv.block(0, best, n, 1), v.block(0, j, n, 1)), again[best] = __builtin_inf();
+    }
+  }
+  eig.jobvl = rule.jobvl, eig.w = w, eig.dw = dw, eig.vr = v;
+  eig.dvr = rule.jobvr == 'V' ? dv : Matrix<C>{};
+  eig.vl = vl.block(0, 0, left, left), eig.dvl = vl.block(0, left, left, left);
+  widen(w, rule.vl, eig.vl);
+  if (reverse) widen(w, rule.dvl, eig.dvl, true), widen(w, rule.dvr, eig.dvr, true);
+  const Status status = differentiate(eig, reverse);
+  if (reverse || !has_result(status)) return status;
+  narrow(w, eig.dvl, rule.dvl), narrow(w, eig.dvr, rule.dvr);
+  for (Int j = 0; j < n; ++j) {
+    if (rule.dw) rule.dw[j] = from_parts<T>(real(dw[j]), imag(dw[j]));
+    if (rule.dwr) rule.dwr[j] = real(dw[j]);
+    if (rule.dwi) rule.dwi[j] = imag(w[j]) == 0 ? 0 : imag(dw[j]);
+  }
+  return status;
+}
+
+}  // namespace
+
+template <class T>
+Status Geev<T>::primal() const {
+  if (!n) return kOk;
+  if (!all_finite(a)) return *info = 1, BLASPROBE_AD_NO_CONVERGENCE;
+  RETURN_UNLESS_OK(fortran<T>(
+      kGeev, {jobvl, jobvr, n, a, kComplex<T> ? w.data : wr.data, only_if(!kComplex<T>, wi.data),
+              vl, vr, work<T>(), only_if(kComplex<T>, scratch<Real<T>>(2 * n)), returned(info)}));
+  return *info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
+}
+
+template <class T>
+Status Eig<T>::primal() const {
+  WORKSPACE(T, space, n, 3 * n + 2);
+  Int info = 0;
+  Geev<T> routine{};
+  routine.jobvl = jobvl, routine.jobvr = 'V', routine.n = n, routine.info = &info;
+  routine.a = space.block(0, 0, n, n), routine.vl = space.block(0, n, n, n);
+  routine.vr = space.block(0, 2 * n, n, n);
+  routine.w = routine.wr = space.column(3 * n), routine.wi = space.column(3 * n + 1);
+  copy(a, routine.a);
+  RETURN_UNLESS_OK(routine.primal());
+  for (Int j = 0; j < n; ++j) {
+    w[j] = from_parts<Complex<T>>(real(routine.w[j]),
+                                  kComplex<T> ? imag(routine.w[j]) : real(routine.wi[j]));
+  }
+  return widen(w, routine.vl, vl), widen(w, routine.vr, vr), kOk;
+}
+
+INSTANTIATE_BOTH_WAYS(Eig);
+INSTANTIATE_BOTH_WAYS(Geev);
+
+}  // namespace blasprobe

@@ -1,0 +1,49 @@
+/* Any exported rule, over stacks of arrays in any layout. For the Python front ends alone: this is
+   no part of the public C interface. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One operand of Rule.operands(mode). No stride follows it, and a vjp has no `shared`.
+
+   An array's last axes are its own: two for a matrix (rows, then columns), one for a vector or
+   pivots, none for a scalar or info. The axes before those are its stack, and stacks broadcast as
+   NumPy's do. Its own extents must be those that the rule's sizes imply: that is not checked.
+
+   What a rule would only use up is left as it was, and so may be read-only: a `consumed` input and
+   its tangent, and the adjoint of an `out` argument. The adjoint of an `in` argument is added to,
+   so a broadcast one gets the sum. Whatever else is written needs the whole stack. */
+typedef struct blasprobe_ad_operand {
+  int64_t value; /* a flag's letter, or a size */
+  void* data;    /* null if the operand is missing */
+  int64_t rank;
+  const int64_t* shape;
+  const int64_t* strides; /* in bytes; null for a dense row-major array */
+} blasprobe_ad_operand;
+
+enum {
+  /* After a numerical failure, go on to the next matrix. */
+  BLASPROBE_AD_GO_ON = 1,
+  /* A matrix that fails gets NaN in every number that the rule would have written. */
+  BLASPROBE_AD_FILL_NAN = 2,
+  /* Do not check whether the loss depends on the phase of a complex vector. */
+  BLASPROBE_AD_IGNORE_PHASE = 4,
+  /* The rule sees the transpose of each matrix, so that a row-major one needs no copy. */
+  BLASPROBE_AD_TRANSPOSED = 8
+};
+
+/* The number of an exported function such as "blasprobe_ad_dgesv_vjp", or -1. */
+int blasprobe_ad_find_rule(const char* symbol);
+
+/* Returns the first failure, else TIE if there was one, else OK. `failed`, unless null, gets the
+   row-major position of that failure in the stack, or -1 if there is no stack or no failure. */
+int blasprobe_ad_over_stack(int rule, const blasprobe_ad_operand* operands, int count,
+                            unsigned options, int64_t* failed);
+
+#ifdef __cplusplus
+}
+#endif

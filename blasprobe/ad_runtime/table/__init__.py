@@ -1,0 +1,35 @@
+"""The signature of every rule: the one source of the header, exports, bindings, docs and tests."""
+
+from __future__ import annotations
+
+from blasprobe.ad_runtime.table import blas, decompositions, operations, solves
+from blasprobe.ad_runtime.table.kernels import KERNELS as KERNELS
+
+# Rises only if a runtime that is already built can no longer be called as this table says.
+ABI = 1
+
+# name -> (value, meaning). Values are part of the C ABI: append only.
+STATUSES = {
+    "OK": (0, "success"),
+    "TIE": (1, "tied eigenvalues or singular values: the result is the subspace-invariant one"),
+    "BAD_ARGUMENT": (2, "a flag, size or stride is invalid, or a needed pointer is null"),
+    "TOO_LARGE": (3, "a size is beyond the backend's integers"),
+    "NO_MEMORY": (4, "workspace could not be allocated"),
+    "UNAVAILABLE": (5, "the backend lacks a kernel that this rule needs"),
+    "NOT_POSITIVE_DEFINITE": (6, "the matrix is not positive definite"),
+    "SINGULAR": (7, "the matrix is singular, or lacks full rank"),
+    "NO_CONVERGENCE": (8, "the decomposition did not converge, or the matrix is not finite"),
+    "PHASE_DEPENDENT": (9, "the loss depends on the arbitrary phase of a complex vector"),
+    "UNDEFINED": (10, "the function or its derivative is not defined at this point"),
+    "UNSUPPORTED": (11, "the loss uses an output that has no derivative"),
+}
+
+# The position of each name is its bit in `shared`, and part of the C ABI: append only.
+SHAREABLE = ("alpha", "beta", "x", "y", "a", "b", "c", "result", "w", "s", "u", "vt", "q", "r",
+             "f", "sign", "logabs", "ap", "tau", "param", "y1", "cfrom", "cto")  # fmt: skip
+
+# The position of each name is its value in C.
+MATRIX_FUNCTIONS = ("exp", "log", "sqrt", "power", "custom")
+
+RULES = (*blas.RULES, *solves.RULES, *decompositions.RULES, *operations.RULES)
+RULE_OF = {rule.family: rule for rule in RULES}
