@@ -8,10 +8,18 @@ import importlib.util
 if importlib.util.find_spec("numpy") is None:
     raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install numpy", name="numpy")
 
-from blasprobe.ad import arithmetic, products, reductions  # noqa: F401 (they register their rules)
+from blasprobe.ad import (  # noqa: F401 (they register their rules)
+    arithmetic,
+    assembly,
+    einsum,
+    methods,
+    norms,
+    sequences,
+    statistics,
+)
 from blasprobe.ad.checking import check_grads
 from blasprobe.ad.custom import custom_rule
-from blasprobe.ad.decompositions import hermitian_function
+from blasprobe.ad.hermitian import hermitian_function
 from blasprobe.ad.errors import (
     GradientMismatch,
     LinAlgError,
@@ -22,7 +30,7 @@ from blasprobe.ad.errors import (
     Unsupported,
 )
 from blasprobe.ad.solvers import cho_solve, solve_triangular
-from blasprobe.ad.transforms import grad, jvp, stop_gradient, value_and_grad, vjp
+from blasprobe.ad.transforms import grad, jacobian, jvp, stop_gradient, value_and_grad, vjp
 
 __all__ = [
     "GradientMismatch",
@@ -37,6 +45,7 @@ __all__ = [
     "custom_rule",
     "grad",
     "hermitian_function",
+    "jacobian",
     "jvp",
     "solve_triangular",
     "stop_gradient",

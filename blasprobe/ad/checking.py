@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import transforms
-from blasprobe.ad.errors import GradientMismatch, bad_shape, unsupported
+from blasprobe.ad.errors import GradientMismatch, NanDerivative, bad_shape, unsupported
 from blasprobe.ad.tape import Array
 from blasprobe.ad.tracer import Function
 from blasprobe.ad.trees import leaves, map_leaves, paired_leaves
@@ -49,10 +49,13 @@ def check_grads(
         direction[at] = map_leaves(lambda leaf: noise(leaf) * (_mean_size(leaf) or 1), arg)
         expected, allowed = _difference(of_active, active, direction, seed, epsilon, rtol)
         for mode in modes:
-            if mode == "fwd":
-                found = _terms(seed, transforms.jvp(of_active, (active,), (direction,))[1]).sum()
-            else:
-                found = _terms(direction, pullback(seed)[0]).sum()
+            try:
+                if mode == "fwd":
+                    found = _terms(seed, transforms.jvp(of_active, (active,), (direction,))[1]).sum()
+                else:
+                    found = _terms(direction, pullback(seed)[0]).sum()
+            except NanDerivative:
+                found = np.nan
             if not abs(found - expected) <= allowed:
                 raise GradientMismatch(
                     "ad-gradient-mismatch",

@@ -1,37 +1,30 @@
-"""QR, eigenvalues, singular values, and functions of a Hermitian matrix."""
+"""QR, eigenvalues, singular values, and least squares."""
 
 from __future__ import annotations
 
-import ctypes
-import numbers
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from blasprobe.ad.errors import bad_shape, unsupported
-from blasprobe.ad.layout import (
-    adjoint_as,
-    in_blas_type,
-    is_row_major,
-    spaced,
-    stored,
-    stored_as,
-    tangent_as,
-)
-from blasprobe.ad.native import copy_in, rules
-from blasprobe.ad.shapes import over_stacks
-from blasprobe.ad.solvers import square
-from blasprobe.ad.tape import Array, Slot
-from blasprobe.ad.tracer import handles, record, record_several, split
-from blasprobe.ad_runtime import MATRIX_FUNCTIONS
+from blasprobe.ad.applying import adjoint, apply, matrices, square, transposed
+from blasprobe.ad.dispatch import handles, named
+from blasprobe.ad.errors import bad_shape
+from blasprobe.ad.operands import in_one_precision
+from blasprobe.ad.operations import operation
+from blasprobe.ad.solvers import for_columns
+from blasprobe.ad.tracer import Tracer, value_of
 
-RealFunction = Callable[[float], float]
+_NOT_GIVEN: Any = object()
 
 
 class QRResult(NamedTuple):
     Q: Any
     R: Any
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
 
 
 class EighResult(NamedTuple):
@@ -45,88 +38,45 @@ class SVDResult(NamedTuple):
     Vh: Any
 
 
-def _rectangular(what: str, a: Any) -> Any:
-    a = in_blas_type(a)
-    if a.ndim < 2:
-        raise bad_shape(f"{what} needs a matrix, not an array of shape {a.shape}")
-    return a
-
-
-def _seed(slot: Slot) -> Array:
-    """A result's adjoint, or None if nothing used that result."""
-    return None if slot.total is None else slot.buffer("F")
-
-
-def _like(a: Array, factor: Array) -> Array:
-    """A factor in the memory order of its matrix: NumPy is slow on arrays of mixed orders."""
-    return copy_in("C", factor) if is_row_major(a) else factor
-
-
-def _triangle(uplo: str, flipped: bool = False) -> str:
+def is_lower(uplo: Any) -> bool:
     if str(uplo).upper() not in ("L", "U"):
         raise bad_shape(f"UPLO is {uplo!r}", "use 'L' or 'U'")
-    return "L" if (uplo.upper() == "L") != flipped else "U"
+    return str(uplo).upper() == "L"
 
 
-def _watch_phases(slot: Slot) -> None:
+def watch_phases(*arrays: Any) -> None:
     """Only a reverse sweep can tell that a result depends on a phase, so jvp ends with one."""
-    if slot.dtype.kind == "c":
-        slot.tape.recording = True
+    for a in arrays:
+        if type(a) is Tracer and a.dtype.kind == "c":
+            a.slot.tape.recording = True
+
+
+def from_triangle(a: Any, lower: bool, hermitian: bool = True) -> Any:
+    """The whole matrix that one triangle stores."""
+    strict = np.tril(a, -1) if lower else np.triu(a, 1)
+    diagonal = np.where(np.eye(a.shape[-1], dtype=bool), a.real if hermitian else a, 0)
+    return strict + diagonal + (adjoint if hermitian else transposed)(strict)
 
 
 @handles(np.linalg.qr)
 def qr(a: Any, mode: str = "reduced") -> Any:
-    a = _rectangular("qr", a)
+    a = matrices("qr", a)
     m, n = a.shape[-2:]
-    if mode not in ("reduced", "r") and not (mode == "complete" and m <= n):
-        raise unsupported(f"qr in mode {mode}, whose extra vectors are arbitrary", "use 'reduced'")
-    if a.ndim > 2:
-        return over_stacks(lambda matrix: qr(matrix, mode), a)
-    dx = a.slot
-    native = rules[a.dtype]
-    k = min(m, n)
-    q = spaced(m, k, a.dtype)
-    r = spaced(k, n, a.dtype)
-    native.qr(m=m, n=n, a=stored_as(a.value, False), q=q, r=r)
-
-    def push() -> tuple[Array, Array]:
-        dq = np.empty_like(q, order="F")
-        dr = np.empty_like(r, order="F")
-        native.qr_jvp(m=m, n=n, da=tangent_as(dx, False), q=q, dq=dq, r=r, dr=dr)
-        return dq, dr
-
-    def pull(of_q: Slot, of_r: Slot) -> None:
-        native.qr_vjp(m=m, n=n, da=dx.buffer("F"), q=q, dq=_seed(of_q), r=r, dr=_seed(of_r))
-
-    result = QRResult(*record_several((_like(a.value, q), _like(a.value, r)), push, pull, dx))
-    return result.R if mode == "r" else result
+    if mode not in ("reduced", "complete", "r", "raw"):
+        raise bad_shape(f"qr: mode is {mode!r}", "use 'reduced', 'complete', 'r' or 'raw'")
+    family = "geqrf" if mode == "raw" else "fullqr" if mode == "complete" and m > n else "qr"
+    first, second = apply(operation(family, a.dtype, m=m, n=n), a, wanted=(0, 1))
+    if mode == "raw":
+        return transposed(first), second
+    return second if mode == "r" else QRResult(first, second)
 
 
 @handles(np.linalg.eigh)
 def eigh(a: Any, UPLO: str = "L") -> Any:
     a = square("eigh", a)
-    if a.ndim > 2:
-        return over_stacks(lambda matrix: eigh(matrix, UPLO), a)
-    dx = a.slot
-    native = rules[a.dtype]
-    v = copy_in("F", a.value)
-    w = np.empty(len(v), v.real.dtype)
-    uplo = _triangle(UPLO)
-    native.heevd(jobz="V", uplo=uplo, n=len(v), a=v, w=w)
-    _watch_phases(dx)
-
-    def push() -> tuple[Array, Array]:
-        dw = np.empty_like(w)
-        dv = copy_in("F", dx.tangent)
-        native.heevd_jvp(jobz="V", uplo=uplo, n=len(v), a_out=v, da=dv, w=w, dw=dw)
-        return dw, dv
-
-    def pull(of_w: Slot, of_v: Slot) -> None:
-        adjoint = of_v.buffer("F")
-        native.heevd_vjp(jobz="V", uplo=uplo, n=len(v), a_out=v, da=adjoint, w=w, dw=_seed(of_w))
-        dx.add(adjoint)
-
-    return EighResult(*record_several((w, _like(a.value, v)), push, pull, dx))
+    rule = operation("heevd", a.dtype, jobz="V", uplo="UL"[is_lower(UPLO)], n=a.shape[-1])
+    watch_phases(a)
+    return EighResult(*apply(rule, a, wanted=(1, 0)))
 
 
 @handles(np.linalg.eigvalsh)
@@ -134,116 +84,100 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return eigh(a, UPLO).eigenvalues
 
 
+def eigensystem(a: Any, left: bool = False) -> list[Any]:
+    """The values, the left vectors and the right vectors, all complex."""
+    a = square("eig", a)
+    rule = operation("eig", a.dtype, jobvl="NV"[left], n=a.shape[-1])
+    return apply(rule, a, wanted=(0, 1, 2))
+
+
+def has_real_spectrum(a: Any, values: Any) -> bool:
+    return a.dtype.kind == "f" and not value_of(values).imag.any()
+
+
+@handles(np.linalg.eig)
+def eig(a: Any) -> Any:
+    w, _, v = eigensystem(a)
+    if has_real_spectrum(a, w) and np.isrealobj(np.linalg.eigvals([[1.0]])):  # by NumPy's version
+        return EigResult(w.real, v.real)
+    return EigResult(w, v)
+
+
+@handles(np.linalg.eigvals)
+def eigvals(a: Any) -> Any:
+    return eig(a).eigenvalues
+
+
+def _hermitian_svd(a: Any) -> SVDResult:
+    w, v = eigh(a)
+    order = np.argsort(abs(w))[..., ::-1]
+    w = np.take_along_axis(w, order, -1)
+    u = np.take_along_axis(v, order[..., None, :], -1)
+    return SVDResult(u, abs(w), adjoint(u * np.copysign(1, w.value)[..., None, :]))
+
+
 @handles(np.linalg.svd)
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    a = _rectangular("svd", a)
+def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+    a = matrices("svd", a)
     m, n = a.shape[-2:]
-    if full_matrices and compute_uv and m != n:
-        raise unsupported("the full svd, whose extra vectors are arbitrary", "full_matrices=False")
-    if a.ndim > 2:
-        return over_stacks(lambda matrix: svd(matrix, full_matrices, compute_uv), a)
-    dx = a.slot
-    native = rules[a.dtype]
-    k = min(m, n)
-    u = spaced(m, k, a.dtype)
-    vt = spaced(k, n, a.dtype)
-    s = np.empty(k, u.real.dtype)
-    common = {"jobz": "S", "m": m, "n": n, "s": s, "u": u, "vt": vt}
-    consumed = spaced(m, n, a.dtype)
-    consumed[...] = stored_as(a.value, False)
-    native.gesdd(**common, a=consumed)
-    _watch_phases(dx)
-
-    def push() -> tuple[Array, Array, Array]:
-        du = np.empty_like(u, order="F")
-        ds = np.empty_like(s, order="F")
-        dvt = np.empty_like(vt, order="F")
-        native.gesdd_jvp(**common, da=copy_in("F", dx.tangent), ds=ds, du=du, dvt=dvt)
-        return du, ds, dvt
-
-    def pull(of_u: Slot, of_s: Slot, of_vt: Slot) -> None:
-        adjoint = np.empty((m, n), u.dtype, "F")
-        native.gesdd_vjp(**common, da=adjoint, ds=_seed(of_s), du=_seed(of_u), dvt=_seed(of_vt))
-        dx.add(adjoint)
-
-    result = SVDResult(*record_several((_like(a.value, u), s, _like(a.value, vt)), push, pull, dx))
+    if hermitian:
+        result = _hermitian_svd(a)
+    else:
+        jobz = "A" if full_matrices and compute_uv and m != n else "S"
+        watch_phases(a)
+        rule = operation("gesdd", a.dtype, jobz=jobz, m=m, n=n)
+        result = SVDResult(*apply(rule, a, wanted=(1, 0, 2)))
     return result if compute_uv else result.S
 
 
-if hasattr(np.linalg, "svdvals"):  # from NumPy 2
-    handles(np.linalg.svdvals)(lambda x: svd(x, compute_uv=False))
-
-_Callback = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_void_p)
+handles(*named(np.linalg, "svdvals"))(lambda x: svd(x, compute_uv=False))
 
 
-class _Function(ctypes.Structure):
-    """blasprobe_ad_function"""
-
-    _fields_ = (
-        ("kind", ctypes.c_int),
-        ("power", ctypes.c_double),
-        ("value", _Callback),
-        ("slope", _Callback),
-        ("context", ctypes.c_void_p),
-    )
+def _cut_off(rcond: Any, a: Any) -> Any:
+    """For each matrix of a stack."""
+    return np.asarray(rcond, np.finfo(a.dtype).dtype)[..., None]
 
 
-def _describe(function: Any, raised: list[BaseException]) -> _Function:
-    def guarded(callback: RealFunction) -> Any:
-        def call(x: float, _: object) -> float:
-            try:
-                return float(callback(x))
-            except BaseException as error:  # it cannot pass through C
-                raised.append(error)
-                return np.nan
-
-        return _Callback(call)
-
-    if function in ("exp", "log", "sqrt"):
-        return _Function(MATRIX_FUNCTIONS.index(function))
-    if isinstance(function, numbers.Real):
-        return _Function(MATRIX_FUNCTIONS.index("power"), float(function))
-    if isinstance(function, tuple) and len(function) == 2 and all(map(callable, function)):
-        return _Function(MATRIX_FUNCTIONS.index("custom"), 0, *map(guarded, function))
-    fix = "give 'exp', 'log', 'sqrt', an exponent, or a function and its derivative as a pair"
-    raise unsupported(f"the matrix function {function!r}", fix)
+@handles(np.linalg.pinv)
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN) -> Any:
+    a = matrices("pinv", a)
+    m, n = a.shape[-2:]
+    if rcond is not None and rtol is not _NOT_GIVEN:
+        raise bad_shape("pinv: both rcond and rtol are given", "give one")
+    if rcond is None:
+        rcond = 1e-15 if rtol is _NOT_GIVEN else rtol
+        rcond = max(m, n) * np.finfo(a.dtype).eps if rcond is None else rcond
+    a = from_triangle(square("pinv", a), lower=True) if hermitian else a
+    return apply(operation("pinv", a.dtype, m=m, n=n), a, _cut_off(rcond, a))[0]
 
 
-def hermitian_function(
-    a: Any, function: str | float | tuple[RealFunction, RealFunction], UPLO: str = "L"
-) -> Any:
-    """V function(w) V^H, for a Hermitian matrix V diag(w) V^H. Its derivative is exact at ties.
+def least_squares(a: Any, b: Any, rcond: Any) -> tuple[Any, Any, Any]:
+    """The solution, the rank and the singular values."""
+    a, b = in_one_precision(matrices("lstsq", a), b)
+    m, n = a.shape[-2:]
+    cut_off = _cut_off(rcond if 0 < rcond < 1 else np.finfo(a.dtype).eps / 2, a)  # as in LAPACK
+    spectra = []
 
-    `function` is "exp", "log", "sqrt", an exponent, or a real function and its derivative.
-    """
-    a = square("hermitian_function", a)
-    if a.ndim > 2:
-        return over_stacks(lambda matrix: hermitian_function(matrix, function, UPLO), a)
-    matrix, dx = split(a)
-    x, flipped = stored(matrix)
-    native = rules[matrix.dtype]
-    raised: list[BaseException] = []
-    described = _describe(function, raised)
-    uplo = _triangle(UPLO, flipped)
-    v = np.empty(x.shape, x.dtype, "F")
-    result = np.empty(x.shape, x.dtype, "F")
-    w = np.empty(len(x), x.real.dtype)
+    def solver(b: Any) -> Any:
+        rule = operation("lstsq", a.dtype, "F", m=m, n=n, nrhs=b.shape[-1])
+        s, x = apply(rule, a, b, cut_off, wanted=(1, 3))
+        spectra.append(s if type(a) is Tracer else np.array(value_of(s)))
+        return x
 
-    def call(rule: Any, **operands: Array) -> None:
-        try:
-            rule(function=described, uplo=uplo, n=len(v), v=v, w=w, **operands)
-        finally:
-            if raised:
-                raise raised.pop()
+    x = for_columns("lstsq", m, b, solver)
+    values = value_of(spectra[0])
+    return x, np.sum(values > cut_off * values[..., :1], -1), spectra[0]
 
-    call(native.hefun, a=x, f=result)
 
-    def push() -> Array:
-        tangent = np.empty_like(v)
-        call(native.hefun_jvp, da=tangent_as(dx, flipped), df=tangent)
-        return tangent.T if flipped else tangent
-
-    def pull(out: Slot) -> None:
-        call(native.hefun_vjp, da=adjoint_as(dx, flipped), df=adjoint_as(out, flipped))
-
-    return record(result.T if flipped else result, push, pull, dx)
+@handles(np.linalg.lstsq)
+def lstsq(a: Any, b: Any, rcond: Any = _NOT_GIVEN) -> Any:
+    a, b = in_one_precision(a, b)
+    if a.ndim != 2 or b.ndim > 2:
+        raise bad_shape(f"lstsq takes no stacks, and the shapes are {a.shape} and {b.shape}")
+    m, n = a.shape
+    if rcond is _NOT_GIVEN:
+        rcond = -1 if np.lib.NumpyVersion(np.__version__).major < 2 else None
+    x, rank, s = least_squares(a, b, np.finfo(a.dtype).eps * max(m, n) if rcond is None else rcond)
+    is_overdetermined = rank == n < m
+    residuals = (abs(b - a @ x) ** 2).sum(0).reshape(-1) if is_overdetermined else np.zeros(0, s.dtype)
+    return x, residuals, np.int32(rank), s

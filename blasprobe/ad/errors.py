@@ -19,6 +19,10 @@ class UndefinedDerivative(BlasprobeError, ArithmeticError):
     """The function has no derivative here."""
 
 
+class NanDerivative(UndefinedDerivative):
+    """A finite value has a derivative that came out as NaN."""
+
+
 class OutOfMemory(BlasprobeError, MemoryError):
     """A rule could not allocate its workspace."""
 

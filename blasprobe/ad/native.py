@@ -1,4 +1,4 @@
-"""The runtime's functions on NumPy arrays: `rules[dtype].gemm_vjp(transa="N", a=a, da=da, ...)`."""
+"""The runtime's functions on NumPy arrays, and its statuses as exceptions."""
 
 from __future__ import annotations
 
@@ -13,14 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from blasprobe.ad import errors, library
-from blasprobe.ad.signatures import NativeFunction, Rules
+from blasprobe.ad import errors, first_release, library
 from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode, Operand, Rule
 from blasprobe.errors import BlasprobeError
 
-DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+NativeFunction = Callable[..., None]
 
-_BUILT_IN = "blasprobe_ad_python_function"
+DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+PRECISION_OF = {np.dtype(dtype): precision for precision, dtype in DTYPES.items()}
+
+# The options of stacks.h, then one of our own. With GO_ON, a numerical failure raises nothing.
+GO_ON, FILL_NAN, IGNORE_PHASE, TRANSPOSED, QUIET_TIES = 1, 2, 4, 8, 16
+
+_BUILT_IN = "blasprobe_ad_python_rule"
 _STATUS_NAMES = {value: name for name, (value, _) in STATUSES.items()}
 _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
     "TOO_LARGE": (errors.ShapeError, "build the runtime with --interface ilp64"),
@@ -38,13 +43,14 @@ _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
         "use the vectors only in ways that a phase cancels from, such as abs(v) or v v^H",
     ),
     "UNDEFINED": (errors.UndefinedDerivative, "keep the eigenvalues inside the function's domain"),
+    "UNSUPPORTED": (errors.Unsupported, "use only the vectors of the thin factorization"),
 }
 
 _loading = threading.Lock()
 _loaded: list[ctypes.CDLL] = []
 
 
-def _runtime() -> ctypes.CDLL:
+def runtime() -> ctypes.CDLL:
     with _loading:
         if not _loaded:
             _loaded.append(library.load(library.runtime_folder()))
@@ -61,86 +67,53 @@ def _is_ours(scope: dict[str, Any]) -> bool:
     return str(scope.get("__name__")).startswith(f"{__package__}.")
 
 
-def _report(routine: str, status: int) -> None:
+def _report(routine: str, options: int, status: int, position: int) -> None:
     name = _STATUS_NAMES.get(status, "UNSUPPORTED")
     message = f"{routine}: {STATUSES[name][1]}"
     if name == "TIE":
-        advice = "for a function of a Hermitian matrix, ad.hermitian_function is exact"
-        return warnings.warn(f"{message}; {advice}", errors.TieWarning, _depth_of_caller())
+        if not options & QUIET_TIES:
+            advice = "for a function of a Hermitian matrix, ad.hermitian_function is exact"
+            warnings.warn(f"{message}; {advice}", errors.TieWarning, _depth_of_caller())
+        return
+    if options & GO_ON and status >= STATUSES["NOT_POSITIVE_DEFINITE"][0]:
+        return
     if name in ("BAD_ARGUMENT", "UNAVAILABLE"):
-        message += f" ({_runtime().blasprobe_ad_culprit().decode()})"
+        message += f" ({runtime().blasprobe_ad_culprit().decode()})"
+    elif position >= 0:
+        message += f" (matrix {position} of the stack)"
     kind, fix = _FAILURES.get(name, (errors.ShapeError, "correct the arguments"))
-    raise kind(f"ad-{name.lower().replace('_', '-')}", message, fix=fix)
+    error = kind(f"ad-{name.lower().replace('_', '-')}", message, fix=fix)
+    vars(error)["position"] = position
+    raise error
 
 
-def _bind(rule: Rule, precision: str, mode: Mode) -> NativeFunction:
-    runtime = _runtime()
+@functools.cache
+def bind(family: str, dtype: np.dtype[Any], mode: Mode, options: int = 0) -> NativeFunction:
+    """A rule that takes its operands by position, in any layout and in stacks: see stacks.h."""
+    loaded = runtime()
+    rule = RULE_OF[family]
+    precision = PRECISION_OF[dtype]
     routine = rule.routines[precision]
     symbol = rule.symbol(precision, mode)
-    report = functools.partial(_report, routine)
-    if not hasattr(runtime, symbol):
+    report = functools.partial(_report, routine, options)
+    if not hasattr(loaded, symbol):
         raise errors.unsupported(f"{routine} with this older runtime", "build it again")
-    if not hasattr(runtime, _BUILT_IN):  # built by release 0.1.0
-        return functools.partial(_through_ctypes, runtime[symbol], rule.operands(mode), report)
-    built_in = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
-    function: NativeFunction = built_in((_BUILT_IN, runtime))(symbol.encode(), report)
+    if not hasattr(loaded, _BUILT_IN):
+        if options & (FILL_NAN | IGNORE_PHASE):
+            raise errors.unsupported("this with an older runtime", "build it again")
+        transposed = bool(options & TRANSPOSED)
+        return functools.partial(first_release.call, loaded[symbol], rule, mode, transposed, report)
+    built_in = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_int, ctypes.py_object)
+    function: NativeFunction = built_in((_BUILT_IN, loaded))(symbol.encode(), options, report)
     return function
-
-
-def _through_ctypes(
-    function: Callable[..., int],
-    operands: Sequence[Operand],
-    report: Callable[[int], None],
-    *given: Any,
-) -> None:
-    """What native/python.cpp does, but slower and without its checks."""
-    words: list[int] = []
-    for operand, value in zip(operands, given, strict=True):
-        kind = operand.argument.kind
-        if kind in ("flag", "size"):
-            words.append(ord(value) if kind == "flag" else value)
-        elif value is None:
-            words += [0, 0] if operand.stride else [0]
-        else:
-            words.append(ctypes.addressof(value) if kind == "function" else value.ctypes.data)
-            if kind == "matrix" and (not value.size or value.shape[1] == 1):
-                words.append(max(len(value), 1))  # NumPy's stride is then arbitrary
-            elif operand.stride:
-                words.append(value.strides[-1] // value.itemsize)
-    shared = 0  # a vjp's last argument; the others ignore it
-    if status := function(*map(ctypes.c_int64, (*words, shared))):
-        report(status)
-
-
-class _Functions(dict[tuple[str, Mode], NativeFunction]):
-    """By family and mode, each bound when it is first used."""
-
-    def __init__(self, precision: str) -> None:
-        self._precision = precision
-
-    def __missing__(self, key: tuple[str, Mode]) -> NativeFunction:
-        family, mode = key
-        self[key] = _bind(RULE_OF[family], self._precision, mode)
-        return self[key]
-
-
-rules = {np.dtype(dtype): Rules(_Functions(p), dtype) for p, dtype in DTYPES.items()}
 
 
 def copy_in(order: Any, a: Any) -> Any:
     """A copy in order C or F. To change a large matrix's order, the runtime is the faster."""
-    if a.size >= 4096 and a.ndim == 2 and a.dtype in rules:
+    if a.size >= 4096 and a.ndim == 2 and a.dtype in PRECISION_OF:
         source = a if order == "C" else a.T
-        if is_column_major(source):
+        if source.strides[0] == a.itemsize:
             result = np.empty(source.shape[::-1], a.dtype, "F")
-            rules[a.dtype].transpose(m=len(source), n=len(result), a=source, b=result)
+            bind("transpose", a.dtype, "primal")(*source.shape, source, result)
             return result.T if order == "C" else result
     return np.array(a, order=order)
-
-
-def is_column_major(a: Any) -> bool:
-    """Whether the runtime can take this matrix as it is."""
-    down, across = a.strides
-    size = a.itemsize
-    fits = down == size and across >= len(a) * size and across % size == 0
-    return bool(fits and a.flags.aligned)

@@ -1,4 +1,4 @@
-"""Sums, extremes and norms."""
+"""Sums, products and extremes along axes."""
 
 from __future__ import annotations
 
@@ -7,26 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from blasprobe.ad.errors import bad_shape, unsupported
-from blasprobe.ad.layout import flat, in_blas_type, order_of
-from blasprobe.ad.native import rules
+from blasprobe.ad.dispatch import HANDLERS, call_function, handles, named
+from blasprobe.ad.operands import axes_of, axis_of
 from blasprobe.ad.tape import Array, Slot
-from blasprobe.ad.tracer import HANDLERS, Function, Tracer, handles, record
-
-_REAL_TYPES = {dtype: np.empty(0, dtype).real.dtype for dtype in rules}
-
-
-def _axes(a: Tracer, axis: Any) -> tuple[int, ...]:
-    return tuple(range(a.ndim)) if axis is None else tuple(np.atleast_1d(axis).tolist())
+from blasprobe.ad.tracer import Function, Tracer, linear, record, value_of
 
 
 def _restored(reduced: Array, axis: Any, keepdims: bool) -> Array:
     """A reduction's result in a shape that broadcasts against its operand."""
-    return reduced if keepdims or axis is None else np.expand_dims(reduced, axis)
+    return reduced if keepdims or not reduced.shape else np.expand_dims(reduced, axis)
+
+
+def _as(a: Any, dtype: Any) -> Any:
+    return a if dtype is None else a.astype(dtype)
 
 
 @handles(np.sum)
-def total(a: Tracer, axis: Any = None, *, keepdims: Any = False) -> Any:
+def total(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = None
+) -> Any:
+    if dtype is not None or where is not None:
+        chosen = a if where is None else np.where(where, a, a.dtype.type(0))
+        return np.sum(_as(chosen, dtype), axis, keepdims=keepdims)
     dx = a.slot
 
     def reduce(x: Array) -> Array:
@@ -42,45 +44,61 @@ def total(a: Tracer, axis: Any = None, *, keepdims: Any = False) -> Any:
     return record(reduce(a.value), lambda: reduce(dx.tangent), pull, dx)
 
 
-def _count(a: Tracer, axis: Any) -> int:
-    return math.prod(a.shape[each] for each in _axes(a, axis))
+def count(a: Any, axis: Any) -> int:
+    return math.prod(a.shape[each] for each in axes_of(axis, a.ndim))
 
 
 @handles(np.mean)
-def mean(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return total(a, axis, keepdims=keepdims) / _count(a, axis)
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    sums = total(a, axis, dtype, keepdims=keepdims)
+    return sums / sums.dtype.type(count(a, axis))
 
 
-@handles(np.var)
-def var(a: Tracer, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    squares = abs(a - mean(a, axis, keepdims=True)) ** 2
-    return total(squares, axis, keepdims=keepdims) / (_count(a, axis) - ddof)
+@handles(np.nansum)
+def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return total(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a))
 
 
-@handles(np.std)
-def std(a: Tracer, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+@handles(np.nanmean)
+def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    sums = nansum(a, axis, dtype, keepdims=keepdims)
+    return sums / np.sum(~np.isnan(a), axis, keepdims=keepdims).astype(sums.dtype)
 
 
 @handles(np.trace)
-def trace(a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    return total(a.diagonal(offset, axis1, axis2), -1)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return total(a.diagonal(offset, axis1, axis2), -1, dtype)
+
+
+handles(*named(np.linalg, "trace"))(lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 
 
 @handles(np.cumsum)
-def cumsum(a: Tracer, axis: int | None = None) -> Any:
+def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
     if axis is None:
-        return cumsum(a.ravel(), 0)
-    dx = a.slot
+        return cumsum(a.ravel(), 0, dtype)
+    return linear(
+        _as(a, dtype),
+        lambda x: np.cumsum(x, axis),
+        lambda x: np.flip(np.cumsum(np.flip(x, axis), axis), axis),
+    )
 
-    def pull(out: Slot) -> None:
-        dx.add(np.flip(np.cumsum(np.flip(out.total, axis), axis), axis))
 
-    return record(np.cumsum(a.value, axis), lambda: np.cumsum(dx.tangent, axis), pull, dx)
+@handles(np.cumprod)
+def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+    """By doubling, which does not divide, so that zeros do no harm."""
+    if axis is None:
+        return cumprod(a.ravel(), 0, dtype)
+    products = np.moveaxis(_as(a, dtype), axis, 0)
+    reach = 1
+    while reach < len(products):
+        products = np.concatenate([products[:reach], products[reach:] * products[:-reach]])
+        reach *= 2
+    return np.moveaxis(products, 0, axis)
 
 
-def _by_gradient(function: Function, gradient: Function) -> Function:
-    """A reduction whose gradient is gradient(operand, result, axis)."""
+def by_gradient(function: Function, gradient: Function) -> Function:
+    """A reduction whose gradient is gradient(operand, result, axes)."""
 
     def handler(a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Any:
         x = a.value
@@ -88,7 +106,7 @@ def _by_gradient(function: Function, gradient: Function) -> Function:
         result = function(x, axis=axis, keepdims=keepdims)
 
         def slopes() -> Array:
-            return gradient(x, _restored(result, axis, keepdims), _axes(a, axis))
+            return gradient(x, _restored(result, axis, keepdims), axes_of(axis, x.ndim))
 
         return record(
             result,
@@ -116,66 +134,39 @@ def _product_of_others(x: Array, _: Array, axes: tuple[int, ...]) -> Array:
     return np.conjugate(np.moveaxis(others.reshape(moved.shape), last, axes))
 
 
-_largest = _by_gradient(np.max, _shared_among_equals)
-_smallest = _by_gradient(np.min, _shared_among_equals)
-_norm_along = _by_gradient(np.linalg.norm, lambda x, norm, _: x / (norm + (norm == 0)))
-HANDLERS.update({np.max: _largest, np.amax: _largest, np.min: _smallest, np.amin: _smallest})
-HANDLERS[np.prod] = _by_gradient(np.prod, _product_of_others)
+for _function in (np.max, np.amax, np.nanmax, np.min, np.amin, np.nanmin):
+    handles(_function)(by_gradient(_function, _shared_among_equals))
+_product = by_gradient(np.prod, _product_of_others)
 
 
-def _euclidean(a: Tracer) -> Any:
-    a = in_blas_type(a)
-    order = order_of(a.value)
-    dx = a.slot
-    x = flat(a.value, order)
-    native = rules[x.dtype]
-    result = np.empty(1, _REAL_TYPES[x.dtype])
-    native.nrm2(n=len(x), x=x, result=result)
-
-    def push() -> Array:
-        slope = np.empty_like(result)
-        native.nrm2_jvp(n=len(x), x=x, dx=flat(dx.tangent, order), result=result, dresult=slope)
-        return slope[0]
-
-    def pull(out: Slot) -> None:
-        adjoint = flat(dx.buffer(order), order)
-        native.nrm2_vjp(n=len(x), x=x, dx=adjoint, result=result, dresult=out.buffer())
-
-    return record(result[0], push, pull, dx)
+@handles(np.prod)
+def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return _product(_as(a, dtype), axis, keepdims=keepdims)
 
 
-@handles(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord is None and axis is None and not keepdims:
-        return _euclidean(x)
-    axes = _axes(x, axis)
-    if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        if len(axes) < x.ndim:
-            return _norm_along(x, axis, keepdims=keepdims)
-        result = _euclidean(x)
-    elif len(axes) == 1:
-        result = _vector_norm(abs(x), ord, axes[0])
-    elif len(axes) == 2:
-        result = _matrix_norm(np.moveaxis(x, axes, (-2, -1)), ord)
-    else:
-        raise bad_shape(f"norm: order {ord} needs one axis or two, not {len(axes)}")
-    return np.expand_dims(result, axes) if keepdims else result
+@handles(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
 
 
-def _vector_norm(sizes: Tracer, order: Any, axis: int) -> Any:
-    if order in (np.inf, -np.inf):
-        return (_largest if order > 0 else _smallest)(sizes, axis)
-    if isinstance(order, str) or order == 0:
-        raise unsupported(f"the vector norm of order {order}")
-    powers = total(sizes**order, axis)
-    return np.where(powers == 0, 0, (powers + (powers == 0)) ** (1 / order))
+def log_sum_exp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    shift = np.max(value_of(a).real, axis, keepdims=True, initial=-np.inf)
+    shift = np.where(np.isfinite(shift), shift, shift.dtype.type(0))
+    logarithms = np.log(np.sum(np.exp(a - shift), axis, keepdims=keepdims))
+    return logarithms + shift.reshape(logarithms.shape)
 
 
-def _matrix_norm(a: Any, order: Any) -> Any:
-    if order in ("nuc", 2, -2):
-        sums: Any = np.linalg.svd(a, compute_uv=False)
-        return total(sums, -1) if order == "nuc" else sums[..., 0 if order > 0 else -1]
-    if order not in (1, -1, np.inf, -np.inf):
-        raise unsupported(f"the matrix norm of order {order}")
-    sums = total(abs(a), -2 if abs(order) == 1 else -1)
-    return (_largest if order > 0 else _smallest)(sums, -1)
+def _along_first_axis(function: Any) -> Function:
+    return lambda a, axis=0, **options: call_function(function, (a, axis), options)
+
+
+for _ufunc, _method, _function in (
+    (np.add, "reduce", np.sum),
+    (np.multiply, "reduce", np.prod),
+    (np.maximum, "reduce", np.max),
+    (np.minimum, "reduce", np.min),
+    (np.add, "accumulate", np.cumsum),
+    (np.multiply, "accumulate", np.cumprod),
+):
+    HANDLERS[_ufunc, _method] = _along_first_axis(_function)
+HANDLERS[np.logaddexp, "reduce"] = lambda a, axis=0, keepdims=False: log_sum_exp(a, axis, keepdims=keepdims)

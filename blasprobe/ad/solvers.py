@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from blasprobe.ad.applying import apply, record_outputs, square, transposed
+from blasprobe.ad.dispatch import handles
 from blasprobe.ad.errors import bad_shape
-from blasprobe.ad.layout import (
-    adjoint_as,
-    copy_as,
-    in_blas_type,
-    in_one_precision,
-    is_row_major,
-    stored,
-    tangent_as,
-)
-from blasprobe.ad.native import copy_in, rules
-from blasprobe.ad.shapes import over_stacks
+from blasprobe.ad.native import bind, copy_in
+from blasprobe.ad.operands import in_one_precision, split
+from blasprobe.ad.operations import broadcast_stacks, operation
+from blasprobe.ad.products import gemm
+from blasprobe.ad.shapes import reshaped
 from blasprobe.ad.tape import Array, Slot
-from blasprobe.ad.tracer import Tracer, handles, record, record_several, split, split_factors
+from blasprobe.ad.tracer import Function, Tracer, record, value_of
 
 _TRANSPOSITIONS = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
+_NUMPY_1 = np.lib.NumpyVersion(np.__version__).major < 2
 
 
 class SlogdetResult(NamedTuple):
@@ -29,70 +29,42 @@ class SlogdetResult(NamedTuple):
     logabsdet: Any
 
 
-def square(what: str, a: Any) -> Any:
-    """A square matrix or a stack of them, in a BLAS type."""
-    a = in_blas_type(a)
-    shape = a.shape
-    if len(shape) < 2 or shape[-1] != shape[-2]:
-        raise bad_shape(f"{what} needs a square matrix, not an array of shape {shape}")
-    return a
+def cholesky_factor(a: Any, lower: bool, family: str = "chol") -> Any:
+    a = square("cholesky", a)
+    (factor,) = apply(operation(family, a.dtype, "T", uplo="LU"[lower], n=a.shape[-1]), a)
+    if type(a) is Tracer:
+        factor.slot.factored = a.slot, lower
+    return factor
 
 
 @handles(np.linalg.cholesky)
 def cholesky(a: Any, *, upper: bool = False) -> Any:
-    a = square("cholesky", a)
-    if a.ndim > 2:
-        return over_stacks(lambda matrix: cholesky(matrix, upper=upper), a)
-    dx = a.slot
-    flipped = is_row_major(a.value)
-    factor = copy_as(a.value, flipped)
-    uplo = "L" if upper == flipped else "U"
-    native = rules[factor.dtype]
-    n = len(factor)
-    native.chol(uplo=uplo, n=n, a=factor)
-
-    def push() -> Array:
-        tangent = copy_as(dx.tangent, flipped)
-        native.chol_jvp(uplo=uplo, n=n, a_out=factor, da=tangent)
-        return tangent.T if flipped else tangent
-
-    def pull(out: Slot) -> None:
-        native.chol_vjp(uplo=uplo, n=n, a_out=factor, da=adjoint_as(out, flipped))
-        dx.add(out.total)
-
-    result = record(factor.T if flipped else factor, push, pull, dx)
-    result.factored = dx, not upper
-    return result
+    return cholesky_factor(a, not upper)
 
 
 @handles(np.linalg.inv)
 def inv(a: Any) -> Any:
     a = square("inv", a)
-    if a.ndim > 2:
-        return over_stacks(inv, a)
-    dx = a.slot
-    flipped = is_row_major(a.value)
-    inverse = copy_as(a.value, flipped)
-    native = rules[inverse.dtype]
-    n = len(inverse)
-    native.inv(n=n, a=inverse)
-
-    def push() -> Array:
-        tangent = copy_as(dx.tangent, flipped)
-        native.inv_jvp(n=n, a_out=inverse, da=tangent)
-        return tangent.T if flipped else tangent
-
-    def pull(out: Slot) -> None:
-        native.inv_vjp(n=n, a_out=inverse, da=adjoint_as(out, flipped))
-        dx.add(out.total)
-
-    return record(inverse.T if flipped else inverse, push, pull, dx)
+    return apply(operation("inv", a.dtype, "T", n=a.shape[-1]), a)[0]
 
 
-@handles(np.linalg.matrix_power)
+@handles(np.linalg.det)
+def det(a: Any) -> Any:
+    a = square("det", a)
+    return apply(operation("det", a.dtype, "T", n=a.shape[-1]), a)[0]
+
+
+@handles(np.linalg.slogdet, shares=True)
+def slogdet(a: Any) -> Any:
+    a = square("slogdet", a)
+    rule = operation("slogdet", a.dtype, "T", n=a.shape[-1])
+    return SlogdetResult(*apply(rule, a, wanted=(2, 3)))
+
+
+@handles(np.linalg.matrix_power, shares=True)
 def matrix_power(a: Any, n: int) -> Any:
     a = square("matrix_power", a)
-    if n <= 0:
+    if operator.index(n) <= 0:
         return matrix_power(inv(a), -n) if n else np.linalg.matrix_power(a.value, 0)
     if n == 1:
         return a
@@ -100,69 +72,44 @@ def matrix_power(a: Any, n: int) -> Any:
     return even @ a if n % 2 else even
 
 
-def _check_system(what: str, a: Any, b: Any) -> None:
-    left = a.shape
-    right = b.shape
-    if len(left) != 2 or len(right) not in (1, 2) or not left[0] == left[1] == right[0]:
-        raise bad_shape(f"{what}: shapes {left} and {right} are not those of a square system")
+def transposition(what: str, trans: Any) -> str:
+    if trans not in _TRANSPOSITIONS:
+        raise bad_shape(f"{what}: trans is {trans!r}", "use 0, 1, 2, 'N', 'T' or 'C'")
+    return _TRANSPOSITIONS[trans]
 
 
-def _triangular(
-    a: Any, b: Any, lower: bool, transpositions: str, diag: str, factored: Slot | None = None
-) -> Any:
-    """Solves with each of these transpositions of one triangle in turn.
-
-    If that is the Cholesky factor of `factored`, the derivative goes straight there.
-    """
-    if b.ndim == 1:
-        return _triangular(a, b.reshape(-1, 1), lower, transpositions, diag, factored).reshape(-1)
-    factor, da = (a.value, a.slot) if type(a) is Tracer else split_factors(a, b)[:2]
-    rhs, db = split(b)
-    t, t_flipped = stored(factor)
-    # A row-major system is solved as its transpose, from the right. BLAS cannot conjugate
-    # without transposing, so then the solution takes the triangle's orientation.
-    conjugates = t.dtype.kind == "c" and "C" in transpositions
-    flipped = t_flipped if conjugates else rhs.shape[1] > 1 and is_row_major(rhs)
-    native = rules[t.dtype]
-    side = "LR"[flipped]
-    uplo = "UL"[lower != t_flipped]
-    steps = transpositions if flipped == t_flipped else transpositions.translate(_TRANSPOSED)
-    one = native.one
-    x = copy_as(rhs, flipped)
-    m, n = x.shape
-    solutions: list[tuple[str, Array]] = []
-    for trans in steps:
-        if solutions and da and not factored:  # the triangle's derivative reads each
-            x = x.copy("F")
-        native.trsm(side=side, uplo=uplo, transa=trans, diag=diag, m=m, n=n, alpha=one, a=t, b=x)
-        solutions.append((trans, x))
-    source = factored or da
-
-    def derivative(reverse: bool, of_a: Array, of_b: Array) -> None:
-        if factored:
-            rule = native.posolve_vjp if reverse else native.posolve_jvp
-            rule(side=side, uplo=uplo, m=m, n=n, da=of_a, l=t, b_out=x, db=of_b)
-            return
-        for trans, solution in solutions[::-1] if reverse else solutions:
-            (native.trsm_vjp if reverse else native.trsm_jvp)(
-                side=side, uplo=uplo, transa=trans, diag=diag, m=m, n=n, alpha=one,
-                a=t, da=of_a, b_out=solution, db=of_b,
-            )  # fmt: skip
-
-    def push() -> Array:
-        tangent = copy_as(db.tangent, flipped) if db else np.zeros_like(x)
-        derivative(False, tangent_as(source, t_flipped), tangent)
-        return tangent.T if flipped else tangent
-
-    def pull(out: Slot) -> None:
-        derivative(True, adjoint_as(source, t_flipped), adjoint_as(out, flipped))
-        if db:
-            db.add(out.total)
-
-    return record(x.T if flipped else x, push, pull, da, db)
+def for_columns(what: str, n: int, b: Any, solver: Function) -> Any:
+    """solver(b), where a vector is one column."""
+    shape = b.shape
+    if not shape or shape[-2 if len(shape) > 1 else 0] != n:
+        raise bad_shape(f"{what}: a right-hand side of shape {shape} does not have {n} rows")
+    if len(shape) > 1:
+        return solver(b)
+    x = solver(reshaped(b, (n, 1)))
+    return reshaped(x, x.shape[:-1])
 
 
-_TRANSPOSED = str.maketrans("NTC", "TNN")
+def _is_row_major(a: Any) -> bool:
+    down, across = value_of(a).strides[-2:]
+    return bool(down >= across and a.shape[-1] > 1)
+
+
+def _system(family: str, dtype: Any, b: Any, by_rows: bool, lower: bool, **flags: str) -> Any:
+    """A row-major system is solved as its transpose, from the right."""
+    m, n = b.shape[-2:]
+    if by_rows:
+        return operation(family, dtype, "T", side="R", uplo="LU"[lower], m=n, n=m, **flags)
+    return operation(family, dtype, "F", side="L", uplo="UL"[lower], m=m, n=n, **flags)
+
+
+def _triangular(a: Any, b: Any, lower: bool, trans: str, diag: str = "N") -> Any:
+    # BLAS cannot conjugate without transposing, so then the solution takes the triangle's order.
+    conjugates = trans == "C" and a.dtype.kind == "c"
+    by_rows = _is_row_major(a if conjugates else b)
+    if _is_row_major(a) != by_rows:
+        a, lower, trans = transposed(a), not lower, "T" if trans == "N" else "N"
+    rule = _system("trsm", a.dtype, b, by_rows, lower, transa=trans, diag=diag)
+    return apply(rule, np.ones((), a.dtype), a, b)[0]
 
 
 def solve_triangular(
@@ -175,112 +122,104 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Any:
     """As SciPy's. `b` is never overwritten, and values that are not finite go through."""
-    a, b = in_one_precision(a, b)
-    _check_system("solve_triangular", a, b)
-    if trans not in _TRANSPOSITIONS:
-        raise bad_shape(f"solve_triangular: trans is {trans!r}", "use 0, 1, 2, 'N', 'T' or 'C'")
-    return _triangular(a, b, bool(lower), _TRANSPOSITIONS[trans], "U" if unit_diagonal else "N")
+    what = "solve_triangular"
+    a, b = in_one_precision(square(what, a), b)
+    flags = bool(lower), transposition(what, trans), "U" if unit_diagonal else "N"
+    return for_columns(what, a.shape[-1], b, lambda b: _triangular(a, b, *flags))
+
+
+def _two_solves(factor: Any, lower: bool, b: Any) -> Any:
+    first, second = "NC" if lower else "CN"
+    return _triangular(factor, _triangular(factor, b, lower, first), lower, second)
+
+
+def _past_the_factor(factor: Tracer, lower: bool, b: Any) -> Any:
+    """The derivative goes straight to the matrix that was factored."""
+    rhs, db = split(b)
+    x = _two_solves(factor.value, lower, rhs)
+    rule = _system("posolve", x.dtype, x, True, lower)
+    slots = factor.slot.factored[0], db
+    return record_outputs(rule, (None, None), slots, (factor.value, x), (1,))[0]
 
 
 def cho_solve(
     c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
 ) -> Any:
     """As SciPy's. `b` is never overwritten, and values that are not finite go through."""
-    factor, lower = c_and_lower
-    factor, b = in_one_precision(factor, b)
-    _check_system("cho_solve", factor, b)
-    known = factor.factored if type(factor) is Tracer else None
-    factored = known[0] if known and known[1] == lower else None
-    return _triangular(factor, b, bool(lower), "NC" if lower else "CN", "N", factored)
+    factor, b = in_one_precision(square("cho_solve", c_and_lower[0]), b)
+    if len(triangles := set(np.ravel(c_and_lower[1]))) > 1:  # a stack has a flag for each matrix
+        raise bad_shape("cho_solve: the stack mixes lower and upper factors")
+    lower = any(triangles)
+    known = factor.slot.factored if type(factor) is Tracer else None
+    solver = _past_the_factor if known and known[1] == lower else _two_solves
+    return for_columns("cho_solve", factor.shape[-1], b, functools.partial(solver, factor, lower))
 
 
-@handles(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
-    a, b = in_one_precision(square("solve", a), b)
-    if b.ndim == 1:
-        return solve(a, b.reshape(-1, 1))[..., 0]
-    if b.ndim >= 2 and max(a.ndim, b.ndim) > 2:
-        return over_stacks(solve, a, b)
-    _check_system("solve", a, b)
+def _over(stack: tuple[int, ...], a: Array) -> Array:
+    """A copy for each matrix of the stack."""
+    return np.broadcast_to(a, stack + a.shape[-2:]).copy() if stack else copy_in("F", a)
+
+
+def _push_solve(lu: Array, pivots: Array, x: Array, da: Any, db: Any, is_vector: bool) -> Array:
+    """A^-1 (dB - dA X). The rule for gesv would also work out the tangent of the factors."""
+    tangent = np.zeros_like(x)
+    if db:
+        tangent[...] = db.tangent[..., None] if is_vector else db.tangent
+    if da:
+        tangent -= gemm(da.tangent, None, x, None)
+    bind("getrs", x.dtype, "primal")("N", *x.shape[-2:], lu, pivots, tangent, None)
+    return tangent[..., 0] if is_vector else tangent
+
+
+def _pull_solve(
+    out: Slot, lu: Array, pivots: Array, x: Array, da: Any, db: Any, is_vector: bool
+) -> None:
+    of_a = da and np.zeros(lu.shape, lu.dtype, "CF"[lu.ndim == 2])
+    adjoint = out.buffer("CF"[lu.ndim == 2])
+    of_b = adjoint[..., None] if is_vector else adjoint
+    bind("gesv", x.dtype, "vjp")(*x.shape[-2:], lu, of_a, pivots, x, of_b)
+    if da:
+        da.add(of_a)
+    if db:
+        db.add(adjoint)
+
+
+def lu_solved(a: Any, b: Any, is_vector: bool) -> Any:
+    """Written out, as filters and Newton's method call it in their innermost loops."""
     matrix, da = split(a)
     rhs, db = split(b)
-    lu = copy_in("F", matrix)
-    x = copy_in("F", rhs)
-    pivots = np.empty(len(matrix), np.int64)
-    native = rules[x.dtype]
-    n, nrhs = x.shape
-    native.gesv(n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=x)
-
-    def push() -> Array:
-        # A^-1 (dB - dA X). The rule for gesv would also work out the tangent of the factors.
-        tangent = copy_in("F", db.tangent) if db else np.zeros_like(x)
-        if da:
-            of_a, flipped = stored(da.tangent)
-            product = {"transa": "NT"[flipped], "transb": "N", "m": n, "n": nrhs, "k": n}
-            native.gemm(**product, alpha=-native.one, a=of_a, b=x, beta=native.one, c=tangent)
-        native.getrs(trans="N", n=n, nrhs=nrhs, a=lu, ipiv=pivots, b=tangent)
-        return tangent
-
-    def pull(out: Slot) -> None:
-        of_a = np.zeros(lu.shape, lu.dtype, "F") if da else None
-        adjoint = out.buffer("F")
-        native.gesv_vjp(n=n, nrhs=nrhs, a_out=lu, da=of_a, ipiv=pivots, b_out=x, db=adjoint)
-        if da:
-            da.add(of_a)
-        if db:
-            db.add(adjoint)
-
-    return record(x, push, pull, da, db)
+    rhs = rhs[..., None] if is_vector else rhs
+    left = matrix.shape
+    right = rhs.shape
+    if len(right) < 2 or right[-2] != left[-1]:
+        raise bad_shape(f"solve: shapes {a.shape} and {b.shape} are not those of a square system")
+    stack = broadcast_stacks(left[:-2], right[:-2])
+    lu = _over(stack, matrix)
+    x = _over(stack, rhs)
+    pivots = np.empty(stack + left[-1:], np.int64)
+    bind("gesv", x.dtype, "primal")(*right[-2:], lu, pivots, x, None)
+    saved = (lu, pivots, x, da, db, is_vector)
+    return record(x[..., 0] if is_vector else x, _push_solve, _pull_solve, da, db, saved=saved)
 
 
-def _factoring(x: Array) -> dict[str, Any]:
-    return {"n": len(x), "lu": np.empty(x.shape, x.dtype, "F"), "ipiv": np.empty(len(x), np.int64)}
+@handles(np.linalg.solve, shares=True)
+def solve(a: Any, b: Any) -> Any:
+    a, b = in_one_precision(square("solve", a), b)
+    ndim = len(b.shape)
+    return lu_solved(a, b, ndim == 1 or (_NUMPY_1 and ndim == a.ndim - 1))
 
 
-@handles(np.linalg.det)
-def det(a: Any) -> Any:
-    a = square("det", a)
-    if a.ndim > 2:
-        return over_stacks(det, a)
-    dx = a.slot
-    x, flipped = stored(a.value)
-    native = rules[x.dtype]
-    factors = _factoring(x)
-    result = np.empty(1, x.dtype)
-    native.det(**factors, a=x, result=result)
-
-    def push() -> Array:
-        slope = np.empty_like(result)
-        native.det_jvp(**factors, a=x, da=tangent_as(dx, flipped), dresult=slope)
-        return slope[0]
-
-    def pull(out: Slot) -> None:
-        native.det_vjp(**factors, a=x, da=adjoint_as(dx, flipped), dresult=out.buffer())
-
-    return record(result[0], push, pull, dx)
+@handles(np.linalg.tensorinv)
+def tensorinv(a: Any, ind: int = 2) -> Any:
+    if ind <= 0:
+        raise bad_shape(f"tensorinv: ind is {ind}", "give a positive number of axes")
+    inverse = inv(a.reshape(math.prod(a.shape[ind:]), -1))
+    return inverse.reshape(a.shape[ind:] + a.shape[:ind])
 
 
-@handles(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
-    a = square("slogdet", a)
-    if a.ndim > 2:
-        return over_stacks(slogdet, a)
-    dx = a.slot
-    x, flipped = stored(a.value)
-    native = rules[x.dtype]
-    factors = _factoring(x)
-    sign = np.empty(1, x.dtype)
-    logabs = np.empty(1, x.real.dtype)
-    native.slogdet(**factors, a=x, sign=sign, logabs=logabs)
-
-    def push() -> tuple[Array, Array]:
-        dsign = np.empty_like(sign)
-        dlogabs = np.empty_like(logabs)
-        native.slogdet_jvp(**factors, da=tangent_as(dx, flipped), dsign=dsign, dlogabs=dlogabs)
-        return dsign[0], dlogabs[0]
-
-    def pull(of_sign: Slot, of_logabs: Slot) -> None:
-        da = adjoint_as(dx, flipped)
-        native.slogdet_vjp(**factors, da=da, dsign=of_sign.buffer(), dlogabs=of_logabs.buffer())
-
-    return SlogdetResult(*record_several((sign[0], logabs[0]), push, pull, dx))
+@handles(np.linalg.tensorsolve)
+def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
+    a, b = in_one_precision(a, b)
+    a = a if axes is None else np.moveaxis(a, axes, range(-len(axes), 0))
+    shape = a.shape[b.ndim :]
+    return solve(a.reshape(-1, math.prod(shape)), b.ravel()).reshape(shape)

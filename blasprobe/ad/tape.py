@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
+import ctypes
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,31 @@ from blasprobe.ad.native import copy_in
 # An ndarray, or a NumPy scalar in place of one with no dimensions.
 Array = Any
 
-_COPIED_UP_TO = 4096  # bytes
+_ALWAYS_COPIED = 4096  # bytes
+
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+class _Thread(threading.local):
+    tracing = False
+
+
+this_thread = _Thread()
+
+
+def snapshot(array: Array) -> Array:
+    """A copy in the same order, in which what was broadcast still takes no memory."""
+    if 0 not in array.strides:
+        return array.copy("K")
+    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return np.broadcast_to(distinct.copy("K"), array.shape)
+
+
+def _is_unchanged(array: Array, copy: Array) -> bool:
+    if array.flags.forc:
+        return not _memcmp(array.ctypes.data, copy.ctypes.data, array.nbytes)
+    return np.array_equal(array, copy)
 
 
 class Tape:
@@ -25,34 +50,43 @@ class Tape:
     def __init__(self, forward: bool) -> None:
         self.forward = forward
         self.recording = not forward
-        self.steps: list[tuple[Any, Callable[[Any], None]]] = []
-        self.frozen: list[Array] = []
+        self.steps: list[tuple[Any, Callable[..., None], tuple[Any, ...]]] = []
+        self._snapshots: dict[Any, Array] = {}
 
     def hold(self, constant: Array) -> Array:
-        """A constant that the reverse sweep will read, safe from changes until then."""
+        """A constant as it is now, for the reverse sweep. Only a copy is safe: SciPy, older views
+        and `ufunc.at` all write to an array that is flagged read-only."""
         if type(constant) is not np.ndarray or not self.recording:
             return constant
-        if constant.nbytes <= _COPIED_UP_TO:
+        if constant.nbytes <= _ALWAYS_COPIED:
             return constant.copy("K")
-        for array in (constant.base, constant):
-            if isinstance(array, np.ndarray) and array.flags.writeable:
-                array.flags.writeable = False
-                self.frozen.append(array)
-        return constant
+        key = (constant.ctypes.data, constant.shape, constant.strides, constant.dtype)
+        copy = self._snapshots.get(key)
+        if copy is None or not _is_unchanged(constant, copy):
+            copy = self._snapshots[key] = snapshot(constant)
+        return copy
+
+    def hold_arranged(self, constant: Array, axes: Any, shape: Any) -> Array:
+        """The same, transposed and reshaped. A loop rearranges a large constant only once."""
+        held = self.hold(constant)
+        if held.nbytes <= _ALWAYS_COPIED or not self.recording:
+            return held.transpose(axes).reshape(shape)
+        key = (id(held), tuple(axes), shape)
+        if key not in self._snapshots:
+            self._snapshots[key] = held, held.transpose(axes).reshape(shape)  # keeps the id in use
+        return self._snapshots[key][1]
 
     def close(self) -> None:
         self.open = False
-        for array in self.frozen:
-            with contextlib.suppress(ValueError):  # another thread still holds its base
-                array.flags.writeable = True
+        self._snapshots.clear()
 
     def sweep(self, keep: bool) -> None:
         """Pull every sum back to the inputs. Unless kept, steps free their values as they go."""
         steps = list(self.steps) if keep else self.steps
         while steps:
-            slot, pull = steps.pop()
+            slot, pull, saved = steps.pop()
             if slot.total is not None:
-                pull(slot)
+                pull(slot, *saved)
                 slot.total = None
 
 
@@ -64,7 +98,9 @@ class Slot:
 
     total: Array = None
     owned = False
-    tangent: Array  # in forward mode; never changed in place
+    tangent: Array  # in forward mode; changed in place only with a private value
+    origin: tuple[Slot, bool, bool] | None = None  # of what it is a transpose, and a conjugate
+    factored: tuple[Slot, bool] | None = None  # of what it is the Cholesky factor, and if lower
 
     def __init__(self, tape: Tape, value: Array) -> None:
         self.tape = tape
@@ -99,11 +135,11 @@ class Slot:
             self.owned = True
 
     def buffer(self, order: Any = "C") -> Array:
-        """The adjoint as a contiguous array that a rule may add to or use up."""
+        """The adjoint as an array that a rule may add to or use up. A new one has this order."""
         total = self.total
         if total is None:
             total = np.zeros(self.shape, self.dtype, order)
-        elif self.owned and type(total) is np.ndarray and total.flags[order]:
+        elif self.owned and type(total) is np.ndarray:
             return total
         else:
             total = copy_in(order, total)
@@ -140,13 +176,22 @@ def nested() -> Unsupported:
     return Unsupported(
         "ad-nested",
         "grad, jvp and vjp cannot be nested: the rules give first derivatives only",
-        fix="for a Hessian-vector product, take finite differences of the gradient",
+        fix="for second derivatives, use blasprobe.ad.jax or blasprobe.ad.torch",
     )
 
 
 def escaped() -> Unsupported:
     return Unsupported(
         "ad-stale-value",
-        "this traced value is from a call that has returned, or views an array that has changed",
-        fix="return such values with has_aux=True, and take a view again after an update",
+        "this traced value is from a call that has returned",
+        fix="return such values with has_aux=True",
+    )
+
+
+def maybe_shared() -> Unsupported:
+    return Unsupported(
+        "ad-stale-value",
+        "an array that may share this one's memory has changed, as after reshape or ravel: "
+        "whether NumPy would show the change here depends on their layout",
+        fix="write to the array itself, or to its .flat; or call .copy() before reshaping",
     )

@@ -1,4 +1,4 @@
-"""grad, value_and_grad, jvp and vjp."""
+"""grad, value_and_grad, jacobian, jvp and vjp."""
 
 from __future__ import annotations
 
@@ -11,45 +11,50 @@ from typing import Any
 
 import numpy as np
 
-from blasprobe.ad.errors import TieWarning, bad_shape, unsupported
-from blasprobe.ad.native import rules
-from blasprobe.ad.tape import Array, Slot, Tape, nested
+from blasprobe.ad import views
+from blasprobe.ad.errors import TieWarning, NanDerivative, Unsupported, bad_shape, unsupported
+from blasprobe.ad.operands import operand
+from blasprobe.ad.passive import unwrapped
+from blasprobe.ad.tape import Array, Slot, Tape, nested, snapshot, this_thread
 from blasprobe.ad.tracer import Function, Tracer, tape_of, value_of
 from blasprobe.ad.trees import leaves, map_leaves, paired_leaves
 
 
-class _Thread(threading.local):
-    tracing = False
-
-
-_thread = _Thread()
-
-
-def _start(tape: Tape, leaf: Any) -> Tracer:
+def _start(tape: Tape, seen: dict[int, list[tuple[Array, Tracer]]], leaf: Any) -> Tracer:
+    """On a copy, which the caller cannot change."""
     if type(leaf) is Tracer:
         raise nested()
-    value = np.asarray(leaf)
-    if value.dtype.kind not in "fc":
-        raise unsupported(f"by a value of type {value.dtype}", "pass floats: 1.0, not 1")
-    if not value.dtype.isnative:
-        value = value.astype(value.dtype.newbyteorder("="))
-    return Tracer(value if value.shape else value[()], Slot(tape, value))
+    given = operand(leaf)
+    if given.dtype.kind not in "fc":
+        raise unsupported(f"by a value of type {given.dtype}", "pass floats: 1.0, not 1")
+    value = snapshot(given) if given.dtype.isnative else given.astype(given.dtype.newbyteorder("="))
+    tracer = Tracer(value if isinstance(leaf, np.ndarray) else value[()], Slot(tape, value))
+    tracer.exact = value.strides == given.strides
+    neighbours = seen.setdefault(id(given if given.base is None else given.base), [])
+    for array, other in neighbours:
+        if np.may_share_memory(array, given):
+            views.alias(tracer, other)
+    neighbours.append((given, tracer))
+    return tracer
 
 
 def _start_all(tape: Tape, tree: Any) -> tuple[Any, Any]:
-    """Tracers for an argument, and their slots, which outlast an update in place."""
-    if type(tree) is np.ndarray and tree.dtype in rules and tree.ndim:
-        slot = Slot(tape, tree)
-        return Tracer(tree, slot), slot
-    traced = map_leaves(functools.partial(_start, tape), tree)
+    """Tracers for the arguments, and their slots, which outlast an update in place."""
+    traced = map_leaves(functools.partial(_start, tape, {}), tree)
     return traced, map_leaves(operator.attrgetter("slot"), traced)
+
+
+def _start_some(tape: Tape, args: Sequence[Any], positions: list[int]) -> tuple[list[Any], Any]:
+    active, slots = _start_all(tape, [args[position] for position in positions])
+    replaced = dict(zip(positions, active, strict=True))
+    return [replaced.get(position, arg) for position, arg in enumerate(args)], slots
 
 
 def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool) -> Any:
     """The function's result, and its auxiliary result as plain values."""
-    if _thread.tracing:
+    if this_thread.tracing:
         raise nested()
-    _thread.tracing = True
+    this_thread.tracing = True
     try:
         result = function(*args, **kwargs)
         aux = None
@@ -58,21 +63,36 @@ def _trace(tape: Tape, function: Function, args: Any, kwargs: Any, has_aux: bool
                 raise bad_shape("with has_aux, the result must be a pair", "return value, aux")
             aux = stop_gradient(result[1])
             result = result[0]
-        if type(result) is not Tracer or result.slot.tape is not tape:
-            map_leaves(functools.partial(_refuse_foreign, tape), result)
-        return result, aux
+        return map_leaves(functools.partial(_finish, tape), result), aux
     except ValueError as error:
-        if tape.frozen and "read-only" in str(error):
-            error.add_note("blasprobe.ad still needs this array for the gradient: change a copy")
+        if isinstance(error.__cause__, Unsupported):  # NumPy hides it, in plain[i] = active
+            raise error.__cause__ from None
         raise
     finally:
-        _thread.tracing = False
+        this_thread.tracing = False
         tape.close()
 
 
-def _refuse_foreign(tape: Tape, leaf: Any) -> None:
-    if type(leaf) is Tracer and tape_of((leaf.slot,)) is not tape:
+def _finish(tape: Tape, leaf: Any) -> Any:
+    """Reads a result while the tape is open, as a view may have to be read again."""
+    if type(leaf) is not Tracer:
+        return unwrapped(leaf)
+    if tape_of((leaf.slot,)) is not tape:
         raise nested()
+    return leaf
+
+
+def _refuse_nan(derivatives: Any, *sources: Any) -> Any:
+    """The derivatives, unless they have a NaN that no value accounts for."""
+    has_nan = any(np.count_nonzero(leaf != leaf) for leaf in leaves(derivatives))
+    if has_nan and all(np.isfinite(value_of(leaf)).all() for leaf in leaves(sources)):
+        raise NanDerivative(
+            "ad-undefined",
+            "the value is finite, but its derivative is NaN: some step has no slope here",
+            fix="keep sqrt, log, powers and quotients away from zero, even where np.where drops "
+            "their result; for a length, use np.linalg.norm; of a full SVD or QR, use the thin part",
+        )
+    return derivatives
 
 
 def _gradients(slot: Any) -> Any:
@@ -92,7 +112,7 @@ def _fitted(direction: Any, leaf: Any, what: str) -> Array:
     """A tangent or a cotangent, if it suits its value."""
     if type(direction) is Tracer:
         raise nested()
-    array = np.asarray(direction)
+    array = operand(direction)
     value = np.asarray(value_of(leaf))
     if array.shape != value.shape or array.dtype.kind not in "biuf" + value.dtype.kind:
         found = f"{array.dtype}{array.shape}"
@@ -123,11 +143,7 @@ def value_and_grad(
     @functools.wraps(fun)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         tape = Tape(False)
-        traced = list(args)
-        slots = []
-        for position in positions_among(len(args)):
-            traced[position], slot = _start_all(tape, args[position])
-            slots.append(slot)
+        traced, slots = _start_some(tape, args, positions_among(len(args)))
         result, aux = _trace(tape, fun, traced, kwargs, has_aux)
         if type(result) is Tracer:
             value = _real_scalar(result.value)
@@ -135,8 +151,8 @@ def value_and_grad(
             tape.sweep(False)
         else:
             value = _real_scalar(result)
-        gradients = tuple(map(_gradients, slots)) if several else _gradients(slots[0])
-        return (value, aux) if has_aux else value, gradients
+        gradients = _gradients(tuple(slots) if several else slots[0])
+        return (value, aux) if has_aux else value, _refuse_nan(gradients, value)
 
     return evaluate
 
@@ -181,14 +197,47 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
             try:
                 tape.sweep(keep=True)
             except BaseException:  # leave nothing behind for the next call
-                for slot in [*(slot for slot, _ in tape.steps), *leaves(slots)]:
+                for slot in [*(step[0] for step in tape.steps), *leaves(slots)]:
                     slot.total = None
                 raise
-            return _gradients(slots)
+            return _refuse_nan(_gradients(slots), result, [seed for _, seed in seeds])
 
     lock = threading.Lock()
     values = stop_gradient(result)
     return (values, pullback, aux) if has_aux else (values, pullback)
+
+
+def jacobian(fun: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """A function that returns the Jacobian of the real `fun`, with the result's axes first.
+
+    It runs `fun` once, and pulls back each entry of the result.
+    """
+    several = isinstance(argnums, Sequence)
+    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+
+    @functools.wraps(fun)
+    def evaluate(*args: Any, **kwargs: Any) -> Any:
+        tape = Tape(forward=False)
+        traced, slots = _start_some(tape, args, _positions(numbers, len(args)))
+        result, aux = _trace(tape, fun, traced, kwargs, has_aux)
+        inputs = tuple(slots) if several else slots[0]
+        blocks = map_leaves(functools.partial(_rows, tape, inputs), result)
+        return (blocks, aux) if has_aux else blocks
+
+    return evaluate
+
+
+def _rows(tape: Tape, inputs: Any, leaf: Any) -> Any:
+    value = np.asarray(value_of(leaf))
+    if value.dtype.kind == "c":
+        raise bad_shape("jacobian needs a real result", "return its real and imaginary parts")
+    blocks = map_leaves(lambda slot: np.zeros(value.shape + slot.shape, slot.dtype), inputs)
+    for index in np.ndindex(value.shape) if type(leaf) is Tracer else ():
+        leaf.slot.buffer()[index] = 1
+        tape.sweep(keep=True)
+        for block, row in paired_leaves(blocks, _gradients(inputs)):
+            block[index] = row
+    return _refuse_nan(blocks, value)
 
 
 def jvp(
@@ -198,13 +247,13 @@ def jvp(
     if not isinstance(primals, tuple | list):
         raise bad_shape("jvp takes its primals as a tuple", "write jvp(f, (x,), (dx,))")
     tape = Tape(forward=True)
-    traced = map_leaves(functools.partial(_start, tape), primals)
+    traced, _ = _start_all(tape, primals)
     for tracer, tangent in paired_leaves(traced, tangents):
-        tracer.slot.set_tangent(_fitted(tangent, tracer, "tangent"))
+        tracer.slot.set_tangent(snapshot(_fitted(tangent, tracer, "tangent")))
     result, aux = _trace(tape, fun, traced, {}, has_aux)
     if tape.steps:
         _refuse_phase_dependence(tape, result)
-    pair = stop_gradient(result), map_leaves(_tangent_of, result)
+    pair = stop_gradient(result), _refuse_nan(map_leaves(_tangent_of, result), result, tangents)
     return (*pair, aux) if has_aux else pair
 
 
@@ -224,4 +273,4 @@ def _refuse_phase_dependence(tape: Tape, result: Any) -> None:
 
 def stop_gradient(x: Any) -> Any:
     """The value of `x`, as a constant."""
-    return map_leaves(lambda leaf: leaf.value.copy() if type(leaf) is Tracer else leaf, x)
+    return map_leaves(lambda leaf: leaf.peek().copy() if type(leaf) is Tracer else unwrapped(leaf), x)

@@ -15,6 +15,10 @@ def g(u, x):
     return ad.cho_solve((u, False), x).sum()
 
 
+def singular_values(a):
+    return la.svd(a, compute_uv=False)
+
+
 def symmetrised(a):
     return (a + a.T) / 2
 
@@ -211,7 +215,7 @@ def test_a_loss_that_depends_on_a_phase_is_refused_in_both_modes(loss):
         (lambda a: ad.solve_triangular(a, np.ones(2)), [[1, 2], [3, 0]], "singular"),
         (lambda a: la.qr(a)[0], [[0.1, 0.3], [0.2, 0.6], [0.7, 2.1]], "full rank"),
         (la.eigvalsh, [[1, 0], [np.inf, 1]], "not finite"),
-        (la.svdvals, [[1, 0], [np.nan, 1]], "not finite"),
+        (singular_values, [[1, 0], [np.nan, 1]], "not finite"),
     ],
 )
 def test_a_matrix_with_no_derivative_raises_numpys_own_error(function, matrix, words):
@@ -226,7 +230,7 @@ def test_a_matrix_with_no_derivative_raises_numpys_own_error(function, matrix, w
         la.inv,
         la.det,
         la.eigvalsh,
-        la.svdvals,
+        singular_values,
         la.norm,
         lambda a: la.qr(a)[0],
         lambda a: la.solve(a, a),
@@ -239,3 +243,49 @@ def test_empty_matrices(function):
     value, gradient = ad.value_and_grad(lambda a: function(a).sum())(a)
     assert (value, gradient.shape) == (function(a).sum(), (0, 0))
     assert not ad.jvp(function, (a,), (a,))[1].any()
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "expected"),
+    [
+        (lambda x: la.norm(x, 0.5), [0, 0, 0], [0, 0, 0]),
+        (lambda x: la.norm(x, 0.5), [0, -4, 0], [0, -1, 0]),
+        (lambda x: la.norm(x, 1) + la.norm(x, np.inf), [0, 0, 0], [0, 0, 0]),
+        (np.std, [1, 1, 1], [0, 0, 0]),
+        (np.std, [0.1, 0.1, 0.1], [0, 0, 0]),
+        (lambda x: np.hypot(x[0], x[1]), [0, 0], [0, 0]),
+        (lambda x: np.sort(x) @ [1, 2, 4], [5, 3, 3], [4, 1.5, 1.5]),
+        (np.median, [2, 1, 2, 2], [1 / 3, 0, 1 / 3, 1 / 3]),
+        (lambda x: np.interp(x, [0, 1, 2], [0, 1, 4]).sum(), [1], [2]),
+    ],
+)
+def test_a_kink_gets_its_smallest_subgradient(function, x, expected):
+    x = np.array(x, float)
+    assert_allclose(ad.grad(function)(x), expected, atol=1e-15)
+    assert_allclose([ad.jvp(function, (x,), (e,))[1] for e in np.eye(len(x))], expected, atol=1e-15)
+
+
+@np.errstate(all="ignore")
+def test_a_nan_derivative_is_refused_unless_the_value_is_nan_too():
+    def length(x):
+        return np.sqrt(np.sum(x**2))
+
+    x = np.zeros(2)
+    for call in (ad.grad(length), ad.jacobian(length), lambda x: ad.jvp(length, (x,), (x + 1,))):
+        with pytest.raises(ad.UndefinedDerivative, match="NaN"):
+            call(x)
+    assert np.isnan(ad.grad(length)(x + np.nan)).all()
+
+
+@pytest.mark.parametrize("full", [lambda a: la.svd(a)[0], lambda a: la.qr(a, "complete")[0]])
+def test_the_extra_vectors_of_a_full_factorization_are_refused(full):
+    a = random_array(np.random.default_rng(0), (3, 2), "d")
+    with pytest.raises(ad.Unsupported, match="thin"):
+        ad.grad(lambda a: full(a)[0, 2])(a)
+    with pytest.raises(ad.UndefinedDerivative, match="thin"):
+        ad.jvp(full, (a,), (a,))
+
+
+def test_an_error_says_which_matrix_of_a_stack_failed():
+    with pytest.raises(la.LinAlgError, match="matrix 2 of the stack"):
+        ad.vjp(la.cholesky, np.array([1.0, 2, -1, 3]).reshape(2, 2, 1, 1))

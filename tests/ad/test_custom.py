@@ -8,7 +8,7 @@ import scipy.special
 from numpy.testing import assert_allclose, assert_equal
 
 from blasprobe import ad
-from blasprobe.ad import tracer
+from blasprobe.ad import dispatch
 from tests.support.ad_numpy import on_openblas  # noqa: F401
 
 X = np.array([1.0, 4.0, 9.0])
@@ -58,15 +58,45 @@ def test_an_update_that_was_not_declared_fails():
 
 
 def test_a_registered_rule_serves_direct_calls(monkeypatch):
-    erf = scipy.special.erf
-    with pytest.raises(ad.Unsupported, match="erf"):
-        ad.grad(erf)(0.0)
-    monkeypatch.setitem(tracer.HANDLERS, erf, None)  # so that it is removed afterwards
-    ad.custom_rule(erf, vjp=lambda g, _, x: g * 2 * np.exp(-x * x) / np.pi**0.5, register=True)
-    assert_allclose(ad.grad(erf)(0.0), 2 / np.pi**0.5)
-    ad.check_grads(erf, (X / 9,), modes=["rev"])
+    j0 = scipy.special.j0
+    with pytest.raises(ad.Unsupported, match="j0"):
+        ad.grad(j0)(0.0)
+    monkeypatch.setitem(dispatch.HANDLERS, j0, None)  # so that it is removed afterwards
+    ad.custom_rule(j0, vjp=lambda g, _, x: -g * scipy.special.j1(x), register=True)
+    ad.check_grads(j0, (X / 9,), modes=["rev"])
     with pytest.raises(ad.Unsupported, match="forward mode"):
-        ad.jvp(erf, (X,), (X,))
+        ad.jvp(j0, (X,), (X,))
+
+
+def test_a_function_with_several_results():
+    turn = ad.custom_rule(
+        lambda x: (np.cos(x), np.argmax(x), np.sin(x)),
+        vjp=lambda g, r, x: g[2] * r[0] - g[0] * r[2],
+        jvp=lambda d, r, x: (-d[0] * r[2], None, d[0] * r[0]),
+    )
+    ad.check_grads(lambda x: turn(x)[0] * turn(x)[2][turn(x)[1]], (X,))
+    assert_allclose(ad.grad(lambda x: turn(x)[2].sum())(X), np.cos(X))
+
+
+def test_a_function_and_its_rule_may_use_their_memory_again():
+    result, term, scale = np.zeros(3), np.zeros(3), np.ones(3)
+    exp = ad.custom_rule(
+        lambda x, by: np.multiply(by, np.exp(x), out=result),
+        vjp=lambda g, r, x, by: np.multiply(g * by, np.exp(x), out=term),
+    )
+
+    def f(x):
+        first = exp(x, by=scale)
+        scale[:] = 3
+        return np.sum(first * exp(x / 2, by=scale))
+
+    assert_allclose(ad.grad(f)(X), 4.5 * np.exp(1.5 * X))
+
+
+def test_an_active_keyword_is_refused():
+    times = ad.custom_rule(lambda x, by: x * by, vjp=lambda g, r, x, by: g * by)
+    with pytest.raises(ad.Unsupported, match="by position"):
+        ad.grad(lambda x: times(x, by=x))(2.0)
 
 
 @pytest.mark.parametrize("vjp", [lambda g, r, x: g[:2], lambda g, r, x: (g, g), lambda g, r, x: 1])

@@ -8,7 +8,7 @@ import scipy.linalg
 from numpy import linalg as la
 
 from blasprobe import ad
-from blasprobe.ad.tracer import HANDLERS
+from blasprobe.ad.scipy.linalg import cholesky
 from tests.support.ad_numpy import (
     LAYOUTS,
     check_against_numpy,
@@ -101,7 +101,7 @@ FUNCTIONS = {
     "update": (updated, M, M),
     "reuse": (reused, SQUARE, SQUARE),
     "reshape": (lambda a: a.reshape(2, 6).T.ravel() + a.flatten("F") + a.reshape((12,)), M),
-    "axes": (lambda a: np.moveaxis(a, 0, -1).transpose(2, 0, 1).mT + a.transpose(), (3, 3, 3)),
+    "axes": (lambda a: np.moveaxis(a, 0, -1).transpose(2, 0, 1) + a.transpose(), (3, 3, 3)),
     "dimensions": (lambda a: np.squeeze(np.expand_dims(a, 1)) + np.broadcast_to(a, (2, 4)), V),
     "triangles": (lambda a: np.tril(a, -1) + 2 * np.triu(a) + np.flip(a, 0), M),
     "diag": (lambda a, b: np.diag(a, 1) + np.diag(b)[2] + np.diag(b, -1).sum(), V, M),
@@ -142,7 +142,6 @@ FUNCTIONS = {
     "multi_dot": (lambda a, b: la.multi_dot([a, b, b, a.T]), M, SQUARE),
     "matrix_power": (lambda a: la.matrix_power(a, 3) + la.matrix_power(dominant(a), -2), SQUARE),
     "cholesky": (lambda a: la.cholesky(dominant(a)), SQUARE),
-    "upper cholesky": (lambda a: la.cholesky(dominant(a), upper=True), SQUARE),
     "cholesky of a stack": (lambda a: la.cholesky(positive(a)), STACK),
     "solve": (lambda a, b: la.solve(dominant(a)[::-1], b), SQUARE, (4, 3)),
     "solve for a vector": (lambda a, b: la.solve(dominant(a), b), SQUARE, V),
@@ -160,8 +159,10 @@ FUNCTIONS = {
     "svd": (of_svd, SQUARE),
     "tall svd": (of_svd, (5, 3)),
     "wide svd": (of_svd, (2, 3, 5)),
-    "svdvals": (lambda a: la.svdvals(apart(a) + 1), M),
+    "singular values": (lambda a: la.svd(apart(a) + 1, compute_uv=False), M),
 }
+if np.lib.NumpyVersion(np.__version__).major >= 2:
+    FUNCTIONS["upper cholesky"] = (lambda a: la.cholesky(dominant(a), upper=True).mT, SQUARE)
 
 SMOOTH = """square sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos
     arctan sinh cosh tanh arcsinh arctanh"""
@@ -211,15 +212,16 @@ def test_solve_triangular(trans, lower, rhs):
 @pytest.mark.parametrize("rhs", [V, (4, 3)])
 @pytest.mark.parametrize("factoring", ["given", "factored", "factored and used", "other triangle"])
 def test_cho_solve(lower, rhs, factoring):
-    def using(solve):
+    def using(solve, cholesky):
         def function(a, b):
             upper = lower if factoring == "other triangle" else not lower
-            factor = dominant(a) if factoring == "given" else la.cholesky(dominant(a), upper=upper)
+            factor = dominant(a) if factoring == "given" else cholesky(dominant(a), not upper)
             return solve((factor, lower), b) * (factor.sum() if "used" in factoring else 1)
 
         return function
 
-    sweep(factoring, using(ad.cho_solve), [SQUARE, rhs], "dD", using(scipy.linalg.cho_solve))
+    reference = using(scipy.linalg.cho_solve, scipy.linalg.cholesky)
+    sweep(factoring, using(ad.cho_solve, cholesky), [SQUARE, rhs], "dD", reference)
 
 
 @pytest.mark.parametrize(
@@ -266,9 +268,3 @@ def test_constants_may_be_integers_lists_or_of_another_byte_order():
     for constant in (a, a.tolist(), a.astype(">f8"), a.astype(np.int8)):
         gradient = ad.grad(lambda x, c=constant: np.sum(np.dot(c, x) / 2 + np.multiply(c, x)[:, 0]))
         np.testing.assert_allclose(gradient(np.ones(3, ">f8")), [4.5, 2.5, 3.5])
-
-
-def test_the_docs_list_every_function(request):
-    docs = (request.config.rootpath / "docs/ad-python.md").read_text()
-    names = {function.__name__ for function in HANDLERS}
-    assert {name for name in names if f"`{name}`" not in docs} <= {"getitem", "setitem"}

@@ -1,44 +1,66 @@
-"""The binding refuses an array that the runtime would misread."""
+"""The binding walks any layout and stack, and refuses an array that the runtime would misread."""
 
 import sys
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_equal
 
-from blasprobe.ad.native import rules
-from tests.support.ad_numpy import on_openblas  # noqa: F401
+from blasprobe import ad
+from blasprobe.ad.native import FILL_NAN, GO_ON, TRANSPOSED, bind
+from tests.support.ad_numpy import LAYOUTS, on_openblas, random_array  # noqa: F401
 
-DOUBLE = rules[np.dtype(float)]
-
-
-def transposed(a, m=2):
-    b = np.zeros((2, 2), order="F")
-    DOUBLE.transpose(m=m, n=2, a=a, b=b)
-    return b
+DOUBLE = np.dtype(float)
 
 
-def test_a_matrix_with_a_leading_dimension_is_taken_as_it_is():
-    a = np.asfortranarray(np.arange(6.0).reshape(3, 2))[:2]
+def unaligned(a):
+    return np.frombuffer(b"." + a.tobytes(), a.dtype, offset=1).reshape(a.shape)
+
+
+@pytest.mark.parametrize("dtype", "fdFD")
+@pytest.mark.parametrize("layout", [*LAYOUTS.values(), unaligned])
+@pytest.mark.parametrize("shape", [(3, 2), (2, 3, 1, 4), (2, 70, 256), (0, 2, 2)])
+def test_any_layout_and_stack(dtype, layout, shape):
+    a = layout(random_array(np.random.default_rng(0), shape, dtype))
     references = sys.getrefcount(a)
-    assert transposed(a).tolist() == [[0, 2], [1, 3]]
+    for options, sizes in ((0, shape[-2:]), (TRANSPOSED, shape[:-3:-1])):
+        b = np.zeros(a.swapaxes(-1, -2).shape, dtype)
+        bind("transpose", a.dtype, "primal", options)(*sizes, a, b)
+        assert_equal(b, a.swapaxes(-1, -2))
     assert sys.getrefcount(a) == references
 
 
+def test_a_broadcast_adjoint_gets_the_sum_and_a_seed_is_left_alone():
+    seeds = np.arange(24.0).reshape(4, 2, 3)
+    da = np.ones((3, 2))
+    bind("transpose", DOUBLE, "vjp")(3, 2, da, seeds)
+    assert_equal(da, 1 + np.arange(24.0).reshape(4, 2, 3).sum(0).T)
+    assert_equal(seeds.ravel(), range(24))
+
+
+def test_a_failure_may_give_nan_and_go_on():
+    a = np.array([4.0, -1, 9]).reshape(3, 1, 1)
+    bind("chol", DOUBLE, "primal", GO_ON | FILL_NAN)("L", 1, a)
+    assert_allclose(a.ravel(), [2, np.nan, 3])
+
+
 @pytest.mark.parametrize(
-    ("a", "complaint"),
+    ("a", "b", "error", "complaint"),
     [
-        (np.ones((2, 2), np.complex64, order="F"), "a has the wrong type"),
-        (np.ones((2, 2), ">f8", order="F"), "a has the wrong type"),
-        (np.ones((2, 2)), "a has the wrong layout"),
-        (np.ones(4), "a has the wrong layout"),
-        ([[1.0, 1.0], [1.0, 1.0]], "bytes-like"),
+        (np.ones((2, 2), np.complex64), np.ones((2, 2)), TypeError, "a has the wrong type"),
+        (np.ones((2, 2), ">f8"), np.ones((2, 2)), TypeError, "a has the wrong type"),
+        (np.ones((2, 2)), np.broadcast_to(1.0, (2, 2)), TypeError, "b is read-only"),
+        ([[1.0, 1.0], [1.0, 1.0]], np.ones((2, 2)), TypeError, "bytes-like"),
+        (np.ones(4), np.ones((2, 2)), ad.ShapeError, r"\(a\)"),
+        (np.ones((3, 2, 2)), np.ones((2, 2)), ad.ShapeError, r"\(b\)"),
+        (np.ones((3, 2, 2)), np.ones((2, 2, 2)), ad.ShapeError, r"\(b\)"),
     ],
 )
-def test_any_other_is_refused(a, complaint):
-    with pytest.raises(TypeError, match=complaint):
-        transposed(a)
+def test_any_other_is_refused(a, b, error, complaint):
+    with pytest.raises(error, match=complaint):
+        bind("transpose", DOUBLE, "primal")(2, 2, a, b)
 
 
 def test_a_size_is_an_integer():
     with pytest.raises(TypeError):
-        transposed(np.ones((2, 2), order="F"), m=2.0)
+        bind("transpose", DOUBLE, "primal")(2.0, 2, np.ones((2, 2)), np.ones((2, 2)))

@@ -11,12 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy import linalg as la
 from numpy.testing import assert_allclose, assert_equal
 
+import blasprobe.ad.numpy as stand_in
 from blasprobe import ad
 from tests.support.ad_numpy import on_openblas  # noqa: F401
 from tests.support.shell import run
+from tools import ad_functions_page
 
 X = np.array([1.0, 2.0, 3.0])
 Pair = collections.namedtuple("Pair", "left right")
@@ -88,23 +91,113 @@ def test_a_constant_that_changes_after_its_use_cannot_spoil_the_gradient():
         return total
 
     assert_equal(ad.grad(f)(X, np.zeros(3)), [3, 3, 3])
-    large = np.zeros(10000)
-    with pytest.raises(ValueError, match="still needs this array"):
-        ad.grad(f)(large + 1, large)
-    assert large.flags.writeable
+    assert_equal(ad.grad(f)(np.ones(10000), np.zeros(10000)), 3)
 
 
-def stale_view(x):
-    x = 2 * x
-    head = x[:2]
-    x += 1
-    return head.sum()
+def test_an_argument_may_change_before_the_pullback():
+    x = X.copy()
+    pullback = ad.vjp(np.square, x)[1]
+    x[:] = 0
+    assert_equal(pullback(np.ones(3))[0], 2 * X)
 
 
-def through_view(x):
-    column = x.reshape(3, 1)
-    column += 1
-    return x.sum()
+def test_a_write_to_one_of_two_arguments_that_share_memory():
+    def f(a, b):
+        a += 1
+        return b.sum()
+
+    with pytest.raises(ad.Unsupported, match="may share"):
+        ad.grad(f, (0, 1))(X, X[1:])
+    assert_equal(ad.grad(f, (0, 1))(X[:1], X[1:]), ([0], [1, 1]))
+
+
+def test_a_result_may_be_a_view_that_was_taken_before_a_write():
+    def f(x):
+        head = x[:2]
+        x *= x
+        return head
+
+    assert_equal(ad.jacobian(f)(X), [[2, 0, 0], [0, 4, 0]])
+
+
+def test_the_jacobian_runs_the_function_once_and_is_nested_as_jaxs():
+    calls = []
+
+    def f(a, tree):
+        calls.append(1)
+        return {"product": a @ tree["x"], "constant": 1.0}, "aux"
+
+    a = np.arange(6.0).reshape(2, 3)
+    blocks, aux = ad.jacobian(f, (0, 1), has_aux=True)(a, {"x": X})
+    assert_equal(blocks["product"], (np.einsum("ij,k", np.eye(2), X), {"x": a}))
+    assert_equal(blocks["constant"], (0 * a, {"x": 0 * X}))
+    assert (calls, aux) == ([1], "aux")
+    with pytest.raises(ad.ShapeError, match="real result"):
+        ad.jacobian(lambda x: 1j * x)(X)
+
+
+def test_a_loop_that_fills_an_array_does_not_copy_it_at_each_step():
+    def f(rate):
+        states = stand_in.ones((500, 100))
+        for t in range(1, len(states)):
+            states[t] = rate * states[t - 1]
+            states[t, :50] += 0 * rate
+        return states[-1, 0]
+
+    tracemalloc.start()
+    try:
+        slopes = [ad.grad(f)(1.0), ad.jvp(f, (1.0,), (1.0,))[1]]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert slopes == [499, 499]
+    assert peak < 20 * 500 * 100 * 8  # a copy for each step would take 500
+
+
+def test_each_attribute_of_an_array_is_numpys_or_is_refused():
+    x = np.array([[1.0, -2], [4, 3]])
+    arguments = {"astype": ["f"], "clip": [0, 2], "compress": [[0, 1]], "dot": [x], "fill": [2]}
+    arguments |= {"put": [0, 7], "repeat": [2], "reshape": [4], "swapaxes": [0, 1], "take": [1]}
+    arguments |= {"argpartition": [1], "searchsorted": [0]}
+
+    def use(a, name):
+        a = a[0] if name == "searchsorted" else a
+        found = getattr(a, name)
+        found = found(*arguments.get(name, [])) if callable(found) else found
+        return a, list(found) if name == "flat" else found
+
+    refused = set()
+    for name in (name for name in dir(x) if not name.startswith("_")):
+        try:
+            found = ad.vjp(lambda a, name=name: (1.0, use(a, name)), x, has_aux=True)[2]
+        except ad.Unsupported:
+            refused.add(name)
+        else:
+            assert_equal(found, use(x.copy(), name), name)
+    about_memory = """base byteswap ctypes data device dump dumps flags getfield itemset newbyteorder
+        resize setfield setflags strides to_device tobytes tofile tostring"""
+    assert refused <= {"choose", "item", "partition", "ptp", "tolist", *about_memory.split()}
+
+
+def test_a_traced_value_passes_for_what_it_stands_for():
+    def f(x):
+        assert isinstance(x, np.ndarray)
+        assert np.isscalar(x[0])
+        with pytest.raises(ad.Unsupported, match="shape"):
+            x.shape = (3, 1)
+        return x[0]
+
+    assert_equal(ad.grad(f)(X), [1, 0, 0])
+
+
+def after_ravel(x):
+    a = np.outer(x, x)
+    a.ravel()[::4] += 1
+    return a.sum()
+
+
+def into_element(x):
+    np.zeros(3)[0] = x[0]
 
 
 def into_constant(x):
@@ -122,18 +215,21 @@ def repeated_index(x):
     ("function", "words"),
     [
         (lambda x: np.fft.fft(x).real.sum(), "numpy.fft.fft"),
-        (lambda x: la.pinv(x[None]).sum(), "numpy.linalg.pinv"),
         (lambda x: np.heaviside(x, 0).sum(), "heaviside"),
-        (lambda x: np.add.accumulate(x)[0], "add.accumulate"),
-        (lambda x: np.sum(x, where=X > 1), "numpy.sum.*where"),
+        (lambda x: np.add.reduceat(x, [0])[0], "add.reduceat"),
+        (lambda x: np.mean(x, where=X > 1), "numpy.mean.*where"),
         (lambda x: np.maximum(x, 1j).real.sum(), "maximum of complex"),
-        (lambda x: la.svd(x[None])[1].sum(), "full_matrices=False"),
         (lambda x: la.norm(x.astype(np.float16)), "float16"),
-        (lambda x: np.array([x[0], x[1]]).sum(), "np.stack"),
+        (lambda x: np.array([x[0], x[1]]).sum(), "import blasprobe.ad.numpy"),
         (lambda x: math.sin(x[0]), "lose the derivative"),
-        (stale_view, "has changed"),
-        (through_view, "through this view"),
-        (into_constant, "into an existing array"),
+        (lambda x: x - np.ma.masked_equal(X, 2), "MaskedArray"),
+        (lambda x: np.ma.masked_equal(X, 2) - x, "numpy.ma"),
+        (lambda x: x @ scipy.sparse.eye(3).todense(), "numpy.matrix"),
+        (lambda x: x @ scipy.sparse.eye(3).tocsr(), "csr_matrix"),
+        (lambda x: scipy.sparse.eye(3).tocsr() @ x, "scipy.sparse"),
+        (after_ravel, "may share"),
+        (into_element, "import blasprobe.ad.numpy"),
+        (into_constant, "import blasprobe.ad.numpy"),
         (repeated_index, "repeats an index"),
     ],
 )
@@ -232,7 +328,7 @@ def test_threads_differentiate_at_once():
 
 
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
-def test_neither_memory_order_is_copied_and_nothing_waits_for_the_collector(orders):
+def test_neither_memory_order_is_converted_and_nothing_waits_for_the_collector(orders):
     a, b = (np.ones((300, 300), order=order) for order in orders)
     gradient = ad.grad(lambda a, b: la.norm(a @ b), (0, 1))
     gradient(a, b)
@@ -244,7 +340,7 @@ def test_neither_memory_order_is_copied_and_nothing_waits_for_the_collector(orde
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert peak < 4.2 * a.nbytes  # the product, its adjoint and the two gradients
+    assert peak < 5.2 * a.nbytes  # the two arguments, their gradients and the product's adjoint
     assert left < 0.1 * a.nbytes
 
 
@@ -254,3 +350,18 @@ def test_the_examples_in_the_docs_run(request):
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), scope)
     assert scope["da"].shape == (4, 4)
     assert ad.grad(scope["sqrt"])(4.0) == 0.25
+
+
+def test_the_docs_list_of_functions_is_current():
+    """Which functions NumPy and SciPy have depends on their versions."""
+    documented = set(re.findall(r"`([\w.]+)`", ad_functions_page.PAGE.read_text()))
+    current = set(re.findall(r"`([\w.]+)`", ad_functions_page.page()))
+    modules = (np, la, scipy.linalg, scipy.special)
+    present = {name for name in documented - current if any(name in vars(m) for m in modules)}
+    older = {"trapz"}
+    assert (present, current - documented - older) == (set(), set()), "run: python -m tools.ad_functions_page"
+
+
+def test_the_gaussian_process_example_finds_the_noise(request):
+    done = run(sys.executable, request.config.rootpath / "examples/ad_numpy/gaussian_process.py")
+    assert re.fullmatch(r"length 2\.\d\d, amplitude 1\.\d\d, noise 0\.10\n", done.stdout)

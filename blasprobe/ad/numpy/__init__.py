@@ -1,0 +1,10 @@
+"""In place of `numpy`: arrays made by it can be built from active values, and assigned them."""
+
+import numpy as _numpy
+
+from blasprobe.ad import constructors as _constructors
+from blasprobe.ad import stand_ins as _stand_ins
+from blasprobe.ad.numpy import linalg  # noqa: F401
+
+globals().update(_constructors.STAND_INS)
+_stand_ins.stand_in_for(_numpy, globals())

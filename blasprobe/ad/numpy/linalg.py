@@ -1,0 +1,7 @@
+"""In place of `numpy.linalg`: its functions also take lists of active values."""
+
+import numpy as _numpy
+
+from blasprobe.ad import stand_ins as _stand_ins
+
+_stand_ins.stand_in_for(_numpy.linalg, globals())
