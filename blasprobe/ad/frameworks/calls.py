@@ -1,0 +1,181 @@
+"""A rule of the table as a pure function of arrays: what it takes, returns and overwrites."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+from blasprobe.ad_runtime import RULE_OF, Mode, Operand, Rule
+from blasprobe.ad_runtime.signature import Argument, evaluate
+
+DTYPE_NAMES = {"s": "float32", "d": "float64", "c": "complex64", "z": "complex128"}
+PRECISION_OF = {name: precision for precision, name in DTYPE_NAMES.items()}
+
+# What the second derivatives read besides what the first ones do.
+_ALSO_SAVED = {
+    "solve": ("a",),
+    "slogdet": ("a", "sign"),
+    "det": ("result",),
+    "hefun": ("a",),
+    "logm": ("a",),
+    "sqrtm": ("a",),
+    "pinv": ("a", "x"),
+    "lstsq": ("a",),
+}
+_OVERWRITTEN = ("inout", "consumed", "opaque")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One item of a stack: a number, a vector or a column-major matrix."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    differentiable: bool
+    is_boxed: bool  # a number that the runtime takes as a vector of one
+
+
+def input_name(argument: Argument) -> str | None:
+    if argument.intent in _OVERWRITTEN:
+        return f"{argument.name}_in"
+    return argument.name if argument.is_input and argument.numeric else None
+
+
+def _output_name(argument: Argument) -> str | None:
+    if argument.intent == "inout":
+        return f"{argument.name}_out"
+    return argument.name if argument.intent in ("out", "kept") and argument.kind != "info" else None
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A rule with its precision, flags and sizes. Arrays are named as the table's operands are."""
+
+    family: str
+    precision: str
+    values: tuple[tuple[str, Any], ...]
+    # PyTorch's convention: though one triangle is read, the derivative is along Hermitian matrices.
+    symmetrizes: bool = False
+
+    @property
+    def rule(self) -> Rule:
+        return RULE_OF[self.family]
+
+    def __getitem__(self, name: str) -> Any:
+        return dict(self.values)[name]
+
+    def layout(self, argument: Argument) -> Layout:
+        extents = () if argument.is_single else argument.shape
+        shape = tuple(int(evaluate(extent, dict(self.values))) for extent in extents)
+        dtype = DTYPE_NAMES[argument.element(self.precision)] if argument.numeric else "int64"
+        return Layout(shape, dtype, argument.differentiable, argument.is_single)
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Layout]:
+        return {name: self.layout(a) for a in self.rule.arguments if (name := input_name(a))}
+
+    @functools.cached_property
+    def outputs(self) -> dict[str, Layout]:
+        found = {name: self.layout(a) for a in self.rule.arguments if (name := _output_name(a))}
+        return {name: layout for name, layout in found.items() if all(layout.shape)}
+
+    @functools.cached_property
+    def varying_outputs(self) -> tuple[str, ...]:
+        return tuple(name for name, layout in self.outputs.items() if layout.differentiable)
+
+    @functools.cached_property
+    def saved(self) -> tuple[str, ...]:
+        """The inputs and outputs that its derivatives read."""
+        needed = set(_ALSO_SAVED.get(self.family, ()))
+        for operand in self.rule.operands("vjp"):
+            if (need := operand.need) and evaluate(need.condition or "1", dict(self.values)):
+                needed.add(operand.name)
+        return tuple(name for name in self.inputs | self.outputs if name in needed)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What a call passes for one operand of the native function that is an array."""
+
+    operand: Operand
+    layout: Layout
+    source: int | None  # which of the call's arrays holds its contents
+    zeroed: bool = False  # if none does
+    result: int | None = None  # which of the call's results it becomes
+
+    @property
+    def is_written(self) -> bool:
+        """If so it is a new array, over the whole stack."""
+        in_place = self.operand.writable and self.operand.argument.intent in ("inout", "opaque")
+        return in_place or self.result is not None
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operation's value, or one of its linear maps.
+
+    A map takes the saved arrays, then a seed for each name in `given`. It returns one array for
+    each in `wanted`. All have equally many leading axes, in which a length of 1 is broadcast.
+    """
+
+    operation: Operation
+    mode: Mode = "primal"
+    given: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = ()
+
+    def transposed(self, given: tuple[str, ...], wanted: tuple[str, ...]) -> Call:
+        return call_of(self.operation, "vjp" if self.mode == "jvp" else "jvp", given, wanted)
+
+    @functools.cached_property
+    def arguments(self) -> tuple[Layout, ...]:
+        operation = self.operation
+        names = operation.inputs if self.mode == "primal" else (*operation.saved, *self.given)
+        return tuple((operation.inputs | operation.outputs)[name] for name in names)
+
+    @functools.cached_property
+    def results(self) -> tuple[Layout, ...]:
+        names = self.operation.outputs if self.mode == "primal" else self.wanted
+        return tuple((self.operation.inputs | self.operation.outputs)[name] for name in names)
+
+    def stack_shape(self, shapes: Any) -> tuple[int, ...]:
+        """The leading axes of the results, for arguments of these shapes."""
+        pairs = zip(shapes, self.arguments, strict=True)
+        stacks = (shape[: len(shape) - len(layout.shape)] for shape, layout in pairs)
+        return tuple(next((n for n in axis if n != 1), 1) for axis in zip(*stacks, strict=True))
+
+    @functools.cached_property
+    def slots(self) -> dict[str, Slot]:
+        arrays = (o for o in self.operation.rule.operands(self.mode) if not o.by_value)
+        return {o.name: self._slot(o) for o in arrays if o.argument.kind != "function"}
+
+    def _slot(self, operand: Operand) -> Slot:
+        operation, argument = self.operation, operand.argument
+        layout = operation.layout(argument)
+        before, after = input_name(argument), _output_name(argument)
+        if operand.role == "value":
+            source = _position(before, tuple(operation.inputs))
+            return Slot(operand, layout, source, result=_position(after, tuple(operation.outputs)))
+        if operand.role == "saved":
+            return Slot(operand, layout, _position(operand.name, operation.saved))
+        seed, result = (before, after) if self.mode == "jvp" else (after, before)
+        source = _position(seed, self.given, len(operation.saved))
+        position = _position(result, self.wanted)
+        # A constant's shadow is null, unless the rule works in it.
+        is_read = argument.intent == "inout" or (self.mode == "vjp" and position is not None)
+        return Slot(operand, layout, source, is_read and source is None, position)
+
+
+def _position(name: str | None, names: tuple[str, ...], start: int = 0) -> int | None:
+    return start + names.index(name) if name in names else None
+
+
+# One object for each, since it keeps what it has worked out.
+operation_of = functools.lru_cache(4096)(Operation)
+call_of = functools.lru_cache(4096)(Call)
+
+
+def function_record(kind: int, power: float) -> bytes:
+    """A blasprobe_ad_function that has no callbacks."""
+    return struct.pack("idPPP", kind, power, 0, 0, 0)

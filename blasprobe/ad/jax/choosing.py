@@ -1,0 +1,62 @@
+"""Which calls are ours, and which stay JAX's."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from blasprobe.ad.frameworks import PRECISION_OF
+from blasprobe.ad.frameworks import Array
+from blasprobe.ad.frameworks import Declined, require
+from blasprobe.ad.jax.primitives import usual_promotion
+
+Function = Callable[..., Any]
+
+_TRACED = ("a", "A", "b", "c", "x", "rtol", "rcond")
+
+
+def stands_in_for(original: Function) -> Callable[[Function], Function]:
+    """For a function with the same signature, which may raise `Declined`."""
+
+    def decorate(ours: Function) -> Function:
+        @functools.wraps(ours)
+        def choose(*args: Any, **kwargs: Any) -> Any:
+            def theirs() -> Any:
+                return original(*args, **kwargs)
+
+            def on_cpu() -> Any:
+                try:
+                    with usual_promotion():
+                        return ours(*args, **kwargs)
+                except Declined:
+                    return theirs()
+
+            if not jax.sharding.get_abstract_mesh().empty:  # ours have no rules for sharding
+                return theirs()
+            if jax.default_backend() == "cpu":
+                return on_cpu()
+            return jax.lax.platform_dependent(cpu=on_cpu, default=theirs)
+
+        choose.__doc__ = original.__doc__
+        static = [name for name in inspect.signature(ours).parameters if name not in _TRACED]
+        compiled: Function = jax.jit(choose, static_argnames=static)
+        return compiled
+
+    return decorate
+
+
+def promoted(*arrays: Any) -> list[Array]:
+    """In one of the four types of BLAS."""
+    require(all(isinstance(x, jax.Array) for x in arrays))
+    require(all(isinstance(length, int) for x in arrays for length in x.shape))  # or symbolic
+    dtype = np.dtype(jnp.result_type(*arrays))
+    if dtype.kind in "biu":
+        dtype = np.dtype(jnp.result_type(float) if dtype.itemsize == 8 else "float32")
+    require(dtype.name in PRECISION_OF)
+    return [jnp.astype(x, dtype) for x in arrays]

@@ -1,0 +1,69 @@
+"""Building handler.c against the installed jaxlib's headers, and registering it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import platform
+from pathlib import Path
+
+import jax
+
+from blasprobe import ad_runtime, output
+from blasprobe.ad import errors, native
+from blasprobe.ad.frameworks import UnservedVersion
+from blasprobe.caching import cache_path, digest
+from blasprobe.errors import ToolFailed
+from blasprobe.model import Target
+from blasprobe.toolchain import Toolchain
+
+_SOURCE = Path(__file__).with_name("handler.c")
+_STACKS = Path(ad_runtime.__file__).parent / "native/stacks.h"
+_LIBRARY = "handler.so"
+
+
+@functools.cache
+def target() -> str:
+    """The name by which XLA knows the handler."""
+    runtime = native.runtime()
+    if not hasattr(runtime, "blasprobe_ad_over_stack"):
+        raise errors.unsupported("in JAX with this older runtime", "build it again")
+    library = ctypes.CDLL(str(_built()))
+    for name in ("over_stack", "message", "culprit"):
+        address = ctypes.cast(runtime[f"blasprobe_ad_{name}"], ctypes.c_void_p)
+        ctypes.c_void_p.in_dll(library, name).value = address.value
+    # JAX may keep a compiled program on disk, and another runtime may number its rules otherwise.
+    fingerprint = ad_runtime.manifest.load(Path(runtime._name).parents[1]).fingerprint
+    name = f"blasprobe_ad_{fingerprint[:16]}"
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library.handler), platform="cpu")
+    return name
+
+
+def _built() -> Path:
+    headers = Path(jax.ffi.include_dir())
+    sources = (_SOURCE, _STACKS, headers / "xla/ffi/api/c_api.h")
+    key = [platform.machine(), *(digest(path.read_bytes()) for path in sources)]
+    folder = cache_path("ad", key, "jax-")
+    if not _is_intact(folder):  # loading half a library is a crash
+        toolchain = Toolchain(Target())
+        toolchain.require_compiler()
+        flags = ("-O1", "-shared", "-fPIC", "-Wl,-Bsymbolic", f"-I{headers}", f"-I{_STACKS.parent}")
+        try:
+            code = toolchain.link({_SOURCE.name: _SOURCE.read_bytes()}, *flags)
+        except ToolFailed as error:
+            raise UnservedVersion(
+                "ad-framework-version",
+                f"the handler does not compile against the headers of JAX {jax.__version__}",
+                evidence=error.finding.evidence,
+                fix="check CC; else upgrade blasprobe, or install an earlier JAX",
+            ) from error
+        files = {_LIBRARY: code, "sha256": digest(code).encode()}
+        output.write_files(folder, files, executable=[_LIBRARY], owned=files)
+    return folder / _LIBRARY
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return digest((folder / _LIBRARY).read_bytes()).encode() == (folder / "sha256").read_bytes()
+    except OSError:
+        return False

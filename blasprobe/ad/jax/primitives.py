@@ -1,0 +1,200 @@
+"""Native calls as two JAX primitives, with their rules for `jit`, `vmap` and derivatives."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jax.scipy.linalg import solve_triangular
+
+from blasprobe.ad.frameworks import Call, Operation, call_of
+from blasprobe.ad.frameworks import Array, Host
+from blasprobe.ad.frameworks import tangents
+from blasprobe.ad.jax import ffi
+
+Arrays = Sequence[Array]
+
+_value = Primitive("blasprobe")
+_linear = Primitive("blasprobe_linear")
+
+
+@contextlib.contextmanager
+def usual_promotion() -> Iterator[None]:
+    """A user's stricter settings are for their own code."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+def _values_only(cheap: Callable[..., Array], full: Callable[..., Array], a: Array) -> Array:
+    function = jax.custom_jvp(cheap)
+    function.defjvp(lambda primals, seeds: jax.jvp(full, primals, seeds))
+    return function(a)
+
+
+def _solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
+    solve = functools.partial(solve_triangular, lower=lower, unit_diagonal=unit)
+    return jnp.vectorize(solve, signature="(n,n),(n,k)->(n,k)")(a, b)
+
+
+def _transposed_frechet(derivative: Callable[..., Array], a: Array, da: Array) -> Array:
+    """A matrix function's derivative at A^T is the transpose of that at A."""
+    function = jax.custom_vjp(derivative)
+    function.defvjp(lambda a, da: (derivative(a, da), a), lambda a, c: (None, derivative(a.mT, c)))
+    return function(a, da)
+
+
+HOST = Host(
+    xp=jnp,
+    bind=lambda operation, *inputs: _value.bind(*inputs, call=call_of(operation)),
+    constant=jax.lax.stop_gradient,
+    cast=jnp.astype,
+    is_row_major=lambda _: True,  # XLA chooses, and this is what it prefers
+    values_only=_values_only,
+    solve=jnp.linalg.solve,
+    solve_triangular=_solve_triangular,
+)
+_TRANSPOSING_HOST = dataclasses.replace(HOST, frechet=_transposed_frechet)
+
+
+def _abstract(*arrays: Array, call: Call) -> list[Any]:
+    stack = call.stack_shape(x.shape for x in arrays)
+    return [ffi.abstract(layout, stack) for layout in call.results]
+
+
+def _lowered(*arrays: Array, call: Call) -> Arrays:
+    if call.mode != "vjp":
+        return ffi.call_natively(*arrays, call=call)
+    # JAX transposes a complex map, where the runtime takes its adjoint.
+    count = len(call.operation.saved)
+    results = ffi.call_natively(*arrays[:count], *(x.conj() for x in arrays[count:]), call=call)
+    return [x.conj() for x in results]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _compiled(primitive: Primitive, call: Call, *arrays: Array) -> Any:
+    return primitive.bind(*arrays, call=call)
+
+
+def _eager(primitive: Primitive, *arrays: Array, call: Call) -> Any:
+    with jax.disable_jit(False):
+        return _compiled(primitive, call, *arrays)
+
+
+def _zero(x: Array) -> Any:
+    return ad.Zero(jax.typeof(x).to_tangent_aval())
+
+
+def _nonzero(names: Sequence[str], arrays: Arrays) -> dict[str, Array]:
+    return {name: x for name, x in zip(names, arrays, strict=True) if type(x) is not ad.Zero}
+
+
+def _value_jvp(inputs: Arrays, seeds: Arrays, *, call: Call) -> tuple[Arrays, Arrays]:
+    operation = call.operation
+    outputs = _value.bind(*inputs, call=call)
+    known = dict(zip((*operation.inputs, *operation.outputs), (*inputs, *outputs), strict=True))
+    given = _nonzero(tuple(operation.inputs), seeds)
+    linear = call_of(operation, "jvp", tuple(given), operation.varying_outputs)
+    results = _linear.bind(*(known[name] for name in operation.saved), *given.values(), call=linear)
+    found = dict(zip(linear.wanted, results, strict=True))
+    return outputs, [found.get(name, _zero(known[name])) for name in operation.outputs]
+
+
+def _linear_transpose(cotangents: Arrays, *arrays: Array, call: Call) -> Arrays:
+    count = len(call.operation.saved)
+    given = _nonzero(call.wanted, cotangents)
+    seeds = zip(call.given, arrays[count:], strict=True)
+    wanted = {name: x.aval.shape for name, x in seeds if ad.is_undefined_primal(x)}
+    if not given:
+        return [None] * len(arrays)
+    transposed = call.transposed(tuple(given), tuple(wanted))
+    results = _linear.bind(*arrays[:count], *given.values(), call=transposed)
+    found = {name: _sum_to(x, wanted[name]) for name, x in zip(wanted, results, strict=True)}
+    return [None] * count + [found.get(name) for name in call.given]
+
+
+def _sum_to(x: Array, shape: tuple[int, ...]) -> Array:
+    axes = [axis for axis, length in enumerate(shape) if length != x.shape[axis]]
+    return x.sum(axes, keepdims=True) if axes else x
+
+
+def by_formula(call: Call, saved: dict[str, Array], seeds: Arrays) -> list[Array]:
+    """What a linear call gives, in operations that JAX can differentiate."""
+    operation = call.operation
+    stack = call.stack_shape(x.shape for x in (*(saved[name] for name in operation.saved), *seeds))
+    sources, targets = (call.given, call.wanted)[:: 1 if call.mode == "jvp" else -1]
+
+    host = HOST if call.mode == "jvp" else _TRANSPOSING_HOST
+
+    def zeros(name: str) -> Array:
+        return jnp.zeros_like(ffi.abstract(operation.inputs[name], stack))
+
+    def push(*moves: Array) -> list[Array]:
+        still = {name: zeros(name) for name in operation.inputs}
+        found = tangents(host, operation, saved, still | dict(zip(sources, moves, strict=True)))
+        return [_spread(found[name], operation, name, stack) for name in targets]
+
+    with usual_promotion(), jax.default_matmul_precision("highest"):
+        if call.mode == "jvp":
+            return push(*seeds)
+        pull = jax.vjp(push, *map(zeros, sources))[1]
+        pairs = zip(seeds, targets, strict=True)
+        return list(pull([_spread(x, operation, name, stack) for x, name in pairs]))
+
+
+def _spread(x: Array, operation: Operation, name: str, stack: tuple[int, ...]) -> Array:
+    return jnp.broadcast_to(x, stack + operation.outputs[name].shape)
+
+
+def _linear_jvp(arrays: Arrays, moves: Arrays, *, call: Call) -> tuple[Arrays, Arrays]:
+    names = call.operation.saved
+    count = len(names)
+    results = _linear.bind(*arrays, call=call)
+    terms = []
+    if given := _nonzero(call.given, moves[count:]):
+        again = call_of(call.operation, call.mode, tuple(given), call.wanted)
+        terms.append(_linear.bind(*arrays[:count], *given.values(), call=again))
+    if moving := _nonzero(names, moves[:count]):
+        saved = dict(zip(names, arrays[:count], strict=True))
+
+        def formula(varied: dict[str, Array]) -> list[Array]:
+            return by_formula(call, saved | varied, arrays[count:])
+
+        terms.append(jax.jvp(formula, ({name: saved[name] for name in moving},), (moving,))[1])
+    sums = (functools.reduce(jnp.add, parts) for parts in zip(*terms, strict=True))
+    return results, [jnp.broadcast_to(x, y.shape) for x, y in zip(sums, results, strict=True)]
+
+
+def _stacked(arrays: Arrays, axes: Sequence[int | None]) -> list[Array]:
+    pairs = zip(arrays, axes, strict=True)
+    return [x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
+
+
+def _value_batch(arrays: Arrays, axes: Sequence[int | None], *, call: Call) -> Any:
+    outputs = HOST.again(call.operation, *_stacked(arrays, axes))
+    length = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
+    varies = [x.shape[0] == length for x in outputs]
+    mapped = [x if does else x[0] for x, does in zip(outputs, varies, strict=True)]
+    return mapped, [0 if does else None for does in varies]
+
+
+def _linear_batch(arrays: Arrays, axes: Sequence[int | None], *, call: Call) -> Any:
+    return _linear.bind(*_stacked(arrays, axes), call=call), [0] * len(call.wanted)
+
+
+for _primitive in (_value, _linear):
+    _primitive.multiple_results = True
+    _primitive.def_abstract_eval(_abstract)
+    _primitive.def_impl(functools.partial(_eager, _primitive))
+    mlir.register_lowering(_primitive, mlir.lower_fun(_lowered), platform="cpu")
+ad.primitive_jvps[_value] = _value_jvp
+ad.primitive_jvps[_linear] = _linear_jvp
+ad.primitive_transposes[_linear] = _linear_transpose
+batching.primitive_batchers[_value] = _value_batch
+batching.primitive_batchers[_linear] = _linear_batch

@@ -1,0 +1,19 @@
+"""The runtime's rules inside PyTorch: stand-ins for `torch.linalg` and `torch.cholesky_solve`."""
+
+from blasprobe.ad.frameworks import versions
+
+versions.require(
+    "torch",
+    (2, 9),
+    "torch._C:_are_functorch_transforms_active",
+    "torch._C:_functorch.is_legacy_batchedtensor",
+    "torch._subclasses.fake_tensor:FakeTensor",
+    "torch._subclasses.functional_tensor:FunctionalTensor",
+    "torch.autograd.forward_ad:_current_level",
+    "torch.autograd.forward_ad:_set_fwd_grad_enabled",
+)
+
+from blasprobe.ad.torch import linalg  # noqa: E402
+from blasprobe.ad.torch.linalg import cholesky_solve, hermitian_function  # noqa: E402
+
+__all__ = ["cholesky_solve", "hermitian_function", "linalg"]
