@@ -234,7 +234,7 @@ def test_singular_systems_of_every_storage(call):
 
 
 def test_reflectors_that_jump_have_no_derivative_but_r_has(call):
-    a, tau = matrix(np.eye(2) + [[0, 1], [0, 0]]), np.zeros(2)
+    a, tau = matrix(np.triu(np.ones((2, 2)))), np.zeros(2)
     assert call("geqrf", m=2, n=2, a=a, tau=tau) == "OK"
     saved = {"m": 2, "n": 2, "a_out": a, "tau": tau}
     assert call("geqrf_vjp", **saved, da=a.copy("F")) == "OK"

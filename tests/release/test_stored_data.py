@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from blasprobe import document
-from tests.support import runtimes
+from tests.support import enzyme, runtimes
 from tests.support.once import once
 from tests.support.projects import assert_served_by, build_and_run, detected, generate
 from tests.support.real import debian, tool
@@ -88,10 +88,25 @@ def test_its_runtime_serves_todays_python(runtime):
     assert run(sys.executable, "-c", GRADIENTS, env={"BLASPROBE_AD": runtime}).stdout == "right\n"
 
 
-def test_a_program_built_on_its_runtime_runs_on_todays(runtime, tmp_path):
+def upgrade(folder, tmp_path_factory):
+    blasprobe("build", "--from", folder, "-o", folder, env=runtimes.shared_cache(tmp_path_factory))
+
+
+def test_a_program_built_on_its_runtime_runs_on_todays(runtime, tmp_path, tmp_path_factory):
     folder, program = shutil.copytree(runtime, tmp_path / "ad"), tmp_path / "solve"
     flags = (f"-I{folder}/include", f"-L{folder}/lib", f"-Wl,-rpath,{folder}/lib")
     run("cc", ROOT / "examples/ad_c/solve.c", *flags, "-lblasprobe_ad", "-lm", "-o", program)
     before = run(program).stdout
-    blasprobe("build", "--from", folder, "-o", folder)
+    upgrade(folder, tmp_path_factory)
     assert run(program).stdout == before != ""
+
+
+@pytest.mark.x86_64
+def test_programs_built_with_its_enzyme_header_run_on_todays(runtime, tmp_path, tmp_path_factory):
+    folder, programs = shutil.copytree(runtime, tmp_path / "ad"), []
+    for name in ("cholesky.c", "patterns.c", "failures.c", "threads.c"):
+        (tmp_path / name).mkdir()
+        programs.append(enzyme.build_program(tmp_path / name, folder, name))
+    upgrade(folder, tmp_path_factory)
+    for program in programs:
+        enzyme.assert_passes(program)

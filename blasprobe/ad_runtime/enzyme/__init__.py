@@ -51,7 +51,7 @@ def enzyme_files(backend: Backend) -> tuple[dict[str, bytes], dict[str, bytes]]:
     )
     return dict(sorted(sources.items())), {
         "include/blasprobe_enzyme.h": header,
-        "include/armadillo": filled("armadillo"),
+        "include/blasprobe_enzyme_armadillo.h": filled("blasprobe_enzyme_armadillo.h"),
         "share/blasprobe/blasprobe_enzyme_fortran.c": filled(
             "blasprobe_enzyme_fortran.c", adapters=packing, estimators=estimators
         ),

@@ -72,12 +72,13 @@ def _argument(slot: Argument | Workspace, routine: Routine) -> str:
             f'"{slot.name}", Kind::{kind}, Intent::kept, Strides::unit, Element::{_element(slot)}'
         )
     is_complex = slot.element(routine.precision) in "cz"
+    real = "wide" if slot.double else "real"
     fields = (
         f'"{slot.name}"',
         f"Kind::{slot.kind}",
         f"Intent::{slot.intent}",
         f"Strides::{slot.strides}",
-        f"Element::{'complex' if slot.numeric and is_complex else 'wide' if slot.double else 'real'}",
+        f"Element::{'complex' if slot.numeric and is_complex else real}",
         f'"{slot.letters_in(routine.precision)}"',
         f"'{slot.other_letter}'" if slot.other_letter else "0",
         f'"{slot.stride_of(slot.name) or ""}"',

@@ -72,7 +72,8 @@ _RANK_1 = (UPLO, N, factor("alpha", real=True),
            vector("x", "in", "n", "nonzero", before("alpha", "x")))
 _RANK_2 = (UPLO, N, ALPHA, vector("x", "in", "n", "nonzero", before("alpha", "y")),
            vector("y", "in", "n", "nonzero", before("alpha", "x")))
-_UPDATED, _UPDATED_PACKED = matrix("a", "inout", NN, part="hermitian"), array("ap", "inout", _PACKED)
+_UPDATED = matrix("a", "inout", NN, part="hermitian")
+_UPDATED_PACKED = array("ap", "inout", _PACKED)
 
 
 def _pair(*needs: str) -> tuple[Argument, ...]:

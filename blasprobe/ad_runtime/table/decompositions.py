@@ -39,7 +39,8 @@ _EIGEN = (_JOBZ, UPLO, N,
 _PENCIL = (integer("itype", "itype >= 1 and itype <= 3"), _JOBZ, UPLO, N,
            matrix("a", "inout", NN, before(when="jobz == 'N'"), after(when="jobz == 'V'"),
                   part="hermitian"),
-           matrix("b", "inout", NN, after(), part="hermitian"), reals("w", "out", "n", after()), INFO)
+           matrix("b", "inout", NN, after(), part="hermitian"), reals("w", "out", "n", after()),
+           INFO)
 _SINGULAR_VALUES = reals("s", "out", THIN, after("a"))
 _ORDER = "m if side == 'L' else n"
 _LEFT, _RIGHT = (matrix(f"v{side}", "out", only_if(f"jobv{side} == 'V'", *NN), after("a"))

@@ -18,8 +18,8 @@ _ALIKE = """axpy scal copy gemv trmv trsv gemm symm syrk syr2k trmm trsm potrf p
     getrs gesv getri geqrf gesdd swap rotg gbmv tbmv tbsv tpmv tpsv posv potri trtri sysv sytrs gtsv
     ptsv gbsv gbtrf gbtrs pbsv pbtrf pbtrs gels gelsd trsyl gesvd geev gees lange lansy langb lacpy
     laset lascl laswp"""
-_PAIRS = """orgqr:ungqr ormqr:unmqr syev:heev syevd:heevd syevr:heevr sygv:hegv sygvd:hegvd sbmv:hbmv
-    spmv:hpmv syr:her syr2:her2 spr:hpr spr2:hpr2 sysv:hesv sytrs:hetrs lansy:lanhe"""
+_PAIRS = """orgqr:ungqr ormqr:unmqr syev:heev syevd:heevd syevr:heevr sygv:hegv sygvd:hegvd
+    sbmv:hbmv spmv:hpmv syr:her syr2:her2 spr:hpr spr2:hpr2 sysv:hesv sytrs:hetrs lansy:lanhe"""
 
 # kernel -> precision -> the routine that serves it. For real types, conjugate forms are plain ones.
 KERNELS: dict[str, dict[str, str]] = {

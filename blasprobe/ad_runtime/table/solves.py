@@ -115,7 +115,8 @@ RULES: tuple[Rule, ...] = (
            setting("rcond"), count("rank", THIN), INFO),
     lapack("trsyl", "C = X, where op(A) X + isgn X op(B) = scale C, for Schur forms A and B",
            PRODUCTS,
-           flag("trana", "NTC", "NC"), flag("tranb", "NTC", "NC"), integer("isgn", "abs(isgn) == 1"),
+           flag("trana", "NTC", "NC"), flag("tranb", "NTC", "NC"),
+           integer("isgn", "abs(isgn) == 1"),
            M, N, matrix("a", "in", ("m", "m"), before()), matrix("b", "in", NN, before()),
            matrix("c", "inout", MN, after("a", "b")), reals("scale", "out", "1", after()), INFO),
 
