@@ -2,7 +2,7 @@
 
     python -m benchmarks.enzyme_alone    from the checkout, with what .ci/install.d/enzyme.* install
 
-Prints the table in docs/enzyme.md.
+Prints the table in docs/enzyme-speed.md.
 """
 
 import tempfile
@@ -31,12 +31,14 @@ def main():
             cells = [
                 outcome(folder, reference, name, mode)
                 for name in routine.names
+                if "LAPACKE" not in name
                 for mode in enzyme_rules.MODES
             ]
             groups[(*cells, "", "")[:4]].append(f"`{routine.name}`")
     print("| Routines | Forward | Reverse | CBLAS forward | CBLAS reverse |\n" + "| --- " * 5 + "|")
     for cells, names in groups.items():
-        print("|", " | ".join([" ".join(names), *cells]), "|")
+        shown = f"The other {len(names)}" if set(cells) <= {"no build", ""} else " ".join(names)
+        print("|", " | ".join([shown, *cells]), "|")
 
 
 if __name__ == "__main__":

@@ -95,6 +95,20 @@ def test_a_rule_calls_only_the_kernels_that_the_table_lists(tmp_path_factory, tm
             assert not rule.stands_for or called & set(rule.routines.values()), rule.family
 
 
+def test_a_backend_that_lacks_one_kernel_loses_only_its_rule(tmp_path_factory):
+    backend = "counting-without-dgtsv"
+    with Server(tmp_path_factory, backend) as server:
+        lost = [
+            routine
+            for rule in RULES
+            for precision, routine in rule.routines.items()
+            if server(rule, precision, "vjp") == "UNAVAILABLE"
+        ]
+    assert lost == ["dgtsv"]
+    said = (runtimes.runtime(tmp_path_factory, backend) / "build.txt").read_text()
+    assert "lacks the kernels of gtsv [rules-unavailable]" in " ".join(said.split())
+
+
 def test_a_constant_factor_saves_the_calls_of_potrs(tmp_path_factory, tmp_path):
     log, a, b, db = tmp_path / "log", np.eye(20, order="F"), np.ones(40), np.ones(40)
     given = {"uplo": "U", "n": 20, "nrhs": 2, "a": a, "lda": 20, "db": db, "lddb": 20}

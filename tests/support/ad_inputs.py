@@ -126,4 +126,6 @@ def _with_pairs(values):
     for i in range(0, n - 1, 2):
         made[i, i + 1] += 1
         made[i + 1, i] += 0.3 if i % 4 else -0.3
+        if np.iscomplexobj(made):  # else rounding decides which of the pair comes first
+            made[i, i] += 1j
     return made / max(n / 4, 1)

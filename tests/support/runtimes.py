@@ -1,5 +1,6 @@
 """AD runtimes on real backends, each built once in a test run by `blasprobe build`."""
 
+import functools
 import sysconfig
 from pathlib import Path
 
@@ -55,8 +56,9 @@ def runtime(tmp_path_factory, name):
     if name == "any":  # an LP64 OpenBLAS, which even a machine with no BLAS installed has
         installed = (real.MULTIARCH / "openblas-pthread/libopenblas.so").exists()
         name = "openblas" if installed else "wheel"
-    if name == "counting":
-        library = once(tmp_path_factory, "ad-counting-backend", counting_library)
+    if name.startswith("counting"):  # or counting-without-ROUTINE
+        make = functools.partial(counting_library, without=name.split("-without-")[1:])
+        library = once(tmp_path_factory, f"ad-{name}-backend", make)
         options = ["--lib", library / "libcountingblas.so"]
     else:
         options = OPTIONS[name]()

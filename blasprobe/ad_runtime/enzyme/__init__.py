@@ -24,7 +24,7 @@ def calls_among(symbols: Iterable[str]) -> dict[str, bool]:
     for symbol in sorted(symbols):
         bare = functools.reduce(str.removeprefix, inactive.WRAPPER_PREFIXES, symbol)
         if found := catalog.demangle(bare, plain=True):
-            calls[symbol] = found[0] in _WITH_RULES
+            calls[symbol] = found[0] in _WITH_RULES and found[1] not in catalog.PLAIN
     return calls
 
 

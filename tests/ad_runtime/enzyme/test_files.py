@@ -36,6 +36,7 @@ def test_inspect_knows_exactly_what_the_header_takes_care_of():
     assert with_rules == handled & symbols
     assert {"cblas_zdotc_sub", "LAPACKE_dgesv_work", "wrapper2_dgecon_", "dlamch_"} <= with_rules
     assert "dgges_" not in with_rules
+    assert calls_among(["dgemm", "DGEMM", "main"]) == {"dgemm": False, "DGEMM": False}
 
 
 def test_only_an_f2c_backends_own_name_returns_a_double():
