@@ -8,7 +8,9 @@ from tests.support.ad_calls import Server
 
 BACKENDS = ["netlib", "any", "numpy126", pytest.param("mkl", marks=pytest.mark.x86_64), "asan"]
 BLAS_RULES = [
-    rule for rule in RULES if rule.stands_for == "blas" or rule.family in ("gram", "transpose")
+    rule
+    for rule in RULES
+    if rule.stands_for == "blas" or rule.family in ("gram", "transpose", "expm")
 ]
 
 

@@ -97,7 +97,8 @@ def test_the_checker_notices_a_wrong_answer(server, mode):
 
         with pytest.raises(AssertionError, match=r"primal|tangent|reverse differs"):
             cases = sorted(ad_checker.cases(rule), key=lambda case: case.precision in "sc")
-            ad_checker.check(cases[0], faulty)
+            for case in cases[:2]:  # one random direction may be orthogonal to the fault
+                ad_checker.check(case, faulty)
 
 
 def test_every_shadow_has_a_bit_for_sharing():

@@ -110,6 +110,9 @@ def _band(family, values, settings):
 
 def _from_spectrum(family, name, values, settings, noise):
     k = min(values.shape)
+    if "qr" in family and k < values.shape[1]:  # Q depends on the leading square alone
+        square = _from_spectrum(family, name, values[:, :k], settings, noise)
+        return np.hstack([square, values[:, k:] / np.sqrt(k)])
     left, right = (np.linalg.qr(noise((n, k)))[0] for n in values.shape)
     spectrum = np.linspace(0.5, 3, k) + 0.1 if name == "a" else np.linspace(1, 1 + 1 / k, k)
     if family not in _DEFINITE:
