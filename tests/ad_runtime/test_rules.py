@@ -1,6 +1,7 @@
 """Every rule, in every precision and with every flag, on each kind of backend."""
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from blasprobe.ad_runtime.table import KERNELS, RULES
 from tests.support import ad_checker
@@ -12,6 +13,13 @@ BLAS_RULES = [
     for rule in RULES
     if rule.stands_for == "blas" or rule.family in ("gram", "transpose", "expm")
 ]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """NumPy's and SciPy's idle threads would spin against the server."""
+    with threadpool_limits(1):
+        yield
 
 
 def check_all(server, rules, seed, every=1):

@@ -130,5 +130,5 @@ def _with_pairs(values):
         made[i, i + 1] += 1
         made[i + 1, i] += 0.3 if i % 4 else -0.3
         if np.iscomplexobj(made):  # else rounding decides which of the pair comes first
-            made[i, i] += 1j
+            made[i, i] += 0.5j
     return made / max(n / 4, 1)
