@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ Api = Literal["blas", "cblas", "lapack", "lapacke"]
 Basis = Literal["proven", "read", "guessed", "given"]
 Interface = Literal["lp64", "ilp64"]
 Linkage = Literal["shared", "static"]
+Progress = Callable[[float, float], None]  # told how much is done, and of how much
 Severity = Literal["error", "warning", "note"]
 Status = Literal["proven", "linked", "read", "foreign", "failed", "undetermined"]
 Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
@@ -174,6 +175,4 @@ class Target:
     sysroot: Path | None = None
     emulator: tuple[str, ...] = ()
     run: bool = True
-    self_test: bool = (
-        True  # without it, only the ABI is proven, so that wrong numbers can be studied
-    )
+    self_test: bool = True  # without it, a backend with wrong numbers can still be studied

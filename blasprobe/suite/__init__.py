@@ -1,5 +1,6 @@
 """The tests of a backend's numbers, threads and forks."""
 
-from blasprobe.suite.testing import Options, Tested, refuse_unrunnable, run_tests, selection
+from blasprobe.suite.routines import selection
+from blasprobe.suite.testing import Options, refuse_unrunnable, run_tests
 
-__all__ = ["Options", "Tested", "refuse_unrunnable", "run_tests", "selection"]
+__all__ = ["Options", "refuse_unrunnable", "run_tests", "selection"]

@@ -10,29 +10,8 @@ Interface = Literal["fortran", "column-major", "row-major"]
 _T = TypeVar("_T")
 
 # Around vector widths and unrolled loops; around block sizes; past thresholds for threading.
-_SMALL = (
-    *range(1, 10),
-    11,
-    12,
-    13,
-    15,
-    16,
-    17,
-    20,
-    23,
-    24,
-    25,
-    31,
-    32,
-    33,
-    40,
-    47,
-    48,
-    49,
-    63,
-    64,
-    65,
-)
+_TINY = (*range(1, 10), 11, 12, 13, 15, 16, 17)
+_SMALL = (*_TINY, 20, 23, 24, 25, 31, 32, 33, 40, 47, 48, 49, 63, 64, 65)
 _LARGE = (95, 97, 100, 127, 128, 129, 150, 191, 193, 200, 255, 256, 257, 300)
 _HUGE = (*_LARGE, 383, 385, 400, 511, 512, 513, 641, 769)
 _TALL = (1000, 1025, 2047, 3001, 4097)

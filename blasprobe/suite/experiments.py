@@ -52,7 +52,12 @@ class Experiment(NamedTuple):
 
     @property
     def callers(self) -> int:
-        return 4 if self.case.extent == "small" else 2
+        return 8 if self.case.extent == "small" else 2
+
+    @property
+    def may_pause(self) -> bool:
+        """Its callers, by a signal. In a large call, that could disturb the library's own waits."""
+        return self.scenario == "callers" and self.case.extent == "small"
 
     @property
     def thread_counts(self) -> tuple[int, ...]:
@@ -66,9 +71,8 @@ class Experiment(NamedTuple):
                 driver.encode(problem_of(self.case._replace(seed=self.case.seed + slot)), slot)
                 for slot in range(1, self.callers)
             )
-            return (
-                f"{start} {' '.join(others)} T {self.callers} {_SECONDS_TOGETHER * self.patience}"
-            )
+            seconds = _SECONDS_TOGETHER * self.patience
+            return f"{start} {' '.join(others)} T {self.callers} {self.may_pause:d} {seconds}"
         if self.scenario == "recount":
             return start + "".join(f" N {count} R" for count in self.thread_counts)
         return f"{start} R" + {"alone": "", "child": " K c", "parent": " K p"}[self.scenario]
@@ -122,6 +126,10 @@ def concurrent(
         for routine in filter(selected.__contains__, _TOGETHER):
             sized = case(routine, _TOGETHER[routine][large], large)
             yield Experiment(sized, "callers", threads, patience)
+            if routines()[routine].family == "gemm" and not large:
+                # A kernel for small matrices may need no buffer in one form, and one in another.
+                transposed = sized._replace(chosen={**sized.chosen, "transa": "T"})
+                yield Experiment(transposed, "callers", threads, patience)
     scenarios: tuple[Scenario, ...] = ("recount", "child", "parent")
     for scenario in scenarios[threads == 1 :]:
         for routine in filter(selected.__contains__, _THREADED):

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from blasprobe import catalog
+from blasprobe import catalog, detect
+from blasprobe.errors import ToolFailed
+from blasprobe.model import Backend, Criteria, Scope
 from blasprobe.suite import kernels
-from blasprobe.suite.driver import Driver
+from blasprobe.suite.driver import Driver, build
 from blasprobe.suite.experiments import Experiment
 from blasprobe.suite.faults import Fault, Harness
 from blasprobe.suite.routines import name_in
+from blasprobe.toolchain import Toolchain
 
 _PATIENCE = 5  # a race that merely got rarer must not pass for one that is gone
-_MOST_HANGS = 1
+_MOST_ALTERNATIVES = 4
 
 
 class Remedies(contextlib.ExitStack):
-    def __init__(self, driver: Driver, alternatives: Callable[[], Iterator[Driver]]) -> None:
+    def __init__(self, driver: Driver, alternatives: Iterator[Driver]) -> None:
         super().__init__()
         self._driver = driver
         self._harnesses: dict[tuple[str, str | None], Harness] = {}
@@ -26,11 +31,10 @@ class Remedies(contextlib.ExitStack):
         self._kernels: Iterator[kernels.Kernel] = itertools.chain(
             [kernels.in_use(driver)], kernels.others(driver)
         )
-        self._alternatives = alternatives()
+        self._alternatives = alternatives
 
     def find(self, faults: Sequence[Fault]) -> str | None:
         """One that cures them all."""
-        hangs = 0
         for advice, harness, experiments in self._options(faults):
             if any(name_in(each.case) not in harness.driver.numbers for each in experiments):
                 continue
@@ -38,8 +42,7 @@ class Remedies(contextlib.ExitStack):
             failure = next((kind for kind in answers if kind != "right"), None)
             if not failure:
                 return f"{advice}; the same call is right that way"
-            hangs += failure == "hung"
-            if hangs >= _MOST_HANGS:
+            if failure == "hung":  # each further one would cost as much time again
                 break
         return None
 
@@ -75,3 +78,26 @@ class Remedies(contextlib.ExitStack):
         if key not in self._harnesses:
             self._harnesses[key] = self.enter_context(Harness(driver, kernel))
         return self._harnesses[key]
+
+
+def alternatives(
+    backend: Backend, faults: Sequence[Fault], toolchain: Toolchain, scope: Scope, scratch: Path
+) -> Iterator[Driver]:
+    """Other backends of this width: the best of each vendor, version and threading."""
+    cases = [each.case for fault in faults for each in (fault.experiment, fault.first)]
+    criteria = Criteria(interface=backend.interface, linkage="shared")
+    seen = {(backend.vendor, backend.version, backend.threading)}
+    for place in dict.fromkeys([Scope(prefixes=scope.prefixes), Scope()]):
+        found = detect.discover(
+            place, replace(toolchain.target, self_test=True), criteria, quick=True
+        )
+        for other in detect.shortlist(found, criteria):
+            kind = (other.vendor, other.version, other.threading)
+            if other.status != "proven" or kind in seen or len(seen) > _MOST_ALTERNATIVES:
+                continue
+            if Path(other.libraries[-1]).samefile(backend.libraries[-1]):
+                continue
+            seen.add(kind)
+            known = [case for case in cases if name_in(case) in other.routines]
+            with contextlib.suppress(ToolFailed):  # it is no remedy if it does not link
+                yield build(other, known, toolchain, scratch / f"other-{len(seen)}")

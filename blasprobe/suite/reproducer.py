@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 import shlex
 import struct
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.model import Backend
-from blasprobe.suite import description
-from blasprobe.suite.driver import NATIVE, linkable
-from blasprobe.suite.faults import Fault, Harness
+from blasprobe.output import present, write_files
+from blasprobe.suite import description, kernels
+from blasprobe.suite.driver import NATIVE, Driver, linkable
+from blasprobe.suite.faults import CODES, Fault, Harness
 from blasprobe.suite.problem import LARGE_BYTE, NAN_BYTE, Array
 from blasprobe.suite.prototypes import c_type, call_text, thread_setters, type_letter
 from blasprobe.suite.views import View
@@ -22,12 +25,22 @@ _PARTS = {"s": "f", "c": "f", "d": "d", "z": "d", "i": "i", "l": "q"}  # as in `
 _PART_TYPES = {"f": "float", "d": "double", "i": "int32_t", "q": "int64_t"}
 
 
-def file_name(fault: Fault, position: int) -> str:
-    """`position` tells apart the faults of one routine and code."""
-    return f"{fault.routine}-{fault.code}{f'-{position + 1}' if position else ''}.c"
+def write(faults: Sequence[Fault], driver: Driver, folder: Path) -> dict[int, str]:
+    """The path of each, by the identity of its fault. Those of an earlier run are removed."""
+    files, paths, seen = {}, {}, Counter[str]()
+    with Harness(driver, kernels.in_use(driver)) as harness:
+        for fault in faults:
+            stem = f"{fault.routine}-{fault.code}"
+            seen[stem] += 1
+            name = f"{stem}-{seen[stem]}.c" if seen[stem] > 1 else f"{stem}.c"
+            files[name] = _source(fault, name, harness).encode()
+            paths[id(fault)] = str(folder / name)
+    patterns = (f"*-{code}*.c" for code in set(CODES.values()))
+    write_files(folder, files, obsolete=present(folder, *patterns))
+    return paths
 
 
-def source_of(fault: Fault, name: str, harness: Harness) -> str:
+def _source(fault: Fault, name: str, harness: Harness) -> str:
     problem, experiment, backend = fault.problem, fault.experiment, harness.driver.backend
     names = [array.name or f"given{at}" for at, array in enumerate(problem.arrays)]
     alone = experiment.scenario == "alone"
@@ -71,7 +84,8 @@ def source_of(fault: Fault, name: str, harness: Harness) -> str:
     }
     if not alone:
         written = [names[view.array] for view in problem.writable]
-        return render("suite/scenario.c", written=written, **values)
+        pauses = (NATIVE / "pauses.h").read_text() if experiment.may_pause else ""
+        return render("suite/scenario.c", written=written, pauses=pauses, **values)
     return render("suite/reproducer.c", **values, **_inputs_and_check(fault, names, harness))
 
 

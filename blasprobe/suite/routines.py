@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from blasprobe import catalog
+from blasprobe.errors import WrongUsage
 from blasprobe.suite import eigen, level1, linear, orthogonal, products
 from blasprobe.suite.cases import Case
 from blasprobe.suite.problem import Problem
+from blasprobe.wording import did_you_mean
 
 Maker = Callable[[Problem], None]
 LAPACK = 4  # as a level
@@ -146,3 +149,22 @@ def problem_of(case: Case) -> Problem:
     problem = Problem(case, routine.kind, is_lapack=routine.level == LAPACK)
     routine.make(problem)
     return problem
+
+
+def selection(words: Iterable[str]) -> set[str]:
+    """The Fortran and CBLAS routines that these names, families and APIs stand for."""
+    meanings: dict[str, set[str]] = {}
+    for routine, described in routines().items():
+        for name in (routine, name_in(Case(routine, "row-major"))):
+            if api := catalog.api_of(name):
+                for word in ("", api, routine, described.family, name, name.removesuffix("_sub")):
+                    meanings.setdefault(word, set()).add(name)
+    selected: set[str] = set()
+    for word in [word for item in words for word in item.replace(",", " ").split()] or [""]:
+        if (key := catalog.canonical(word) or word.lower()) not in meanings:
+            fix = did_you_mean(
+                key, meanings, "name one such as dgemm, a family such as gemm, or an API"
+            )
+            raise WrongUsage("unknown-routine", f"there is no test of {word}", fix=fix)
+        selected |= meanings[key]
+    return selected

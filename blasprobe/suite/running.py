@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from blasprobe.suite import experiments
@@ -17,7 +17,6 @@ from blasprobe.suite.kernels import Kernel
 from blasprobe.suite.session import Session
 from blasprobe.threads import thread_pool
 
-Progress = Callable[[float], None]  # so much more of the work is done
 _MOST_WORKERS = 4
 _MOST_DEATHS = 3  # of one routine, before its other cases are left out
 # Roughly what each costs, for the progress bar.
@@ -40,9 +39,9 @@ class Run:
 
     driver: Driver
     plan: Sequence[Experiment]
-    advance: Progress
-    faults: list[Fault]
-    made: list[Experiment]
+    advance: Callable[[float], None]  # so much more of the work is done
+    faults: list[Fault] = field(default_factory=list)
+    made: list[Experiment] = field(default_factory=list)
 
     def under(self, kernel: Kernel) -> None:
         alone = [each for each in self.plan if each.scenario == "alone"]

@@ -1,5 +1,7 @@
 """Real builds that pass `check` and are wrong, and real ones that are right."""
 
+import os
+
 import pytest
 
 from blasprobe.binary import processor_features
@@ -10,12 +12,21 @@ from tests.support.suite import faults, outcome, reproduced
 
 
 @pytest.mark.x86_64
-def test_a_serial_build_without_locks(tmp_path):
-    words = ("--prefix", prefix("debian-openblas-serial"), "--routine", "dgemm")
-    outcome(*words, "--strict", status=1)
-    report = outcome(*words, "--repro", tmp_path, status=0)
-    assert faults(report) == {("not-thread-safe", "warning", "dgemm")}
-    assert "wrong" in reproduced(tmp_path / "dgemm-not-thread-safe.c")
+@pytest.mark.parametrize("cores", [None, 1], ids=["every core", "one core"])
+def test_a_serial_build_without_locks(tmp_path, cores):
+    """Which routine shows it first depends on the kernel, and on chance."""
+    words = ("--prefix", prefix("debian-openblas-serial"), "--routine", "dgemm,zgemm,dsyrk,dgetrf")
+    usual = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(usual)[:cores])
+    try:
+        report = outcome(*words, "--strict", "--repro", tmp_path, status=1)
+        (source,) = tmp_path.glob("*-not-thread-safe.c")
+        assert "wrong" in reproduced(source)
+    finally:
+        os.sched_setaffinity(0, usual)
+    assert {fault[:2] for fault in faults(report) if fault[1] != "note"} == {
+        ("not-thread-safe", "warning")
+    }
 
 
 def test_a_child_that_hangs_under_openmp(tmp_path):
@@ -100,7 +111,7 @@ def test_mkl_has_no_error():
     ids=["static", "ilp64", "renamed", "emulated"],
 )
 def test_any_backend_that_can_be_run(choice):
-    report = outcome(*choice(), "--routine", "zdotc,sdot,izamax,dgemv,zheev", "--strict", status=0)
+    report = outcome(*choice(), "--routine", "zdotc,sdot,isamax,dgemv,zheev", "--strict", status=0)
     assert {"blas", "cblas", "lapack", "threads", "forks"} == {r["name"] for r in report["results"]}
 
 

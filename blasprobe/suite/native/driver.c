@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "matrices.h"
+#include "pauses.h"
 
 extern void (*const blasprobe_calls[])(void **);
 void blasprobe_set_threads(long count);
@@ -177,8 +178,14 @@ static double seconds_on(clockid_t clock) {
 }
 
 static pthread_barrier_t start;
-static double deadline; /* in processor time, so that a busy machine makes as many calls */
+static double deadline;    /* in processor time, so that a busy machine makes as many calls */
+static double last_moment; /* on the clock, for callers that pause; otherwise 0 */
 static int stop;
+
+static int is_time_up(void) {
+  return seconds_on(CLOCK_PROCESS_CPUTIME_ID) > deadline ||
+         (last_moment && seconds_on(CLOCK_MONOTONIC) > last_moment);
+}
 
 /* A result with the bits of one that was right needs no second look. */
 static void *call_repeatedly(void *argument) {
@@ -186,6 +193,7 @@ static void *call_repeatedly(void *argument) {
   int known = 0;
   pthread_barrier_wait(&start);
   for (long round = 0; !__atomic_load_n(&stop, __ATOMIC_RELAXED); round++) {
+    if (last_moment) pause_soon();
     call(p, 1);
     EACH_OPERAND(p, o) known &= !o->is_written || !memcmp(o->now, o->checked, o->bytes);
     if (!known) {
@@ -193,8 +201,7 @@ static void *call_repeatedly(void *argument) {
       EACH_OPERAND(p, o) if (o->is_written) memcpy(o->checked, o->now, o->bytes);
     }
     int look = round < 64 || round % 64 == 0;
-    if (!known || (look && seconds_on(CLOCK_PROCESS_CPUTIME_ID) > deadline))
-      __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
+    if (!known || (look && is_time_up())) __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
   }
   return NULL;
 }
@@ -215,6 +222,17 @@ static const char *run_together(long count, double seconds) {
   }
   pthread_barrier_destroy(&start);
   return verdict;
+}
+
+/* Callers that did not get processors of their own have hardly been tested yet. */
+static const char *run_concurrently(long count, double seconds, int may_pause) {
+  double started = seconds_on(CLOCK_MONOTONIC);
+  last_moment = 0;
+  const char *verdict = run_together(count, seconds);
+  double now = seconds_on(CLOCK_MONOTONIC);
+  if (*verdict || !may_pause || seconds / (now - started) > 1.5) return verdict;
+  last_moment = now + 1;
+  return run_together(count, seconds);
 }
 
 static const char *run_after_fork(int in_child) {
@@ -257,8 +275,8 @@ int main(void) {
       if (command == 'Q') verdict = blasprobe_kernel();
       if (command == 'D') print_inputs(problems), verdict = NULL;
       if (command == 'T') {
-        long count = integer();
-        verdict = run_together(count, decimal());
+        long count = integer(), may_pause = integer();
+        verdict = run_concurrently(count, decimal(), may_pause);
       }
     }
     if (verdict) printf("\n@blasprobe %s\n", *verdict ? verdict : "right");
