@@ -9,10 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from blasprobe import preload, process
 from blasprobe.bench import outputs
-from blasprobe.bench.racing import Progress
 from blasprobe.bench.ranking import Ranked, Speed, leaders, ranked
 from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable
-from blasprobe.model import Backend, Criteria, Finding, Scope
+from blasprobe.model import Backend, Criteria, Finding, Progress, Scope
 from blasprobe.trouble import describe_ending
 from blasprobe.wording import listed
 

@@ -17,7 +17,7 @@ from blasprobe.bench.cases import Case, cases_of
 from blasprobe.bench.ranking import leaders
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput, MachineFailed, Unsuitable
-from blasprobe.model import Backend, Criteria, Finding, Scope, Target
+from blasprobe.model import Backend, Criteria, Finding, Progress, Scope, Target
 from blasprobe.output import MARK, write_files
 from blasprobe.wording import listed
 
@@ -69,7 +69,7 @@ class Contest:
                 return winner, _note(f"{winner} won the race of {len(ids)} on {day}", _AGAIN)
         return None
 
-    def run(self, advance: racing.Progress) -> racing.Race:
+    def run(self, advance: Progress) -> racing.Race:
         return racing.race(self.backends, self.criteria, self.target, self.cases, SECONDS, advance)
 
     def winner(self, race: racing.Race) -> tuple[str, Finding]:

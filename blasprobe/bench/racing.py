@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,12 +17,10 @@ from blasprobe.bench.ranking import Ranked, Speed, ranked
 from blasprobe.bench.timer import Timer, compiled
 from blasprobe.check import generic_kernel
 from blasprobe.errors import BlasprobeError, MachineFailed, Unsuitable, WrongUsage
-from blasprobe.model import Backend, Criteria, Finding, Scope, Target
+from blasprobe.model import Backend, Criteria, Finding, Progress, Scope, Target
 from blasprobe.scratch import scratch_folder
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
-
-Progress = Callable[[float, float], None]
 
 ROUNDS = 7
 _FEWEST_ROUNDS = 3

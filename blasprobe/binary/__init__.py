@@ -25,7 +25,7 @@ from blasprobe.binary.reader import (
     search_constants,
     try_read,
 )
-from blasprobe.binary.records import Binary, Member
+from blasprobe.binary.records import Binary
 from blasprobe.binary.relaxation import suffers_from_relaxation
 from blasprobe.binary.writer import anchor_library
 
@@ -36,7 +36,6 @@ __all__ = [
     "Closure",
     "Loaded",
     "Loader",
-    "Member",
     "Reason",
     "anchor_library",
     "answered",

@@ -9,12 +9,12 @@ from dataclasses import replace
 from blasprobe import detect, suite
 from blasprobe.check.records import Report, Result, State, passed
 from blasprobe.errors import Unsuitable
-from blasprobe.model import Backend, Criteria, Finding, Scope, Target
+from blasprobe.model import Backend, Criteria, Finding, Progress, Scope, Target
 from blasprobe.toolchain import Toolchain
 from blasprobe.wording import listed
 
 # From a title, something that shows progress for as long as it is entered.
-Watch = Callable[[str], AbstractContextManager[Callable[[float, float], None]]]
+Watch = Callable[[str], AbstractContextManager[Progress]]
 
 _ON_LINKING = ("not-position-independent",)
 _CIRCUMSTANCES = {

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
 
+from blasprobe import detect
 from blasprobe.bench import commands, leaders, racing, report
 from blasprobe.cli import bars, options, render, swapping
-from blasprobe.errors import WrongUsage
-from blasprobe.preload import Command
+from blasprobe.preload import Command, preloadable
 from blasprobe.wording import listed
 
 _MARKS = {
@@ -29,11 +28,8 @@ def time_command(
     rounds: int,
     as_json: bool,
 ) -> None:
-    if request.asked.linkage == "static":
-        message = "an archive cannot be preloaded"
-        raise WrongUsage("preload-static", message, fix="leave out --static")
     command = Command(swapping.runnable(words), name, request.target)
-    criteria = replace(request.criteria, linkage="shared")
+    criteria = request.resolved(preloadable(request.asked))
     backends = racing.field_of(request.scope, criteria, request.target)
     with render.progress("Preparing the swaps") as advance:
         trial = commands.prepared(command, backends, request.scope, criteria, adapt_width, advance)
@@ -84,6 +80,11 @@ def _advise(
     places = {"--prefix": request.scope.prefixes, "--lib": request.scope.libraries}
     for option, paths in (places | {"--from": [request.scope.saved]}).items():
         words += (word for path in paths if path for word in (option, str(path)))
+    # Beside choosing backends, it decides which of a program's two widths is redirected.
+    if interface := detect.normalised(request.asked).interface:
+        words += ["--interface", interface]
+    if request.target.cc:
+        words += ["--cc", shlex.join(request.target.cc)]
     if program := command.caller[0]:
         words += ["--for", command.name or str(program.named)]
     words += [*["--adapt-width"] * adapt_width, "-o", f"with-{winner.name}"]

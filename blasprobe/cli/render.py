@@ -8,13 +8,13 @@ import re
 import shlex
 import sys
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from blasprobe.errors import INTERNAL_ERROR, MORE_MEMORY, BlasprobeError, MachineFailed, explained
-from blasprobe.model import Backend, Finding
+from blasprobe.model import Backend, Finding, Progress
 from blasprobe.trouble import memory_limit
 
 WIDTH = 100
@@ -110,7 +110,7 @@ def describe(backend: Backend) -> str:
 
 
 @contextlib.contextmanager
-def progress(title: str) -> Iterator[Callable[[float, float], None]]:
+def progress(title: str) -> Iterator[Progress]:
     """Yields `advance(done, total)`. A bar on a terminal; otherwise one line on stderr."""
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         click.echo(f"{title}...", err=True)
@@ -118,9 +118,9 @@ def progress(title: str) -> Iterator[Callable[[float, float], None]]:
         return
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    with Bar(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(escape(title), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

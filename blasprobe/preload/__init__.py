@@ -1,6 +1,6 @@
 """A script that runs any command on another BLAS, with a forwarding library if that is needed."""
 
-from blasprobe.preload.matching import choose_for
+from blasprobe.preload.matching import choose_for, preloadable
 from blasprobe.preload.plan import AlreadyServed, plan
 from blasprobe.preload.preparing import Command, prepare
 from blasprobe.preload.report import services
@@ -17,6 +17,7 @@ __all__ = [
     "controls_of",
     "extent",
     "plan",
+    "preloadable",
     "prepare",
     "profile",
     "services",

@@ -18,6 +18,13 @@ _LET_IT_RUN = "let its library run (without --no-run; for another machine, with 
 _BITS = {"lp64": "32-bit integers (LP64)", "ilp64": "64-bit integers (ILP64)"}
 
 
+def preloadable(criteria: Criteria) -> Criteria:
+    if criteria.linkage == "static":
+        message = "an archive cannot be preloaded"
+        raise WrongUsage("preload-static", message, fix="leave out --static")
+    return replace(criteria, linkage="shared")
+
+
 def choose_for(
     program: Program | None,
     scope: Scope,
@@ -27,11 +34,7 @@ def choose_for(
     adapt_width: bool = False,
 ) -> tuple[Backend, ...]:
     """The backend that was asked for, and its variant if the program uses both widths."""
-    if criteria.linkage == "static":
-        raise WrongUsage(
-            "preload-static", "an archive cannot be preloaded", fix="leave out --static"
-        )
-    criteria = detect.normalised(replace(criteria, linkage="shared"))
+    criteria = detect.normalised(preloadable(criteria))
     if program is None:
         first = detect.choose(scope, criteria, target, report)
         backends: tuple[Backend, ...] = (

@@ -12,8 +12,7 @@ from blasprobe.binary import answered, inner_calls
 from blasprobe.detect import loader_for
 from blasprobe.errors import ToolFailed, Unsuitable
 from blasprobe.model import Backend, Finding
-from blasprobe.preload import collisions as collisions
-from blasprobe.preload import loading, routes, thread_limits
+from blasprobe.preload import collisions, loading, routes, thread_limits
 from blasprobe.preload.loading import BackendFiles
 from blasprobe.preload.thread_limits import Controls
 from blasprobe.program import Program, Use

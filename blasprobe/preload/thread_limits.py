@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.model import Backend
 from blasprobe.program import Program, Provider
-from blasprobe.shim import files_of
+from blasprobe.shim import thread_functions
 
 
 class Controls(NamedTuple):
@@ -21,22 +21,11 @@ class Controls(NamedTuple):
 
 
 def controls_of(backend: Backend) -> Controls:
-    vendor = catalog.vendor(backend.vendor)
-    variable = next(iter(vendor.thread_variables), "")
     if backend.threading == "sequential":
         return Controls("", (), "")
-    setters = _defined(vendor.thread_setters, backend)
-    if not setters and backend.threading == "openmp":
-        return Controls("omp_get_max_threads", ["omp_set_num_threads"], variable)
-    getters = _defined(filter(None, [vendor.thread_getter]), backend)
-    return Controls(next(iter(getters), ""), setters, variable)
-
-
-def _defined(functions: Iterable[str], backend: Backend) -> list[str]:
-    files = files_of(backend)
-    options = ((catalog.mangle_c(name, backend.spelling), name) for name in functions)
-    found = (next((s for s in o if any(s in f.defined for f in files)), None) for o in options)
-    return list(filter(None, found))
+    getter, setters = thread_functions(backend)
+    variable = next(iter(catalog.vendor(backend.vendor).thread_variables), "")
+    return Controls(getter or "", setters, variable)
 
 
 def _old(provider: Provider) -> Iterator[Controls]:

@@ -13,6 +13,7 @@ from blasprobe.shim.routes import (
     function_routes,
     return_style,
     routes_from,
+    thread_functions,
 )
 from blasprobe.shim.startup import STARTUP, startup_object
 from blasprobe.shim.widths import can_adapt, has_integers
@@ -43,4 +44,5 @@ __all__ = [
     "routes_from",
     "stand_ins",
     "startup_object",
+    "thread_functions",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from blasprobe import catalog
 from blasprobe.model import Backend
-from blasprobe.shim.routes import files_of, function_routes
+from blasprobe.shim.routes import OPENMP_THREADS, function_routes, thread_functions
 from blasprobe.templating import render
 
 _HELPERS = ("xerbla", "lsame")
@@ -42,20 +42,14 @@ def openblas_functions(backend: Backend, attributes: str, weak: bool = False) ->
     """
     if OPENBLAS_NAMES[0] in (route.symbol for route in function_routes(backend)):
         return ""
-    vendor, files = catalog.vendor(backend.vendor), files_of(backend)
-    setters, getters = (
-        [name for name in names if any(name in file.defined for file in files)]
-        for names in (vendor.thread_setters, filter(None, [vendor.thread_getter]))
-    )
-    if not setters and backend.threading == "openmp":
-        setters, getters = ["omp_set_num_threads"], ["omp_get_max_threads"]
-        weak = True  # its runtime need not be on the link line
+    functions = thread_functions(backend)
+    weak = weak or functions == OPENMP_THREADS  # the runtime need not be on the link line
     return render(
         "shim/openblas.c",
         backend=backend,
-        title=vendor.title,
-        setters=setters,
-        getters=getters,
+        title=catalog.vendor(backend.vendor).title,
+        setters=functions.setters,
+        getters=[functions.getter] if functions.getter else [],
         weak=" __attribute__((weak))" if weak else "",
         attributes=attributes,
     )

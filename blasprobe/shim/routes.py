@@ -63,6 +63,30 @@ def function_routes(backend: Backend) -> list[Route]:
     return routes
 
 
+class ThreadFunctions(NamedTuple):
+    """The symbols that read and set a backend's number of threads."""
+
+    getter: str | None
+    setters: Sequence[str]
+
+
+OPENMP_THREADS = ThreadFunctions("omp_get_max_threads", ("omp_set_num_threads",))
+
+
+def thread_functions(backend: Backend) -> ThreadFunctions:
+    """The vendor's own, or else those of its OpenMP runtime."""
+    vendor, files = catalog.vendor(backend.vendor), files_of(backend)
+
+    def defined(name: str) -> str | None:
+        options = (catalog.mangle_c(name, backend.spelling), name)
+        return next((s for s in options if any(s in file.defined for file in files)), None)
+
+    setters = tuple(filter(None, map(defined, vendor.thread_setters)))
+    if not setters and backend.threading == "openmp":
+        return OPENMP_THREADS
+    return ThreadFunctions(vendor.thread_getter and defined(vendor.thread_getter), setters)
+
+
 def files_of(backend: Backend) -> list[Binary]:
     """Its own, and the shared libraries that come with them."""
     paths = (*backend.libraries, *(needed.file for needed in backend.link_line.needed))

@@ -115,10 +115,10 @@ class _Trial:
             return backend.noting(_link_failure(backend, linked)), linked.stderr
         if as_library and backend.position_independent is not False:
             backend = as_library.result()
-        detail = (
-            " ".join(["a C program links", *how]) + f"; {backend.evidence['link_flags'].detail}"
-        )
-        backend = backend.knowing("proven", detail, link_flags=backend.link_flags)
+        if backend.basis("link_flags") != "proven":  # under an emulator, listing it took a link
+            known = backend.evidence["link_flags"].detail
+            detail = f"{' '.join(['a C program links', *how])}; {known}"
+            backend = backend.knowing("proven", detail, link_flags=backend.link_flags)
         runner = self._toolchain.runner
         if runner is None or backend.machine not in PROVABLE_MACHINES:
             return replace(backend, status="linked"), ""
