@@ -35,7 +35,8 @@ def sections() -> dict[str, set[str]]:
         "`scipy.linalg`, through `blasprobe.ad.scipy.linalg`": _names(scipy.linalg, HANDLERS),
         "`scipy.special`, through `blasprobe.ad.scipy.special`": _names(scipy.special, HANDLERS),
         "NumPy's ufuncs": ufuncs | methods,
-        "NumPy's other functions": functions - ufuncs | {f"fft.{x}" for x in _names(np.fft, HANDLERS)},
+        "NumPy's other functions": functions - ufuncs
+        | {f"fft.{x}" for x in _names(np.fft, HANDLERS)},
         "Results that can be assigned active values, through `blasprobe.ad.numpy`": set(
             constructors.STAND_INS
         ),
@@ -44,8 +45,12 @@ def sections() -> dict[str, set[str]]:
 
 
 def page() -> str:
-    lists = {title: " ".join(f"`{x}`" for x in sorted(names)) for title, names in sections().items()}
-    return _HEAD + "".join(f"\n## {title}\n\n{textwrap.fill(x, 100)}\n" for title, x in lists.items())
+    lists = {
+        title: " ".join(f"`{x}`" for x in sorted(names)) for title, names in sections().items()
+    }
+    return _HEAD + "".join(
+        f"\n## {title}\n\n{textwrap.fill(x, 100)}\n" for title, x in lists.items()
+    )
 
 
 if __name__ == "__main__":

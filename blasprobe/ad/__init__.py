@@ -19,7 +19,6 @@ from blasprobe.ad import (  # noqa: F401 (they register their rules)
 )
 from blasprobe.ad.checking import check_grads
 from blasprobe.ad.custom import custom_rule
-from blasprobe.ad.hermitian import hermitian_function
 from blasprobe.ad.errors import (
     GradientMismatch,
     LinAlgError,
@@ -29,6 +28,7 @@ from blasprobe.ad.errors import (
     UndefinedDerivative,
     Unsupported,
 )
+from blasprobe.ad.hermitian import hermitian_function
 from blasprobe.ad.solvers import cho_solve, solve_triangular
 from blasprobe.ad.transforms import grad, jacobian, jvp, stop_gradient, value_and_grad, vjp
 

@@ -153,7 +153,9 @@ def _joining(shaped: Function, axis: int) -> Function:
 handles(np.vstack, sequence=True)(_joining(np.atleast_2d, 0))
 handles(np.hstack, sequence=True)(_joining(np.atleast_1d, 1))
 handles(np.dstack, sequence=True)(_joining(np.atleast_3d, 2))
-handles(np.column_stack, sequence=True)(_joining(lambda a: a.reshape(-1, 1) if a.ndim < 2 else a, 1))
+handles(np.column_stack, sequence=True)(
+    _joining(lambda a: a.reshape(-1, 1) if a.ndim < 2 else a, 1)
+)
 
 
 def _writing(function: Function) -> Function:

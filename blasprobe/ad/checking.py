@@ -51,7 +51,9 @@ def check_grads(
         for mode in modes:
             try:
                 if mode == "fwd":
-                    found = _terms(seed, transforms.jvp(of_active, (active,), (direction,))[1]).sum()
+                    found = _terms(
+                        seed, transforms.jvp(of_active, (active,), (direction,))[1]
+                    ).sum()
                 else:
                     found = _terms(direction, pullback(seed)[0]).sum()
             except NanDerivative:

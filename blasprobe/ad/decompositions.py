@@ -117,7 +117,9 @@ def _hermitian_svd(a: Any) -> SVDResult:
 
 
 @handles(np.linalg.svd)
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
     a = matrices("svd", a)
     m, n = a.shape[-2:]
     if hermitian:
@@ -179,5 +181,7 @@ def lstsq(a: Any, b: Any, rcond: Any = _NOT_GIVEN) -> Any:
         rcond = -1 if np.lib.NumpyVersion(np.__version__).major < 2 else None
     x, rank, s = least_squares(a, b, np.finfo(a.dtype).eps * max(m, n) if rcond is None else rcond)
     is_overdetermined = rank == n < m
-    residuals = (abs(b - a @ x) ** 2).sum(0).reshape(-1) if is_overdetermined else np.zeros(0, s.dtype)
+    residuals = (
+        (abs(b - a @ x) ** 2).sum(0).reshape(-1) if is_overdetermined else np.zeros(0, s.dtype)
+    )
     return x, residuals, np.int32(rank), s

@@ -79,7 +79,9 @@ def call_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) ->
         kwargs = {k: x for k, x in kwargs.items() if x is not _DEFAULTS.get(k, _DEFAULTS)}
         if (out := kwargs.pop("out", None)) is not None:
             is_active = holds_tracer((args, *kwargs.values()))
-            result = call_function(function, args, kwargs) if is_active else function(*args, **kwargs)
+            result = (
+                call_function(function, args, kwargs) if is_active else function(*args, **kwargs)
+            )
             return write_out(out, result, name_of(function))
     if args and type(args[0]) is not Tracer and function not in OF_SEQUENCES:
         args = (operand(args[0]) if _is_array_like(args[0]) else args[0], *args[1:])

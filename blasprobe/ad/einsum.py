@@ -78,7 +78,9 @@ def _contracted(first: Term, second: Term, needed: str, sizes: dict[str, int]) -
         axes = [labels.index(label) for group in groups for label in group]
         return as_matrices(x, other, axes, shape if stack else shape[1:])
 
-    product = gemm(*factor(a, b, left, stack, rows, inner), *factor(b, a, right, stack, inner, columns))
+    product = gemm(
+        *factor(a, b, left, stack, rows, inner), *factor(b, a, right, stack, inner, columns)
+    )
     labels = "".join(stack + rows + columns)
     return reshaped(product, [sizes[label] for label in labels]), labels
 

@@ -8,13 +8,13 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from blasprobe.ad import errors, first_release, library
-from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode, Operand, Rule
+from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode
 from blasprobe.errors import BlasprobeError
 
 NativeFunction = Callable[..., None]

@@ -202,11 +202,11 @@ def _delegated(name: str) -> Function:
     return lambda self, *args: wrapped(getattr(self.value, name)(*args))
 
 
-for _name in "add sub mul truediv floordiv mod pow matmul divmod".split():
+for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "divmod"]:
     setattr(Passive, f"__{_name}__", _operator(_name))
     setattr(Passive, f"__r{_name}__", _reflected(_operator(_name)))
     setattr(Passive, f"__i{_name}__", _in_place(_name))
-for _name in "lt le gt ge eq ne neg pos abs".split():
+for _name in ["lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs"]:
     setattr(Passive, f"__{_name}__", _operator(_name))
-for _name in "len bool float int complex repr str format contains copy deepcopy".split():
+for _name in ["len", "bool", "float", "int", "complex", "repr", "str", "format", "contains", "copy", "deepcopy"]:
     setattr(Passive, f"__{_name}__", _delegated(f"__{_name}__"))

@@ -75,7 +75,9 @@ def _tangent(slot: Slot | None, trans: str) -> Array:
 
 
 def _adjoint(slot: Slot, trans: str) -> Array:
-    return slot.buffer() if trans == "N" else slot.buffer("CF"[len(slot.shape) == 2]).swapaxes(-1, -2)
+    return (
+        slot.buffer() if trans == "N" else slot.buffer("CF"[len(slot.shape) == 2]).swapaxes(-1, -2)
+    )
 
 
 def _push_gemv(rule: Any, head: Any, stored: str, a: Array, da: Any, x: Array, dx: Any) -> Array:
@@ -104,7 +106,9 @@ def _gemv(a: Array, da: Slot | None, x: Array, dx: Slot | None, on_left: bool) -
 
 def _push_gemm(rule: Any, head: Any, x: Array, dx: Any, y: Array, dy: Any) -> Array:
     dc = np.empty((*broadcast_stacks(x.shape[:-2], y.shape[:-2]), head[3], head[2]), x.dtype)
-    rule.jvp(*head, None, y, _tangent(dy, head[0]), x, _tangent(dx, head[1]), rule.zero, None, None, dc)
+    rule.jvp(
+        *head, None, y, _tangent(dy, head[0]), x, _tangent(dx, head[1]), rule.zero, None, None, dc
+    )
     return dc
 
 
@@ -165,7 +169,9 @@ def matmul(a: Any, b: Any) -> Any:
         return _gemv(y, dy, x, dx, False)
     if len(right) == 2 and len(left) > 2:  # one large product
         rows = reshaped(Tracer(x, dx) if dx else x, (math.prod(left[:-1]), left[-1]))
-        return reshaped(gemm(rows.value if dx else rows, dx and rows.slot, y, dy), left[:-1] + right[1:])
+        return reshaped(
+            gemm(rows.value if dx else rows, dx and rows.slot, y, dy), left[:-1] + right[1:]
+        )
     is_related = dx and dy and (dx.origin or dy.origin) and len(right) == 2
     if is_related and dx and dy and (trans := _transposition_between(dx, dy)):
         on_left = dx.origin is None or dy.origin is not None  # whichever is nearer the source

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.dispatch import HANDLERS, call_function, handles, named
-from blasprobe.ad.operands import axes_of, axis_of
+from blasprobe.ad.operands import axes_of
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import Function, Tracer, linear, record, value_of
 
@@ -70,7 +70,9 @@ def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = 
     return total(a.diagonal(offset, axis1, axis2), -1, dtype)
 
 
-handles(*named(np.linalg, "trace"))(lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
+handles(*named(np.linalg, "trace"))(
+    lambda x, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype)
+)
 
 
 @handles(np.cumsum)
@@ -169,4 +171,6 @@ for _ufunc, _method, _function in (
     (np.multiply, "accumulate", np.cumprod),
 ):
     HANDLERS[_ufunc, _method] = _along_first_axis(_function)
-HANDLERS[np.logaddexp, "reduce"] = lambda a, axis=0, keepdims=False: log_sum_exp(a, axis, keepdims=keepdims)
+HANDLERS[np.logaddexp, "reduce"] = lambda a, axis=0, keepdims=False: log_sum_exp(
+    a, axis, keepdims=keepdims
+)

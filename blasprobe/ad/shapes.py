@@ -210,7 +210,9 @@ def astype(
 
 
 _copy = copy
-handles(*named(np, "astype"), shares=True)(lambda x, dtype, *, copy=True: astype(x, dtype, copy=copy))
+handles(*named(np, "astype"), shares=True)(
+    lambda x, dtype, *, copy=True: astype(x, dtype, copy=copy)
+)
 
 
 def in_order(a: Tracer, order: Any) -> Tracer:
@@ -273,7 +275,9 @@ def diagonal(a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return views.view(a, _select_diagonal, None, (offset, axis1, axis2))
 
 
-handles(*named(np.linalg, "diagonal"), shares=True)(lambda x, *, offset=0: diagonal(x, offset, -2, -1))
+handles(*named(np.linalg, "diagonal"), shares=True)(
+    lambda x, *, offset=0: diagonal(x, offset, -2, -1)
+)
 
 
 @handles(np.diag, shares=True)

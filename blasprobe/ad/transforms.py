@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import views
-from blasprobe.ad.errors import TieWarning, NanDerivative, Unsupported, bad_shape, unsupported
+from blasprobe.ad.errors import NanDerivative, TieWarning, Unsupported, bad_shape, unsupported
 from blasprobe.ad.operands import operand
 from blasprobe.ad.passive import unwrapped
 from blasprobe.ad.tape import Array, Slot, Tape, nested, snapshot, this_thread
@@ -273,4 +273,6 @@ def _refuse_phase_dependence(tape: Tape, result: Any) -> None:
 
 def stop_gradient(x: Any) -> Any:
     """The value of `x`, as a constant."""
-    return map_leaves(lambda leaf: leaf.peek().copy() if type(leaf) is Tracer else unwrapped(leaf), x)
+    return map_leaves(
+        lambda leaf: leaf.peek().copy() if type(leaf) is Tracer else unwrapped(leaf), x
+    )

@@ -54,7 +54,9 @@ INDICES += (np.s_[:, 0], np.s_[0, 1], np.s_[1:, :2], np.s_[..., 1], np.s_[[0, 1]
 
 
 def lines(text, form):
-    return [form.format(each.strip()) for line in text.split("\n") for each in line.split("|") if each]
+    return [
+        form.format(each.strip()) for line in text.split("\n") for each in line.split("|") if each
+    ]
 
 
 KINDS = lines(EXPRESSIONS, "made = {}"), lines(STATEMENTS, "{}")
@@ -89,8 +91,12 @@ def random_steps(generator, fresh_arguments):
             arrays = run([*steps, step], PLAIN, fresh_arguments())
         except (ValueError, IndexError, TypeError, AttributeError, Warning):
             continue
-        is_writable = line in KINDS[0] or (type(arrays[a]) is np.ndarray and arrays[a].flags.writeable)
-        if is_writable and all(x.size <= 40 and x.ndim <= 3 and np.all(abs(x) < 30) for x in arrays):
+        is_writable = line in KINDS[0] or (
+            type(arrays[a]) is np.ndarray and arrays[a].flags.writeable
+        )
+        if is_writable and all(
+            x.size <= 40 and x.ndim <= 3 and np.all(abs(x) < 30) for x in arrays
+        ):
             steps, count = [*steps, step], len(arrays)
     return steps, generator.choice(count, 3)
 
@@ -110,7 +116,9 @@ def is_right(generator):
     def loss(*given, modules=STAND_INS):
         arrays = run(steps, modules, given)
         parts = (arrays[i] for i in read)
-        return sum((x * np.exp(1j * np.arange(1, 1 + x.size)).reshape(x.shape)).sum().real for x in parts)
+        return sum(
+            (x * np.exp(1j * np.arange(1, 1 + x.size)).reshape(x.shape)).sum().real for x in parts
+        )
 
     try:
         value, gradients = ad.value_and_grad(loss, (0, 1))(*arguments())
@@ -123,7 +131,10 @@ def is_right(generator):
     behind, here, ahead = (loss(*arguments(h), modules=PLAIN) for h in (-1e-7, 0, 1e-7))
     reverse = sum(np.vdot(g, d).real for g, d in zip(gradients, direction, strict=True))
     assert value == pytest.approx(here, abs=1e-9), (steps, read)
-    assert [reverse, forward] == pytest.approx([(ahead - behind) / 2e-7] * 2, 1e-5, 1e-5), (steps, read)
+    assert [reverse, forward] == pytest.approx([(ahead - behind) / 2e-7] * 2, 1e-5, 1e-5), (
+        steps,
+        read,
+    )
     return True
 
 

@@ -150,11 +150,20 @@ def flattened(result):
 
 
 def check(expression, dtypes):
-    names = sorted(set(re.findall(r"(?<![\w.\"])\w+\b(?![\"=])", re.sub('".*?"', "", expression))) & set(SHAPES))
-    ours, theirs = (eval(f"lambda {', '.join(names)}: {expression}", m | HELPERS) for m in (STAND_INS, ORIGINALS))
+    names = sorted(
+        set(re.findall(r"(?<![\w.\"])\w+\b(?![\"=])", re.sub('".*?"', "", expression)))
+        & set(SHAPES)
+    )
+    ours, theirs = (
+        eval(f"lambda {', '.join(names)}: {expression}", m | HELPERS)
+        for m in (STAND_INS, ORIGINALS)
+    )
     generator = np.random.default_rng(zlib.crc32(expression.encode()))
     for dtype in dtypes:
-        args = [random_array(generator, SHAPES[n], dtype, generator.choice(list(LAYOUTS))) for n in names]
+        args = [
+            random_array(generator, SHAPES[n], dtype, generator.choice(list(LAYOUTS)))
+            for n in names
+        ]
         expected = flattened(theirs(*args))
         assert_equal(flattened(ours(*args)), expected)
         found = flattened(ad.vjp(ours, *args)[0])
@@ -177,7 +186,10 @@ def test_real_expression(expression):
     check(expression, "df")
 
 
-if np.lib.NumpyVersion(np.__version__) >= "2.2.0" and "assume_a" in inspect.signature(scipy.linalg.inv).parameters:
+if (
+    np.lib.NumpyVersion(np.__version__) >= "2.2.0"
+    and "assume_a" in inspect.signature(scipy.linalg.inv).parameters
+):
 
     @pytest.mark.parametrize("expression", expressions(NUMPY_2))
     def test_expression_of_later_versions(expression):
@@ -201,7 +213,9 @@ def test_every_function_of_numpy_linalg_has_a_rule():
 
 
 def test_outside_a_trace_arrays_are_plain():
-    assert {type(x) for x in (anp.zeros(2), anp.eye(2), anp.array([1.0]), anp.r_[1.0, 2])} == {np.ndarray}
+    assert {type(x) for x in (anp.zeros(2), anp.eye(2), anp.array([1.0]), anp.r_[1.0, 2])} == {
+        np.ndarray
+    }
 
 
 def test_an_array_made_in_a_trace_serves_as_a_constant():

@@ -359,7 +359,9 @@ def test_the_docs_list_of_functions_is_current():
     modules = (np, la, scipy.linalg, scipy.special)
     present = {name for name in documented - current if any(name in vars(m) for m in modules)}
     older = {"trapz"}
-    assert (present, current - documented - older) == (set(), set()), "run: python -m tools.ad_functions_page"
+    assert (present, current - documented - older) == (set(), set()), (
+        "run: python -m tools.ad_functions_page"
+    )
 
 
 def test_the_gaussian_process_example_finds_the_noise(request):

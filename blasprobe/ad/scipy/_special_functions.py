@@ -47,7 +47,9 @@ def logsumexp(
         return log_sum_exp(a, axis, keepdims=keepdims)
     a, weights = np.broadcast_arrays(a, np.ones((), a.dtype) if b is None else operand(b))
     if "c" in (a.dtype.kind, weights.dtype.kind):
-        raise unsupported("logsumexp of complex numbers with b or return_sign", "take the logarithm")
+        raise unsupported(
+            "logsumexp of complex numbers with b or return_sign", "take the logarithm"
+        )
     counted = np.where(weights == 0, -np.inf, a)
     shift = np.max(value_of(counted), axis, keepdims=True)
     shift = np.where(np.isfinite(shift), shift, 0)
