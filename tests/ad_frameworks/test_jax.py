@@ -106,7 +106,9 @@ def test_transformations_compose(name):
             return loss(f)(a, *rest)
 
         def scanned(stack):
-            return jax.lax.scan(lambda total, a: (total + jax.checkpoint(one)(a), ()), 0.0, stack)[0]
+            return jax.lax.scan(lambda total, a: (total + jax.checkpoint(one)(a), ()), 0.0, stack)[
+                0
+            ]
 
         mapped = jax.vmap(jax.grad(one), 1)(jnp.moveaxis(stack, 0, 1))
         summed = jax.grad(lambda stack: jax.vmap(one)(stack).sum())(stack)
@@ -115,7 +117,9 @@ def test_transformations_compose(name):
     kinds = OURS[name][0]
     a, *rest = shared.arrays(kinds, "float64")
     args = a, shared.arrays(kinds, "float64", (2,))[0], *rest
-    assert_same(*(jax.jit(functools.partial(everything, t[name][1]))(*args) for t in (OURS, THEIRS)))
+    assert_same(
+        *(jax.jit(functools.partial(everything, t[name][1]))(*args) for t in (OURS, THEIRS))
+    )
 
 
 def test_vmap_is_one_native_call():
@@ -181,7 +185,9 @@ def test_options_mean_what_they_do_in_the_host(module, name, kinds, options):
 @pytest.mark.parametrize("module", MODULES)
 def test_every_name_and_signature_is_the_hosts(module):
     def parameters(function):
-        return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+        return [
+            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+        ]
 
     ours, theirs = MODULES[module]
     for name in (name for name in dir(theirs) if not name.startswith("_")):

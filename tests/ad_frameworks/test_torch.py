@@ -30,7 +30,10 @@ def cases(la):
         "cholesky_solve": ("pd 3x2", lambda c, b: la.cholesky_solve(b, c.tril())),
         "cholesky_solve upper": ("pd 3x2", lambda c, b: la.cholesky_solve(b, c.triu(), True)),
         "solve_triangular": ("pd 3x2", triangular(upper=False)),
-        "solve_triangular right": ("pd 2x3", triangular(upper=True, left=False, unitriangular=True)),
+        "solve_triangular right": (
+            "pd 2x3",
+            triangular(upper=True, left=False, unitriangular=True),
+        ),
         "solve right": ("3x3 2x3", lambda a, b: la.solve(a, b, left=False)),
         "lstsq": ("4x2 4x3", lambda a, b: la.lstsq(a, b).solution),
         "lstsq wide": ("2x3 2x1", lambda a, b: la.lstsq(a, b, driver="gelsd").solution),
@@ -45,7 +48,9 @@ OURS, THEIRS = cases(linalg), cases(HOST)
 each_case = pytest.mark.parametrize("name", OURS)
 LAYOUTS = {
     "rows": lambda x: x,
-    "columns": lambda x: x.transpose(-1, -min(x.ndim, 2)).contiguous().transpose(-1, -min(x.ndim, 2)),
+    "columns": lambda x: (
+        x.transpose(-1, -min(x.ndim, 2)).contiguous().transpose(-1, -min(x.ndim, 2))
+    ),
     "spaced": lambda x: x.repeat_interleave(2, -1)[..., ::2],
     "conjugated": lambda x: x.conj().resolve_conj().conj(),
 }
@@ -107,7 +112,9 @@ def test_the_hosts_checkers_pass_to_second_order(name, dtype, stack, layout):
     args = tensors(kinds, dtype, stack, layout)
     options = {"check_batched_grad": True, "fast_mode": bool(stack)}
     batched = dtype == "float64" and name != "eig"  # PyTorch cannot batch conj() in that check
-    assert gradcheck(ours, args, check_forward_ad=True, check_batched_forward_grad=batched, **options)
+    assert gradcheck(
+        ours, args, check_forward_ad=True, check_batched_forward_grad=batched, **options
+    )
     assert gradgradcheck(ours, args, check_fwd_over_rev=True, **options)
 
 

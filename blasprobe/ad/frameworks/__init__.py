@@ -5,10 +5,48 @@ are each other's transposes. The derivatives of those maps come from `formulas`.
 """
 
 from blasprobe.ad.frameworks import functions, versions
-from blasprobe.ad.frameworks.calls import Call, DTYPE_NAMES, Layout, Operation, PRECISION_OF, Slot, call_of, function_record, operation_of
-from blasprobe.ad.frameworks.host import Array, Host, adjoint
-from blasprobe.ad.frameworks.stand_ins import Declined, complete, require, require_matrices, require_system
+from blasprobe.ad.frameworks.calls import (
+    DTYPE_NAMES,
+    PRECISION_OF,
+    Call,
+    Layout,
+    Operation,
+    Slot,
+    call_of,
+    function_record,
+    operation_of,
+)
 from blasprobe.ad.frameworks.formulas import tangents
+from blasprobe.ad.frameworks.host import Array, Host, adjoint
+from blasprobe.ad.frameworks.stand_ins import (
+    Declined,
+    complete,
+    require,
+    require_matrices,
+    require_system,
+)
 from blasprobe.ad.frameworks.versions import UnservedVersion
 
-__all__ = ['Array', 'Call', 'DTYPE_NAMES', 'Declined', 'Host', 'Layout', 'Operation', 'PRECISION_OF', 'Slot', 'UnservedVersion', 'adjoint', 'call_of', 'complete', 'function_record', 'functions', 'operation_of', 'require', 'require_matrices', 'require_system', 'tangents', 'versions']
+__all__ = [
+    "DTYPE_NAMES",
+    "PRECISION_OF",
+    "Array",
+    "Call",
+    "Declined",
+    "Host",
+    "Layout",
+    "Operation",
+    "Slot",
+    "UnservedVersion",
+    "adjoint",
+    "call_of",
+    "complete",
+    "function_record",
+    "functions",
+    "operation_of",
+    "require",
+    "require_matrices",
+    "require_system",
+    "tangents",
+    "versions",
+]

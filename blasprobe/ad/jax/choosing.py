@@ -11,9 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from blasprobe.ad.frameworks import PRECISION_OF
-from blasprobe.ad.frameworks import Array
-from blasprobe.ad.frameworks import Declined, require
+from blasprobe.ad.frameworks import PRECISION_OF, Array, Declined, require
 from blasprobe.ad.jax.primitives import usual_promotion
 
 Function = Callable[..., Any]

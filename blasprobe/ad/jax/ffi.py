@@ -11,8 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from blasprobe.ad import errors, native
-from blasprobe.ad.frameworks import Call, Layout, function_record
-from blasprobe.ad.frameworks import Array
+from blasprobe.ad.frameworks import Array, Call, Layout, function_record
 from blasprobe.ad.jax import handler
 
 

@@ -8,9 +8,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from blasprobe.ad.frameworks import functions
-from blasprobe.ad.frameworks import Array, adjoint
-from blasprobe.ad.frameworks import complete, require, require_matrices, require_system
+from blasprobe.ad.frameworks import (
+    Array,
+    adjoint,
+    complete,
+    functions,
+    require,
+    require_matrices,
+    require_system,
+)
 from blasprobe.ad.jax.choosing import promoted, stands_in_for
 from blasprobe.ad.jax.primitives import HOST
 

@@ -14,9 +14,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.scipy.linalg import solve_triangular
 
-from blasprobe.ad.frameworks import Call, Operation, call_of
-from blasprobe.ad.frameworks import Array, Host
-from blasprobe.ad.frameworks import tangents
+from blasprobe.ad.frameworks import Array, Call, Host, Operation, call_of, tangents
 from blasprobe.ad.jax import ffi
 
 Arrays = Sequence[Array]

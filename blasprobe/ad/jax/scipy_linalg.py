@@ -7,9 +7,14 @@ from typing import Any
 import jax.numpy as jnp
 import jax.scipy.linalg as _original
 
-from blasprobe.ad.frameworks import functions
-from blasprobe.ad.frameworks import Array, adjoint
-from blasprobe.ad.frameworks import complete, require, require_matrices, require_system
+from blasprobe.ad.frameworks import (
+    Array,
+    complete,
+    functions,
+    require,
+    require_matrices,
+    require_system,
+)
 from blasprobe.ad.jax import linalg
 from blasprobe.ad.jax.choosing import promoted, stands_in_for
 from blasprobe.ad.jax.linalg import hermitian_function as hermitian_function

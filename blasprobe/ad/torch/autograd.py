@@ -10,9 +10,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from blasprobe.ad.frameworks import Call, Operation, call_of
-from blasprobe.ad.frameworks import Array, Host
-from blasprobe.ad.frameworks import tangents
+from blasprobe.ad.frameworks import Array, Call, Host, Operation, call_of, tangents
 from blasprobe.ad.torch.old_vmap import through_new_vmap
 from blasprobe.ad.torch.operators import run
 

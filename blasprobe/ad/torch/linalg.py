@@ -7,9 +7,14 @@ from typing import Any
 import torch
 from torch import return_types
 
-from blasprobe.ad.frameworks import functions
-from blasprobe.ad.frameworks import Array
-from blasprobe.ad.frameworks import complete, require, require_matrices, require_system
+from blasprobe.ad.frameworks import (
+    Array,
+    complete,
+    functions,
+    require,
+    require_matrices,
+    require_system,
+)
 from blasprobe.ad.torch.autograd import HOST, is_plain
 from blasprobe.ad.torch.choosing import require_served, stands_in_for
 

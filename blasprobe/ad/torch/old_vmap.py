@@ -25,7 +25,9 @@ def through_new_vmap(rule: Rule) -> Rule:
         level = torch._C._vmapmode_increment_nesting() - 1
         torch._C._vmapmode_decrement_nesting()
         if level != 1:
-            raise NotImplementedError("blasprobe.ad: to nest batched gradients, use torch.func.vmap")
+            raise NotImplementedError(
+                "blasprobe.ad: to nest batched gradients, use torch.func.vmap"
+            )
         batched = (pair for pair in enumerate(seeds) if _is_batched(pair[1]))
         stacks = {at: torch._remove_batch_dim(x, level, 1, 0) for at, x in batched}
         results: list[Any] = []

@@ -15,6 +15,7 @@ import torch
 from blasprobe.ad import errors, native
 from blasprobe.ad.frameworks import (
     DTYPE_NAMES,
+    Array,
     Call,
     Layout,
     Slot,
@@ -22,7 +23,6 @@ from blasprobe.ad.frameworks import (
     function_record,
     operation_of,
 )
-from blasprobe.ad.frameworks import Array
 from blasprobe.ad.torch import threads
 
 _QUIET = native.IGNORE_PHASE | native.QUIET_TIES
