@@ -6,14 +6,12 @@ are each other's transposes. The derivatives of those maps come from `formulas`.
 
 from blasprobe.ad.frameworks import functions, versions
 from blasprobe.ad.frameworks.calls import (
-    DTYPE_NAMES,
     PRECISION_OF,
     Call,
     Layout,
     Operation,
     Slot,
     call_of,
-    function_record,
     operation_of,
 )
 from blasprobe.ad.frameworks.formulas import tangents
@@ -28,7 +26,6 @@ from blasprobe.ad.frameworks.stand_ins import (
 from blasprobe.ad.frameworks.versions import UnservedVersion
 
 __all__ = [
-    "DTYPE_NAMES",
     "PRECISION_OF",
     "Array",
     "Call",
@@ -41,7 +38,6 @@ __all__ = [
     "adjoint",
     "call_of",
     "complete",
-    "function_record",
     "functions",
     "operation_of",
     "require",

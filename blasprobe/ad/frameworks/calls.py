@@ -7,11 +7,12 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from blasprobe.ad import errors, native
 from blasprobe.ad_runtime import RULE_OF, Mode, Operand, Rule
 from blasprobe.ad_runtime.signature import Argument, evaluate
 
-DTYPE_NAMES = {"s": "float32", "d": "float64", "c": "complex64", "z": "complex128"}
-PRECISION_OF = {name: precision for precision, name in DTYPE_NAMES.items()}
+_DTYPE_NAMES = {"s": "float32", "d": "float64", "c": "complex64", "z": "complex128"}
+PRECISION_OF = {name: precision for precision, name in _DTYPE_NAMES.items()}
 
 # What the second derivatives read besides what the first ones do.
 _ALSO_SAVED = {
@@ -49,7 +50,7 @@ def _output_name(argument: Argument) -> str | None:
     return argument.name if argument.intent in ("out", "kept") and argument.kind != "info" else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operation:
     """A rule with its precision, flags and sizes. Arrays are named as the table's operands are."""
 
@@ -69,7 +70,7 @@ class Operation:
     def layout(self, argument: Argument) -> Layout:
         extents = () if argument.is_single else argument.shape
         shape = tuple(int(evaluate(extent, dict(self.values))) for extent in extents)
-        dtype = DTYPE_NAMES[argument.element(self.precision)] if argument.numeric else "int64"
+        dtype = _DTYPE_NAMES[argument.element(self.precision)] if argument.numeric else "int64"
         return Layout(shape, dtype, argument.differentiable, argument.is_single)
 
     @functools.cached_property
@@ -112,7 +113,7 @@ class Slot:
         return in_place or self.result is not None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call:
     """An operation's value, or one of its linear maps.
 
@@ -146,9 +147,26 @@ class Call:
         return tuple(next((n for n in axis if n != 1), 1) for axis in zip(*stacks, strict=True))
 
     @functools.cached_property
-    def slots(self) -> dict[str, Slot]:
-        arrays = (o for o in self.operation.rule.operands(self.mode) if not o.by_value)
-        return {o.name: self._slot(o) for o in arrays if o.argument.kind != "function"}
+    def rule_number(self) -> int:
+        operation, find = self.operation, getattr(native.runtime(), "blasprobe_ad_find_rule", None)
+        symbol = operation.rule.symbol(operation.precision, self.mode)
+        if find is None or (number := find(symbol.encode())) < 0:
+            raise errors.unsupported(f"{symbol} with this older runtime", "build it again")
+        return int(number)
+
+    @functools.cached_property
+    def operands(self) -> tuple[Slot | int | tuple[int, ...], ...]:
+        """Each is an array, a flag or size, 0 for a missing array, or the words of a record."""
+        return tuple(map(self._operand, self.operation.rule.operands(self.mode)))
+
+    def _operand(self, operand: Operand) -> Slot | int | tuple[int, ...]:
+        if operand.argument.kind == "function":  # a blasprobe_ad_function with no callbacks
+            return struct.unpack("5q", struct.pack("idPPP", *self.operation[operand.name], 0, 0, 0))
+        if operand.by_value:
+            value = self.operation[operand.name]
+            return ord(value) if isinstance(value, str) else int(value)
+        slot = self._slot(operand)
+        return slot if slot.is_written or slot.source is not None else 0
 
     def _slot(self, operand: Operand) -> Slot:
         operation, argument = self.operation, operand.argument
@@ -171,11 +189,6 @@ def _position(name: str | None, names: tuple[str, ...], start: int = 0) -> int |
     return start + names.index(name) if name in names else None
 
 
-# One object for each, since it keeps what it has worked out.
+# One object for each, since it keeps what it has worked out and is compared by identity.
 operation_of = functools.lru_cache(4096)(Operation)
 call_of = functools.lru_cache(4096)(Call)
-
-
-def function_record(kind: int, power: float) -> bytes:
-    """A blasprobe_ad_function that has no callbacks."""
-    return struct.pack("idPPP", kind, power, 0, 0, 0)

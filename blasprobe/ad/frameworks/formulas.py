@@ -23,9 +23,8 @@ def tangents(
     host: Host, operation: Operation, saved: Mapping[str, Array], seeds: Mapping[str, Array]
 ) -> Tangents:
     """Those of the outputs. `seeds` has that of each differentiable input."""
-    formula: Callable[[Named, Named], Tangents]
     formula = getattr(_Formulas(host, operation), operation.family)
-    return formula(Named(**saved), Named(**seeds))
+    return dict(formula(Named(**saved), Named(**seeds)))
 
 
 def _diagonal(a: Array) -> Array:

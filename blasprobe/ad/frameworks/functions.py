@@ -12,6 +12,8 @@ from blasprobe.ad.errors import bad_shape, unsupported
 from blasprobe.ad.frameworks.host import Array, Host, is_complex
 from blasprobe.ad_runtime import MATRIX_FUNCTIONS
 
+_MANY_COLUMNS = 128
+
 
 def _uplo(lower: bool) -> str:
     return "L" if lower else "U"
@@ -24,6 +26,10 @@ def cholesky(host: Host, a: Array, lower: bool, symmetrizes: bool = False) -> Ar
 
 
 def cholesky_solve(host: Host, factor: Array, b: Array, lower: bool) -> Array:
+    if b.shape[-1] >= _MANY_COLUMNS:  # the derivatives then need not find the halfway result again
+        first, second = ("N", "C") if lower else ("C", "N")
+        halfway = solve_triangular(host, factor, b, lower, first)
+        return solve_triangular(host, factor, halfway, lower, second)
     if host.is_row_major(factor):  # its transpose is a factor of the conjugate matrix
         return host("potrs", factor.mT, b.conj(), uplo=_uplo(not lower))["b_out"].conj()
     return host("potrs", factor, b, uplo=_uplo(lower))["b_out"]

@@ -15,12 +15,13 @@ from blasprobe.ad_runtime import RULE_OF
 Array = Any
 
 
-def dtype_name(x: Array) -> str:
-    return str(x.dtype).rpartition(".")[2]
+@functools.cache
+def _precision(dtype: Any) -> str:
+    return PRECISION_OF[str(dtype).rpartition(".")[2]]
 
 
 def is_complex(x: Array) -> bool:
-    return dtype_name(x).startswith("complex")
+    return _precision(x.dtype) in "cz"
 
 
 def adjoint(x: Array) -> Array:
@@ -55,18 +56,20 @@ class Host:
         """An operation's outputs, by name. Leading axes are broadcast."""
         cores = _input_shapes(family)
         ranks = [x.ndim - len(core) for x, core in zip(inputs, cores, strict=True)]
+        shared: tuple[int, ...] = ()
         if rank := max(ranks):
             inputs = tuple(
                 x[(None,) * (rank - own)] if own < rank else x
                 for x, own in zip(inputs, ranks, strict=True)
             )
-        shared = _axes_of_rhs_alone(cores, inputs, rank)
+            shared = _axes_of_rhs_alone(cores, inputs, rank)
         if shared:  # one factorization then serves them all, and gets one adjoint
             stack = inputs[1].shape[:rank]
             inputs = (inputs[0], self._into_columns(inputs[1], shared), *inputs[2:])
         for x, core in zip(inputs, cores, strict=True):
-            flags.update(zip(core, map(int, x.shape[rank:]), strict=True))
-        precision = PRECISION_OF[dtype_name(inputs[0])]
+            for name, length in zip(core[::-1], reversed(x.shape), strict=False):
+                flags[name] = int(length)
+        precision = _precision(inputs[0].dtype)
         operation = operation_of(family, precision, tuple(sorted(flags.items())), symmetrizes)
         outputs = dict(zip(operation.outputs, self.bind(operation, *inputs), strict=True))
         if shared:
@@ -96,7 +99,7 @@ def _axes_of_rhs_alone(
     cores: tuple[tuple[str, ...], ...], inputs: tuple[Array, ...], rank: int
 ) -> tuple[int, ...]:
     """The leading axes along which only a system's right-hand side varies."""
-    if not rank or len(cores) < 2 or "nrhs" not in cores[1]:
+    if len(cores) < 2 or "nrhs" not in cores[1]:
         return ()
     matrix, rhs, *others = inputs
     varying = (axis for axis in range(rank) if rhs.shape[axis] > 1)

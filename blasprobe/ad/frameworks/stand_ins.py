@@ -16,11 +16,12 @@ def require(condition: Any) -> None:
 
 
 def require_matrices(*arrays: Any, square: bool = False) -> None:
-    """Each is a matrix or a stack of them, and the stacks broadcast. The first may be square."""
-    require(all(a.ndim >= 2 and 0 not in a.shape for a in arrays))
-    require(not square or arrays[0].shape[-1] == arrays[0].shape[-2])
-    for lengths in zip(*(tuple(a.shape)[-3::-1] for a in arrays), strict=False):
-        require(1 in lengths or lengths[0] == lengths[-1])
+    """One or two matrices or stacks of them, and the stacks broadcast. The first may be square."""
+    first, last = tuple(arrays[0].shape), tuple(arrays[-1].shape)
+    require(len(first) >= 2 and len(last) >= 2 and 0 not in first + last)
+    require(not square or first[-1] == first[-2])
+    for one, other in zip(first[-3::-1], last[-3::-1], strict=False):
+        require(one == other or one == 1 or other == 1)
 
 
 def require_system(a: Any, b: Any, square: bool = True) -> None:

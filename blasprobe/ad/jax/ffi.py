@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import enum
-import struct
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from blasprobe.ad import errors, native
-from blasprobe.ad.frameworks import Array, Call, Layout, function_record
+from blasprobe.ad.frameworks import Array, Call, Layout
 from blasprobe.ad.jax import handler
 
 
@@ -31,19 +29,16 @@ def abstract(layout: Layout, stack: tuple[int, ...]) -> Any:
 
 
 def call_natively(*arrays: Array, call: Call) -> list[Array]:
-    operation, target = call.operation, handler.target()
-    symbol = operation.rule.symbol(operation.precision, call.mode)
-    plan = [native.runtime().blasprobe_ad_find_rule(symbol.encode())]
-    if plan[0] < 0:
-        raise errors.unsupported(f"{operation.family} with this older runtime", "build it again")
+    plan = [call.rule_number]
     stack = call.stack_shape(x.shape for x in arrays)
     arguments: list[tuple[Array, Layout]] = []
     buffers: list[tuple[Array, Layout]] = []
     aliases, results = {}, {}
-    for operand in operation.rule.operands(call.mode):
-        slot = call.slots.get(operand.name)
-        if slot is None:
-            plan += _constant(operation[operand.name])
+    for slot in call.operands:
+        if isinstance(slot, int):
+            plan += [_Place.VALUE, slot, 0]
+        elif isinstance(slot, tuple):  # it stands where 3 lengths and strides would
+            plan += [_Place.IN_PLAN, 0, 3, *slot, 0]
         elif slot.is_written:
             buffer = abstract(slot.layout, stack)
             if slot.source is not None or slot.zeroed:  # XLA copies it only if it is still needed
@@ -53,25 +48,18 @@ def call_natively(*arrays: Array, call: Call) -> list[Array]:
             plan += [_Place.RESULT, len(buffers), *_geometry(buffer, slot.layout)]
             results[slot.result] = len(buffers)
             buffers.append((buffer, slot.layout))
-        elif slot.source is not None:
+        else:
+            assert slot.source is not None
             plan += [_Place.ARGUMENT, len(arguments), *_geometry(arrays[slot.source], slot.layout)]
             arguments.append((arrays[slot.source], slot.layout))
-        else:
-            plan += _constant(0)
     written = jax.ffi.ffi_call(
-        target,
+        handler.target(),
         [buffer for buffer, _ in buffers],
         input_layouts=[_axis_order(*argument) for argument in arguments],
         output_layouts=[_axis_order(*buffer) for buffer in buffers],
         input_output_aliases=aliases,
     )(*(x for x, _ in arguments), plan=np.array(plan, np.int64))
     return [written[results[position]] for position in range(len(call.results))]
-
-
-def _constant(value: Any) -> list[int]:
-    if isinstance(value, tuple):  # a function: its record stands where 3 lengths and strides would
-        return [_Place.IN_PLAN, 0, 3, *struct.unpack("5q", function_record(*value)), 0]
-    return [_Place.VALUE, ord(value) if isinstance(value, str) else value, 0]
 
 
 def _axis_order(x: Array, layout: Layout) -> list[int]:

@@ -11,7 +11,7 @@ enum { kMostOperands = 32, kFirstNumericalFailure = 6 };
    lengths and strides. The number is the operand itself, or the position of its buffer. */
 enum Place { kValue, kArgument, kResult, kInPlan };
 
-/* Set by ffi.py, before it registers the handler. */
+/* Set by handler.py, before it registers the handler. */
 __typeof__(blasprobe_ad_over_stack)* over_stack;
 const char* (*message)(int status);
 const char* (*culprit)(void);

@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 from blasprobe import ad_runtime, output
-from blasprobe.ad import errors, native
+from blasprobe.ad import native
 from blasprobe.ad.frameworks import UnservedVersion
 from blasprobe.caching import cache_path, digest
 from blasprobe.errors import ToolFailed
@@ -26,8 +26,6 @@ _LIBRARY = "handler.so"
 def target() -> str:
     """The name by which XLA knows the handler."""
     runtime = native.runtime()
-    if not hasattr(runtime, "blasprobe_ad_over_stack"):
-        raise errors.unsupported("in JAX with this older runtime", "build it again")
     library = ctypes.CDLL(str(_built()))
     for name in ("over_stack", "message", "culprit"):
         address = ctypes.cast(runtime[f"blasprobe_ad_{name}"], ctypes.c_void_p)

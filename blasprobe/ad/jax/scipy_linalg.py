@@ -76,8 +76,9 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Array:
     require(trans in _TRANSPOSITIONS)
-    flags = lower, _TRANSPOSITIONS[trans], unit_diagonal
-    return _like(b, functions.solve_triangular(HOST, *_system(a, b), *flags))
+    a, columns = _system(a, b)
+    x = functions.solve_triangular(HOST, a, columns, lower, _TRANSPOSITIONS[trans], unit_diagonal)
+    return _like(b, x)
 
 
 @stands_in_for(_original.solve)

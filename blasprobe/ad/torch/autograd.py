@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 
 from blasprobe.ad.frameworks import Array, Call, Host, Operation, call_of, tangents
 from blasprobe.ad.torch.old_vmap import through_new_vmap
-from blasprobe.ad.torch.operators import run
+from blasprobe.ad.torch.operators import is_plain, run
 
 Arrays = Sequence[Array]
 Named = dict[str, Array]
@@ -20,27 +20,32 @@ Named = dict[str, Array]
 _is_transformed = torch._C._are_functorch_transforms_active
 
 
-def _is_differentiated(arrays: Arrays) -> bool:
+def is_differentiated(arrays: Arrays) -> bool:
     if _is_transformed() or forward_ad._current_level >= 0:
         return True
     return torch.is_grad_enabled() and any(x.requires_grad for x in arrays)
 
 
-def is_plain(*arrays: Array) -> bool:
-    """Whether their values can be looked at: no transformation or compiler is at work."""
-    ordinary = (type(x) in (torch.Tensor, torch.nn.Parameter) for x in arrays)
-    return not _is_transformed() and all(ordinary)
+def has_values(*arrays: Array) -> bool:
+    """Whether they can be looked at: no transformation or compiler is at work."""
+    return is_plain([x.resolve_conj().resolve_neg() for x in arrays])
+
+
+def _apply(function: Any, settings: tuple[Any, ...], arrays: Arrays) -> Any:
+    if is_plain(arrays):  # `apply` inspects a signature each time, and has nothing else to do
+        return super(torch.autograd.Function, function).apply(*settings, *arrays)
+    return function.apply(*settings, *arrays)
 
 
 def _value(raises: bool, operation: Operation, *inputs: Array) -> Any:
-    if _is_differentiated(inputs):
-        return _Value.apply(operation, raises, *inputs)
+    if is_differentiated(inputs):
+        return _apply(_Value, (operation, raises), inputs)
     return run(call_of(operation), inputs, raises)
 
 
 def _linear(call: Call, saved: Arrays, seeds: Named) -> Named:
     arrays = (*saved, *seeds.values())
-    results = _Linear.apply(call, *arrays) if _is_differentiated(arrays) else run(call, arrays)
+    results = _apply(_Linear, (call,), arrays) if is_differentiated(arrays) else run(call, arrays)
     return dict(zip(call.wanted, results, strict=True))
 
 
@@ -55,7 +60,7 @@ HOST = Host(
     constant=torch.Tensor.detach,
     cast=torch.Tensor.to,
     is_row_major=lambda a: a.stride(-1) < a.stride(-2),
-    values_only=lambda cheap, full, a: full(a) if _is_differentiated([a]) else cheap(a),
+    values_only=lambda cheap, full, a: full(a) if is_differentiated([a]) else cheap(a),
     solve=_solve,
     solve_triangular=lambda a, b, lower, unit=False: torch.linalg.solve_triangular(
         a, b, upper=not lower, unitriangular=unit
@@ -88,7 +93,7 @@ def _check_phases(operation: Operation, saved: Arrays, seeds: Named) -> None:
     """PyTorch's own test, with its tolerance. It too checks only ordinary tensors."""
     if operation.precision in "sd" or operation.family not in ("heevd", "gesdd"):
         return
-    if not is_plain(*seeds.values()):
+    if not has_values(*seeds.values()):
         return
     known = dict(zip(operation.saved, saved, strict=True))
     count = known["w" if "w" in known else "s"].shape[-1]

@@ -16,6 +16,7 @@ Function = Callable[..., Any]
 
 _TYPES = (torch.Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
 _DTYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
+SMALLEST_ORDER: dict[str, int] = {}
 _PAIRS: dict[str, tuple[Function, Function]] = {}
 
 

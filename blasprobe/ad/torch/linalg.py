@@ -15,26 +15,14 @@ from blasprobe.ad.frameworks import (
     require_matrices,
     require_system,
 )
-from blasprobe.ad.torch.autograd import HOST, is_plain
+from blasprobe.ad.torch.autograd import HOST, has_values, is_differentiated
 from blasprobe.ad.torch.choosing import require_served, stands_in_for
-
-# With fewer entries, PyTorch's own function is done before a call through Python has begun.
-_FEWEST_ENTRIES = 4096
 
 
 def _matrices(a: Any, square: bool = True) -> Array:
     require_served(a)
     require_matrices(a, square=square)
     return a
-
-
-def _require_large(*tensors: Any) -> None:
-    """For the functions in which ours can only be faster, and not more robust."""
-    entries = 0
-    for x in tensors:
-        require(isinstance(x, torch.Tensor))
-        entries += x.numel()
-    require(entries >= _FEWEST_ENTRIES)
 
 
 def _is_lower(uplo: Any) -> bool:
@@ -48,13 +36,11 @@ def _is_stack_of_vectors(a: Array, b: Array) -> bool:
 
 @stands_in_for(torch.linalg.cholesky)
 def cholesky(input: Any, *, upper: bool = False, out: Any = None) -> Array:
-    _require_large(input)
     return functions.cholesky(HOST, _matrices(input), not upper, symmetrizes=True)
 
 
 @stands_in_for(torch.cholesky_solve)
 def cholesky_solve(input: Any, input2: Any, upper: bool = False, *, out: Any = None) -> Array:
-    _require_large(input, input2)
     require_served(input, input2)
     require_system(input2, input)
     return functions.cholesky_solve(HOST, input2, input, not upper)
@@ -70,7 +56,6 @@ def solve_triangular(
     unitriangular: bool = False,
     out: Any = None,
 ) -> Array:
-    _require_large(input, B)
     require_served(input, B)
     require_matrices(B)
     columns = B if left else B.mT
@@ -82,7 +67,6 @@ def solve_triangular(
 
 @stands_in_for(torch.linalg.solve)
 def solve(A: Any, B: Any, *, left: bool = True, out: Any = None) -> Array:
-    _require_large(A, B)
     require_served(A, B)
     if _is_stack_of_vectors(A, B):
         require(left)
@@ -97,7 +81,6 @@ def solve(A: Any, B: Any, *, left: bool = True, out: Any = None) -> Array:
 
 @stands_in_for(torch.linalg.inv)
 def inv(A: Any, *, out: Any = None) -> Array:
-    _require_large(A)
     return functions.inv(HOST, _matrices(A))
 
 
@@ -108,7 +91,6 @@ def det(A: Any, *, out: Any = None) -> Array:
 
 @stands_in_for(torch.linalg.slogdet)
 def slogdet(A: Any, *, out: Any = None) -> Any:
-    _require_large(A)
     return return_types.linalg_slogdet(functions.slogdet(HOST, _matrices(A)))
 
 
@@ -126,7 +108,16 @@ def eigvalsh(input: Any, UPLO: str = "L", *, out: Any = None) -> Array:
 @stands_in_for(torch.linalg.svd)
 def svd(A: Any, full_matrices: bool = True, *, driver: Any = None, out: Any = None) -> Any:
     require(driver is None)
-    return return_types.linalg_svd(functions.svd(HOST, _matrices(A, square=False), full_matrices))
+    u, s, vh = functions.svd(HOST, _matrices(A, square=False), full_matrices)
+    if full_matrices:  # PyTorch takes the vectors beyond the thin ones for constants
+        u, vh = _constant_beyond(u, s.shape[-1], -1), _constant_beyond(vh, s.shape[-1], -2)
+    return return_types.linalg_svd((u, s, vh))
+
+
+def _constant_beyond(x: Array, count: int, axis: int) -> Array:
+    if not (extra := x.shape[axis] - count) or not is_differentiated([x]):
+        return x
+    return torch.cat([x.narrow(axis, 0, count), x.detach().narrow(axis, count, extra)], axis)
 
 
 @stands_in_for(torch.linalg.svdvals)
@@ -137,7 +128,6 @@ def svdvals(A: Any, *, driver: Any = None, out: Any = None) -> Array:
 
 @stands_in_for(torch.linalg.qr)
 def qr(A: Any, mode: str = "reduced", *, out: Any = None) -> Any:
-    _require_large(A)
     _matrices(A, square=False)
     require(mode == "reduced" or (mode == "complete" and A.shape[-2] <= A.shape[-1]))
     return return_types.linalg_qr(functions.qr(HOST, A))
@@ -196,7 +186,7 @@ def lstsq(input: Any, b: Any, rcond: Any = None, *, driver: str | None = None) -
     require_system(input, columns, square=False)
     require(input.shape[:-2] == columns.shape[:-2])
     # The shape of the residuals depends on the rank, which a transformed function cannot look at.
-    require(not by_svd or input.shape[-2] <= input.shape[-1] or is_plain(input, b))
+    require(not by_svd or input.shape[-2] <= input.shape[-1] or has_values(input, b))
     cutoff = _cutoff(input, rcond)
     x, s = functions.lstsq(HOST, input, columns, cutoff)
     s = s.detach()

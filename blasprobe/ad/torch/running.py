@@ -1,0 +1,150 @@
+"""A native call on tensors in memory. The runtime gets their addresses and strides as they are."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from blasprobe.ad import native
+from blasprobe.ad.frameworks import Array, Call, Slot
+from blasprobe.ad.torch import threads
+from blasprobe.ad_runtime import STATUSES
+
+Geometry = tuple[Sequence[int], Sequence[int]]  # lengths and strides
+
+_OPTIONS = native.GO_ON | native.FILL_NAN | native.IGNORE_PHASE
+_TIE, _FIRST_NUMERICAL_FAILURE = STATUSES["TIE"][0], STATUSES["NOT_POSITIVE_DEFINITE"][0]
+_MEANINGS = dict(STATUSES.values())
+_TILE = 256
+
+# Where PyTorch raises an error, the function that does. Elsewhere a failure gives NaN.
+_RAISING: dict[str, Callable[..., Any]] = {
+    "chol": lambda operation, a: torch.linalg.cholesky(a, upper=operation["uplo"] == "U"),
+    "solve": lambda _, a, b: torch.linalg.solve(a, b),
+    "inv": lambda _, a: torch.linalg.inv(a),
+    "heevd": lambda operation, a: torch.linalg.eigh(a, operation["uplo"]),
+    "gesdd": lambda _, a: torch.linalg.svd(a, False),
+    "pinv": lambda _, a, rcond: torch.linalg.pinv(a),
+    "lstsq": lambda _, a, b, rcond: torch.linalg.pinv(a),
+    # Some of PyTorch's releases end the process if these get NaN.
+    **dict.fromkeys(("hefun", "eig", "geev", "cgeev"), lambda *_: None),
+}
+
+
+class _Buffer(NamedTuple):
+    word: int
+    slot: Slot
+    geometry: Geometry
+    dtype: torch.dtype
+
+
+class _Plan:
+    """The operands of stacks.h for arguments of one geometry, all but the arrays' addresses."""
+
+    def __init__(self, call: Call, *geometries: Geometry) -> None:
+        stack = call.stack_shape(shape for shape, _ in geometries)
+        self.words: list[int] = []
+        self.read: list[tuple[int, int]] = []  # a word, and the argument whose address it takes
+        self.written: list[_Buffer] = []
+        self._alive: list[Any] = []
+        for slot in call.operands:
+            address = len(self.words) + 1
+            if isinstance(slot, int):
+                self.words += [slot, 0, 0, 0, 0]
+            elif isinstance(slot, tuple):
+                self.words += [0, self._hold(slot), 0, 0, 0]
+            elif slot.is_written:
+                geometry = column_major(stack, slot.layout.shape)
+                dtype = getattr(torch, slot.layout.dtype)
+                self.written.append(_Buffer(address, slot, geometry, dtype))
+                self._describe(slot, geometry)
+            else:
+                assert slot.source is not None
+                self.read.append((address, slot.source))
+                self._describe(slot, geometries[slot.source])
+        self.pack = struct.Struct(f"{len(self.words)}q").pack
+        self.rule, self.count = call.rule_number, len(call.operands)
+        self.over_stack = native.runtime().blasprobe_ad_over_stack
+
+    def _hold(self, numbers: Sequence[int]) -> int:
+        self._alive.append((ctypes.c_int64 * len(numbers))(*numbers))
+        return ctypes.addressof(self._alive[-1])
+
+    def _describe(self, slot: Slot, geometry: Geometry) -> None:
+        size, more = getattr(torch, slot.layout.dtype).itemsize, [1] * slot.layout.is_boxed
+        shape, strides = ([*numbers, *more] for numbers in geometry)
+        self.words += [0, 0, len(shape), self._hold(shape), self._hold([size * n for n in strides])]
+
+
+_plan = functools.lru_cache(1024)(_Plan)
+
+
+def column_major(stack: tuple[int, ...], core: tuple[int, ...]) -> Geometry:
+    steps = list(itertools.accumulate((*core, *stack[::-1]), lambda x, y: x * y, initial=1))
+    return stack + core, (*steps[len(core) : -1][::-1], *steps[: len(core)])
+
+
+def run(call: Call, raises: bool, tensors: Sequence[Array]) -> list[Array]:
+    symmetrizes = call.operation.symmetrizes
+    if symmetrizes and call.mode == "jvp":
+        tensors = (*tensors[:-1], _mean(tensors[-1], tensors[-1].mH))
+    plan = _plan(call, *[(x.shape, x.stride()) for x in tensors])
+    words = plan.words.copy()
+    for word, source in plan.read:
+        words[word] = tensors[source].data_ptr()
+    results: list[Array] = [None] * len(call.results)
+    alive = []
+    for word, slot, geometry, dtype in plan.written:
+        x = tensors[0].new_empty_strided(*geometry, dtype=dtype)
+        if slot.source is not None:
+            x.copy_(tensors[slot.source])
+        elif slot.zeroed:
+            x.zero_()
+        if slot.result is None:
+            alive.append(x)
+        else:
+            results[slot.result] = x
+        words[word] = x.data_ptr()
+    threads.follow()
+    status = plan.over_stack(plan.rule, plan.pack(*words), plan.count, _OPTIONS, None)
+    if status > _TIE:
+        _report(call, raises, tensors, status)
+    if symmetrizes and call.mode == "vjp":
+        results[0] = _hermitian_part(results[0])
+    return results
+
+
+def _report(call: Call, raises: bool, tensors: Sequence[Array], status: int) -> None:
+    operation = call.operation
+    message = f"{operation.rule.routines[operation.precision]}: {_MEANINGS[status]}"
+    if status < _FIRST_NUMERICAL_FAILURE:
+        culprit = native.runtime().blasprobe_ad_culprit().decode()
+        raise RuntimeError(f"blasprobe.ad: {message} ({culprit})")
+    if raises and operation.family in _RAISING:
+        _RAISING[operation.family](operation, *tensors)  # in PyTorch's own words
+        if operation.family != "heevd" or tensors[0].isfinite().all():  # it may let NaN through
+            raise torch.linalg.LinAlgError(message)
+
+
+def _mean(a: Array, b: Array) -> Array:
+    return torch.add(a, b).mul_(0.5)
+
+
+def _hermitian_part(a: Array) -> Array:
+    """A large matrix is overwritten, in tiles that stay in the cache."""
+    n = a.shape[-1]
+    if n <= _TILE:
+        return _mean(a, a.mH)
+    for i, j in itertools.combinations_with_replacement(range(0, n, _TILE), 2):
+        first, second = slice(i, i + _TILE), slice(j, j + _TILE)
+        lower, upper = a[..., second, first], a[..., first, second]
+        mean = _mean(lower, upper.mH)
+        lower.copy_(mean)
+        upper.copy_(mean.mH)
+    return a
