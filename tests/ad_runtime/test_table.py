@@ -7,6 +7,7 @@ from blasprobe import catalog
 from blasprobe.ad_runtime import generate
 from blasprobe.ad_runtime.formulas import evaluate, in_c, names_in
 from blasprobe.ad_runtime.table import KERNELS, RULES
+from blasprobe.ad_runtime.table.kernels import OPTIONAL
 from tests.support.shell import run
 from tools import ad_rules_page
 
@@ -20,7 +21,7 @@ def test_the_docs_table_is_current():
 def test_every_kernel_is_a_standard_routine_that_some_rule_needs():
     standard = {*catalog.routines_of("blas"), *catalog.routines_of("lapack")}
     assert {routine for served in KERNELS.values() for routine in served.values()} <= standard
-    assert {kernel for rule in RULES for kernel in rule.kernels} == set(KERNELS)
+    assert {kernel for rule in RULES for kernel in rule.kernels} == KERNELS.keys() - OPTIONAL
 
 
 def test_the_header_is_clean_cxx():

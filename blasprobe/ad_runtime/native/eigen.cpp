@@ -3,6 +3,7 @@
 #include "fortran.h"
 #include "rules.h"
 #include "spectrum.h"
+#include "tiny.h"
 
 namespace blasprobe {
 namespace {
@@ -231,6 +232,9 @@ Status Hegv<T>::primal() const {
 
 template <class T>
 Status Heev<T>::primal() const {
+  if (jobz == 'V' && Tiny<T>::heevd(a, w.data, *info)) {
+    return *info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
+  }
   return decompose(kernel, jobz, a, a, w.data, *info);
 }
 

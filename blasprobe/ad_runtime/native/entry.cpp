@@ -48,7 +48,7 @@ Scratch::Scratch(Int rows, Int cols, size_t element_size) : spacing(larger<Int>(
   memory = allocate(rows ? spacing : 0, cols, element_size);
 }
 
-__thread bool ignores_phase;
+__thread Stack this_stack;
 
 Status refuse(const char* name, Status status) { return culprit = name, status; }
 

@@ -217,6 +217,34 @@ void Kernels<T>::triangular(Kernel which, char side, T alpha, M a, M b) {
           b.ld);
 }
 
+template <class T>
+void Kernels<T>::hetd2(M a, Real<T>* d, Real<T>* e, T* tau) {
+  FortranInt info;
+  call<T>(kHetd2, a.uplo, a.rows, a.data, a.ld, d, e, tau, &info);
+}
+
+template <class T>
+Int Kernels<T>::steqr(Real<T>* d, Real<T>* e, M z, Real<T>* work) {
+  FortranInt info = 0;
+  call<T>(kSteqr, 'V', z.rows, d, e, z.data, z.ld, work, &info);
+  return info;
+}
+
+template <class T>
+void Kernels<T>::gebd2(M a, Real<T>* d, Real<T>* e, T* tauq, T* taup, T* work) {
+  FortranInt info;
+  call<T>(kGebd2, a.rows, a.cols, a.data, a.ld, d, e, tauq, taup, work, &info);
+}
+
+template <class T>
+Int Kernels<T>::bdsqr(Real<T>* d, Real<T>* e, M vt, M u, Real<T>* work) {
+  const Int n = u.rows;
+  FortranInt info = 0;
+  call<T>(kBdsqr, 'U', n, n, n, Int{0}, d, e, vt.data, vt.ld, u.data, u.ld, u.data, u.ld, work,
+          &info);
+  return info;
+}
+
 Status call_fortran(Kernel kernel, int precision, const Word* words, int count,
                     const Extras& extras) {
   const auto routine = bindings[kernel][precision].address;

@@ -39,6 +39,12 @@ struct Kernels {
   static void rank_2k(T alpha, M a, M b, T beta, M c);          // her2k if `c` is
   static void triangular(Kernel trmm_or_trsm, char side, T alpha, M a, M b);
 
+  // The stages of heevd and gesdd, for a square matrix. The iterations return INFO.
+  static void hetd2(M a, Real<T>* d, Real<T>* e, T* tau);
+  static Int steqr(Real<T>* d, Real<T>* e, M z, Real<T>* work);
+  static void gebd2(M a, Real<T>* d, Real<T>* e, T* tauq, T* taup, T* work);
+  static Int bdsqr(Real<T>* d, Real<T>* e, M vt, M u, Real<T>* work);
+
   // These are in lapack.cpp.
   static void potrf(M a, Int& info);
   static void potrs(M a, M b);

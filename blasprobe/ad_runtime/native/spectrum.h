@@ -59,7 +59,7 @@ class Spectrum {
   // Whether a loss moves by more than rounding when a vector's phase turns. `turn` is the largest
   // such rate, and `size` the largest norm of a vector's adjoint.
   bool depends_on_phase(R turn, R size, const R* shadows) const {
-    return !ignores_phase &&
+    return !this_stack.ignores_phase &&
            turn > __builtin_sqrt(kEpsilon<R>) * size + tolerance_ * largest(shadows);
   }
 

@@ -19,7 +19,7 @@ struct Strided {
 
 // In tiles, so that a transposition stays in the cache.
 template <class Action>
-void each_pair(Strided from, Strided to, Int rows, Int cols, Action action) {
+void in_tiles(Strided from, Strided to, Int rows, Int cols, Action action) {
   const bool along_rows = to.down > to.across;
   if (along_rows) {
     std::swap(rows, cols), std::swap(from.down, from.across), std::swap(to.down, to.across);
@@ -35,13 +35,29 @@ void each_pair(Strided from, Strided to, Int rows, Int cols, Action action) {
   }
 }
 
+template <int order, class Action>
+void unrolled(Strided from, Strided to, Action action) {
+#pragma GCC unroll 16
+  for (int at = 0; at < order * order; ++at) {
+    const int i = at % order, j = at / order;
+    action(from.data + i * from.down + j * from.across, to.data + i * to.down + j * to.across);
+  }
+}
+
+template <class Action>
+void each_pair(const Strided& from, const Strided& to, Int rows, Int cols, Action action) {
+  if (rows == 3 && cols == 3) return unrolled<3>(from, to, action);
+  if (rows == 4 && cols == 4) return unrolled<4>(from, to, action);
+  in_tiles(from, to, rows, cols, action);
+}
+
 template <int size>
-void move(Strided from, Strided to, Int rows, Int cols) {
+void move(const Strided& from, const Strided& to, Int rows, Int cols) {
   each_pair(from, to, rows, cols, [](const char* x, char* y) { memcpy(y, x, size); });
 }
 
 template <class T>
-void accumulate(Strided from, Strided to, Int rows, Int cols) {
+void accumulate(const Strided& from, const Strided& to, Int rows, Int cols) {
   each_pair(from, to, rows, cols, [](const char* x, char* y) {
     T term, sum;
     memcpy(&term, x, sizeof term), memcpy(&sum, y, sizeof sum);
@@ -59,7 +75,7 @@ struct Cursor {
   char type;
   Word* word;
 
-  void copy(Strided from, Strided to) const {
+  void copy(const Strided& from, const Strided& to) const {
     (size == 4 ? move<4> : size == 8 ? move<8> : move<16>)(from, to, rows, cols);
   }
 
@@ -134,6 +150,7 @@ class Loop {
   Status run(const Function& function, unsigned options, Int& failed) {
     Int total = 1, index[kMostAxes];
     for (int axis = 0; axis < depth_; ++axis) total *= lengths_[axis], index[axis] = 0;
+    this_stack = {bool(options & BLASPROBE_AD_IGNORE_PHASE), total > 1};
     Status outcome = kOk;
     for (Int position = 0; position < total; ++position) {
       for (int i = 0; i < count_; ++i) cursors_[i].load();
@@ -258,8 +275,7 @@ __attribute__((visibility("default"))) int blasprobe_ad_over_stack(
   python::Loop loop;
   RETURN_UNLESS_OK(
       loop.prepare(python::kFunctions[rule], operands, options & BLASPROBE_AD_TRANSPOSED));
-  ignores_phase = options & BLASPROBE_AD_IGNORE_PHASE;
   const Status status = loop.run(python::kFunctions[rule], options, *failed);
-  ignores_phase = false;
+  this_stack = {};
   return status;
 }

@@ -7,6 +7,7 @@
 #include "fortran.h"
 #include "rules.h"
 #include "spectrum.h"
+#include "tiny.h"
 
 namespace blasprobe {
 namespace {
@@ -207,8 +208,10 @@ Status decompose_empty(const Rule& rule) {
 template <class T>
 Status Gesdd<T>::primal() const {
   if (a.empty()) return decompose_empty(*this);
-  if (!all_finite(a)) return *info = 1, BLASPROBE_AD_NO_CONVERGENCE;  // LAPACK may never return
-  RETURN_UNLESS_OK(Kernels<T>::gesdd(jobz, a, s.data, u, vt, *info));
+  if (jobz == 'N' || !Tiny<T>::gesdd(a, s.data, u, vt, *info)) {
+    if (!all_finite(a)) return *info = 1, BLASPROBE_AD_NO_CONVERGENCE;  // LAPACK may never return
+    RETURN_UNLESS_OK(Kernels<T>::gesdd(jobz, a, s.data, u, vt, *info));
+  }
   return *info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 

@@ -17,8 +17,12 @@ inline bool has_result(Status status) { return status == kOk || status == BLASPR
 // Returns the status, having noted its cause for blasprobe_ad_culprit.
 __attribute__((cold)) Status refuse(const char* culprit, Status status = BLASPROBE_AD_BAD_ARGUMENT);
 
-// For a front end whose host takes a complex vector's phase as fixed, and asks no questions.
-extern __thread bool ignores_phase;
+// What the loop over a stack tells the rules that it calls.
+struct Stack {
+  bool ignores_phase;  // the front end's host takes a complex vector's phase as fixed
+  bool is_long;
+};
+extern __thread Stack this_stack;
 
 #define RETURN_UNLESS_OK(call)                                \
   do {                                                        \

@@ -20,6 +20,8 @@ _ALIKE = """axpy scal copy gemv trmv trsv gemm symm syrk syr2k trmm trsm potrf p
     laset lascl laswp"""
 _PAIRS = """orgqr:ungqr ormqr:unmqr syev:heev syevd:heevd syevr:heevr sygv:hegv sygvd:hegvd
     sbmv:hbmv spmv:hpmv syr:her syr2:her2 spr:hpr spr2:hpr2 sysv:hesv sytrs:hetrs lansy:lanhe"""
+# No rule needs these: they only make a stack of tiny matrices faster.
+OPTIONAL = {"hetd2": named("sytd2", "hetd2")} | {n: named(n) for n in ("steqr", "gebd2", "bdsqr")}
 
 # kernel -> precision -> the routine that serves it. For real types, conjugate forms are plain ones.
 KERNELS: dict[str, dict[str, str]] = {
@@ -41,4 +43,5 @@ KERNELS: dict[str, dict[str, str]] = {
     "rotmg": _listed("srotmg drotmg " * 2),
     "dsdot": _listed("dsdot " * 4),
     "sdsdot": _listed("sdsdot " * 4),
+    **OPTIONAL,
 }
