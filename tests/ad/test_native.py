@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 from blasprobe import ad
 from blasprobe.ad.native import FILL_NAN, GO_ON, TRANSPOSED, bind
+from blasprobe.ad.operations import operation
 from tests.support.ad_numpy import LAYOUTS, on_openblas, random_array  # noqa: F401
 
 DOUBLE = np.dtype(float)
@@ -36,6 +37,25 @@ def test_a_broadcast_adjoint_gets_the_sum_and_a_seed_is_left_alone():
     bind("transpose", DOUBLE, "vjp")(3, 2, da, seeds)
     assert_equal(da, 1 + np.arange(24.0).reshape(4, 2, 3).sum(0).T)
     assert_equal(seeds.ravel(), range(24))
+
+
+@pytest.mark.parametrize("dtype", "fdFD")
+@pytest.mark.parametrize("n", [2, 3, 4, 8])
+def test_a_stack_of_tiny_matrices_gets_the_drivers_vectors(dtype, n):
+    a = random_array(np.random.default_rng(n), (6, n, n), dtype)
+    a[1] *= np.finfo(dtype).max ** 0.9
+    a[2] *= np.finfo(dtype).tiny ** 0.9
+    a[3] = np.eye(n)
+    for decomposition in (
+        operation("gesdd", a.dtype, jobz="S", m=n, n=n),
+        *(operation("heevd", a.dtype, jobz="V", uplo=uplo, n=n) for uplo in "LU"),
+    ):
+        stacked = decomposition.primal(a)
+        for at, matrix in enumerate(a):
+            for found, alone in zip(stacked, decomposition.primal(matrix), strict=True):
+                assert_allclose(found[at], alone, atol=500 * np.finfo(dtype).eps * abs(alone).max())
+        with pytest.raises(ad.LinAlgError, match="matrix 1 of"):
+            decomposition.primal(np.stack([a[0], a[0] * np.nan]))
 
 
 def test_a_failure_may_give_nan_and_go_on():

@@ -22,8 +22,9 @@ include_directories(.)
 # choice of level stands.
 if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
   add_compile_options(-O1)
-  set_source_files_properties(elementwise.cpp small.cpp stacks.cpp tiny.cpp
-    front_ends/enzyme/sweeps.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(elementwise.cpp small.cpp stacks.cpp front_ends/enzyme/sweeps.cpp
+    PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(tiny.cpp PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
 # The rules are the same for every backend, so an earlier build may have left them ready.

@@ -12,11 +12,13 @@ struct Product {
   long exponent = 0;
 
   void times(double factor) {
+    const double plain = fraction * factor;
+    if (plain > 1e-100 && plain < 1e100) return void(fraction = plain);
     int first = 0, second = 0;
     fraction = __builtin_frexp(fraction * __builtin_frexp(factor, &first), &second);
     exponent += first + second;
   }
-  double value() const { return __builtin_scalbln(fraction, exponent); }
+  double value() const { return exponent ? __builtin_scalbln(fraction, exponent) : fraction; }
   double logarithm() const { return __builtin_log(fraction) + exponent * __builtin_log(2.0); }
 };
 

@@ -39,6 +39,11 @@ Int real_diagonal_length(const Matrix<T>& a) {
   return a.diagonal == Diagonal::kReal ? smaller(a.rows, a.cols) : 0;
 }
 
+template <class T>
+bool has_no_gaps(const Matrix<T>& a) {
+  return !a.uplo && a.diagonal == Diagonal::kAll && a.ld == a.rows;
+}
+
 template <class T, class Test>
 bool every_entry(const Matrix<T>& a, Test passes) {
   for (Int j = 0; j < a.cols && a.rows; ++j) {
@@ -82,6 +87,8 @@ void combine(Factor<T> alpha, const Matrix<T>& a, Factor<T> beta, const Matrix<T
     for_each_entry(a, c, [=](T& to, T from) { to = alpha * term(from); });
   } else if (!a.plain()) {
     for_each_entry(a, c, [=](T& to, T from) { to = term(from); });
+  } else if (has_no_gaps(c) && a.ld == c.ld) {
+    memmove(c.data, a.data, c.rows * c.cols * sizeof(T));
   } else {
     for (Int j = 0; j < c.cols; ++j) {
       const auto [begin, end] = c.rows_in(j);
@@ -95,6 +102,9 @@ void combine(Factor<T> alpha, const Matrix<T>& a, Factor<T> beta, const Matrix<T
 
 template <class T>
 void scale(Factor<T> beta, const Matrix<T>& c) {
+  if (beta == T(0) && has_no_gaps(c) && !c.empty()) {
+    return void(memset(c.data, 0, c.rows * c.cols * sizeof(T)));
+  }
   for (Int j = 0; j < c.cols && c.rows && beta != T(1); ++j) {
     const auto [begin, end] = c.rows_in(j);
     if (beta == T(0)) {

@@ -218,6 +218,26 @@ void Kernels<T>::triangular(Kernel which, char side, T alpha, M a, M b) {
 }
 
 template <class T>
+Status Kernels<T>::getrf(M a, Int* ipiv, Int& info) {
+  const Int k = smaller(a.rows, a.cols);
+  WORKSPACE(FortranInt, pivots, k, 1);
+  FortranInt answer = 0;
+  call<T>(kGetrf, a.rows, a.cols, a.data, larger<Int>(a.ld, 1), pivots.data, &answer);
+  for (Int i = 0; i < k; ++i) ipiv[i] = pivots(i, 0);
+  return info = answer, kOk;
+}
+
+template <class T>
+Status Kernels<T>::getrs(M lu, const Int* ipiv, M b) {
+  WORKSPACE(FortranInt, pivots, lu.rows, 1);
+  FortranInt info;
+  for (Int i = 0; i < lu.rows; ++i) pivots(i, 0) = ipiv[i];
+  call<T>(kGetrs, trans(lu), lu.rows, b.cols, lu.data, larger<Int>(lu.ld, 1), pivots.data, b.data,
+          larger<Int>(b.ld, 1), &info);
+  return kOk;
+}
+
+template <class T>
 void Kernels<T>::hetd2(M a, Real<T>* d, Real<T>* e, T* tau) {
   FortranInt info;
   call<T>(kHetd2, a.uplo, a.rows, a.data, a.ld, d, e, tau, &info);

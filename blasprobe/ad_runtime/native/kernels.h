@@ -39,6 +39,9 @@ struct Kernels {
   static void rank_2k(T alpha, M a, M b, T beta, M c);          // her2k if `c` is
   static void triangular(Kernel trmm_or_trsm, char side, T alpha, M a, M b);
 
+  // Stacks of tiny matrices call these most, so they bypass fortran.h's lists of arguments.
+  static Status getrf(M a, Int* ipiv, Int& info);
+  static Status getrs(M lu, const Int* ipiv, M b);
   // The stages of heevd and gesdd, for a square matrix. The iterations return INFO.
   static void hetd2(M a, Real<T>* d, Real<T>* e, T* tau);
   static Int steqr(Real<T>* d, Real<T>* e, M z, Real<T>* work);
@@ -49,8 +52,6 @@ struct Kernels {
   static void potrf(M a, Int& info);
   static void potrs(M a, M b);
   static void trtrs(M a, M b, Int& info);
-  static Status getrf(M a, Int* ipiv, Int& info);
-  static Status getrs(M lu, const Int* ipiv, M b);
   static Status getri(M lu, const Int* ipiv, Int& info);
   static Status geqrf(M a, T* tau);
   static Status ungqr(M q, Int reflectors, const T* tau);

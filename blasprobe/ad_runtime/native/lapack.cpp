@@ -37,18 +37,6 @@ void Kernels<T>::trtrs(M a, M b, Int& info) {
 }
 
 template <class T>
-Status Kernels<T>::getrf(M a, Int* ipiv, Int& info) {
-  const Int k = smaller(a.rows, a.cols);
-  return fortran<T>(kGetrf, {a.rows, a.cols, a, returned(ipiv, k), returned(&info)});
-}
-
-template <class T>
-Status Kernels<T>::getrs(M lu, const Int* ipiv, M b) {
-  const Int n = lu.rows;
-  return fortran<T>(kGetrs, {trans(lu), n, b.cols, lu, given(ipiv, n), b, scratch<Int>(1)});
-}
-
-template <class T>
 Status Kernels<T>::getri(M lu, const Int* ipiv, Int& info) {
   const Int n = lu.rows;
   return fortran<T>(kGetri, {n, lu, given(ipiv, n), work_for<T>(n, n), returned(&info)});

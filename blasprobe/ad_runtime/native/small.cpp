@@ -61,8 +61,8 @@ void multiply_square(T alpha, Entries<T> a, Entries<T> b, T beta, const Matrix<T
 
 // With its order known, every loop over the triangle is unrolled.
 template <int order, class T>
-void apply_to_columns(bool inverse, T alpha, Entries<T> t, bool unit, Entries<T> x, Int size,
-                      Int columns) {
+void apply_to_columns(bool inverse, T alpha, const Entries<T>& t, bool unit, const Entries<T>& x,
+                      Int size, Int columns) {
   const Int n = order ? order : size;
   T pivots[order ? order : 16];
   for (Int i = 0; i < n; ++i) pivots[i] = unit ? T(1) : t(i, i);
@@ -74,7 +74,7 @@ void apply_to_columns(bool inverse, T alpha, Entries<T> t, bool unit, Entries<T>
       const T given = alpha * x(i, j);
 #pragma GCC unroll 4
       for (Int l = 0; l < i; ++l) sum += t(i, l) * column[l];
-      column[i] = inverse ? (given - sum) / pivots[i] : given;
+      column[i] = !inverse ? given : unit ? given - sum : (given - sum) / pivots[i];
       x.set(i, j, inverse ? column[i] : pivots[i] * given + sum);
     }
   }

@@ -46,6 +46,7 @@ class Spectrum {
     bool changed = false;
     for (Int begin = 0, end; begin < n_; begin = end) {
       end = end_of_tie(begin);
+      if (end == begin + 1 && !is_zero(begin)) continue;
       R mean = 0;
       for (Int i = begin; i < end && !is_zero(end - 1); ++i) mean += shadows[i] / (end - begin);
       for (Int i = begin; i < end; ++i) {

@@ -70,10 +70,11 @@ void accumulate(const Strided& from, const Strided& to, Int rows, Int cols) {
 struct Cursor {
   Strided given, staged;  // staged.data is null if the rule takes the given memory
   const char* loaded;     // what the workspace holds
-  Int rows, cols, size, steps[kMostAxes];
+  Int rows, cols, size;
   Access access;
   char type;
   Word* word;
+  Int steps[kMostAxes];
 
   void copy(const Strided& from, const Strided& to) const {
     (size == 4 ? move<4> : size == 8 ? move<8> : move<16>)(from, to, rows, cols);
