@@ -1,5 +1,6 @@
 """What frameworks.py times. Each case takes an array module, a linalg module and its arrays."""
 
+import contextlib
 import types
 from unittest import mock
 
@@ -93,7 +94,7 @@ class Jax:
         from blasprobe.ad import jax as ours
 
         jax.config.update("jax_enable_x64", True)
-        self.jax, self.front_end = jax, ours
+        self.jax = jax
         self.ours = self._names(ours.linalg, ours.scipy_linalg)
         self.theirs = self._names(jax.numpy.linalg, jax.scipy.linalg)
 
@@ -107,7 +108,7 @@ class Jax:
         )
 
     def at_every_size(self):
-        return mock.patch.dict(self.front_end.choosing.SMALLEST_ORDER, clear=True)
+        return contextlib.nullcontext()
 
     def value_and_grad(self, function, la, arrays):
         jax = self.jax

@@ -244,7 +244,7 @@ def test_another_device_gets_the_hosts_function(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
     (a,) = shared.arrays("5x5", "float32")
     gradient = jax.jit(jax.grad(loss(linalg.inv)))
-    assert "blasprobe_ad" not in gradient.trace(a).lower(lowering_platforms=["tpu"]).as_text()
+    assert "blasprobe_ad" not in gradient.trace(a).lower(lowering_platforms=("tpu",)).as_text()
     assert "blasprobe_ad" in gradient.lower(a).as_text()
     assert_same(gradient(a), jax.grad(loss(HOST.inv))(a), "float32")
 

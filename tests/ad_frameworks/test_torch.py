@@ -13,7 +13,7 @@ torch = pytest.importorskip("torch")
 from torch.autograd import gradcheck, gradgradcheck  # noqa: E402
 from torch.func import grad, hessian, jacfwd, jacrev, vmap  # noqa: E402
 
-from blasprobe.ad.torch import linalg, operators  # noqa: E402
+from blasprobe.ad.torch import choosing, linalg, running  # noqa: E402
 
 HOST = types.SimpleNamespace(
     **vars(torch.linalg),
@@ -58,10 +58,15 @@ LAYOUTS = {
 
 @pytest.fixture(autouse=True)
 def native_calls(monkeypatch):
-    """The families that reach the runtime. Small matrices do too."""
-    seen, bind = [], operators.native.bind
-    monkeypatch.setattr(linalg, "_FEWEST_ENTRIES", 0)
-    monkeypatch.setattr(operators.native, "bind", lambda *a: seen.append(a[0]) or bind(*a))
+    """The calls that reach the runtime, with their results. Small matrices do too."""
+    seen, run = [], running.run
+
+    def spy(call, raises, arguments):
+        seen.append((call, run(call, raises, arguments)))
+        return seen[-1][1]
+
+    monkeypatch.setattr(choosing, "SMALLEST_ORDER", {})
+    monkeypatch.setattr(running, "run", spy)
     return seen
 
 
@@ -141,15 +146,13 @@ def test_transformations_compose(name):
 
 
 @pytest.mark.parametrize("name", ["solve", "solve_triangular", "cholesky_solve", "lstsq"])
-def test_one_matrix_is_factored_once_for_many_systems(name, monkeypatch):
+def test_one_matrix_is_factored_once_for_many_systems(name, native_calls):
     kinds, ours = OURS[name]
     a, b = tensors(kinds)[0], tensors(kinds, stack=(5,))[1]
-    shapes, run = set(), operators._new
-    monkeypatch.setattr(operators, "_new", lambda *a: shapes.add(a[1]) or run(*a))
     found = torch.autograd.grad(loss(vmap(ours, (None, 0)))(a, b), (a, b))
     theirs = loss(THEIRS[name][1])
     assert_same(found, torch.autograd.grad(sum(theirs(a, x) for x in b), (a, b)))
-    assert shapes == {(1,)}
+    assert {len(x) for _, results in native_calls for x in results} == {1}
 
 
 @pytest.mark.parametrize("name", ["solve", "solve_triangular", "cholesky_solve"])
@@ -174,22 +177,19 @@ def test_one_triangle_is_read_and_the_gradient_is_hermitian(dtype, upper, layout
         lambda la: shared.of_eigh(la.eigh(a, "LU"[upper])),
     ):
         assert_same(call(linalg), call(HOST))
-        assert_same(*(torch.autograd.grad(loss(call)(la), a) for la in (linalg, HOST)))
+        ours, theirs = (torch.autograd.grad(loss(call)(la), a)[0] for la in (linalg, HOST))
+        # PyTorch's complex Cholesky adds a skew part, which no Hermitian change of A can feel.
+        assert_same(ours, hermitian(theirs) if a.is_complex() else theirs)
 
 
-def test_a_tensor_that_blas_can_take_is_not_copied(monkeypatch):
+def test_a_tensor_that_blas_can_take_is_not_copied():
     c, b = tensors("pd 3x2")
-    seen, bind = [], operators.native.bind
-
-    def spy(*key):
-        return lambda *operands: seen.extend(operands) or bind(*key)(*operands)
-
-    monkeypatch.setattr(operators.native, "bind", spy)
-    x = linalg.cholesky_solve(b, c)
-    passed = {a.ctypes.data: a for a in seen if isinstance(a, np.ndarray)}
-    assert passed[c.data_ptr()].flags.f_contiguous
-    assert passed[x.data_ptr()].flags.f_contiguous
-    assert c.untyped_storage().resizable()
+    for factor in (c.clone(), c.mT.contiguous().mT):
+        with torch.profiler.profile(record_shapes=True) as profile:
+            linalg.cholesky_solve(b, factor)
+        copied = [e.input_shapes[0] for e in profile.events() if e.name == "aten::copy_"]
+        assert copied == [[3, 2]]  # into the result
+        assert factor.untyped_storage().resizable()
 
 
 @pytest.mark.parametrize("driver", [None, "gelsy", "gelsd", "gelss", "gels"])
@@ -275,11 +275,14 @@ def test_other_calls_go_to_the_host(native_calls, monkeypatch):
     assert linalg.svd(eye.to("meta")).U.is_meta
     assert linalg.hermitian_function(eye.to("meta"), "exp").is_meta
     assert linalg.matrix_exp(eye.bfloat16()).dtype == torch.bfloat16
-    assert linalg.inv(2 * eye, out=eye) is eye
-    monkeypatch.undo()
-    monkeypatch.setattr(operators.native, "bind", None)
-    assert_same(linalg.solve(eye, eye), torch.eye(3))  # too small to gain
+    assert linalg.inv(eye, out=(out := torch.empty(3, 3))) is out
+    monkeypatch.setattr(choosing, "SMALLEST_ORDER", {"solve": 4, "cholesky": 4})
+    assert_same(linalg.solve(eye, eye), eye)
+    assert_same(linalg.cholesky(eye), eye)
     assert native_calls == []
+    linalg.solve(torch.eye(4), torch.eye(4))
+    linalg.cholesky(torch.stack([eye, eye]))
+    assert [call.operation.family for call, _ in native_calls] == ["solve", "chol"]
     assert {n for n in dir(torch.linalg) if not n.startswith("_")} <= set(dir(linalg))
     assert linalg.norm is torch.linalg.norm
 
@@ -299,7 +302,8 @@ def test_compiled_in_one_graph(backend, native_calls):
         found, expected = compiled(*args), likelihood(HOST, *args)
         assert_same(found, expected)
         assert_same(*(torch.autograd.grad(x, args) for x in (found, expected)))
-    assert {"chol", "potrs", "gesdd", "heevd", "slogdet"} <= set(native_calls)
+    families = {call.operation.family for call, _ in native_calls}
+    assert {"chol", "potrs", "gesdd", "heevd", "slogdet"} <= families
     with pytest.raises(torch.linalg.LinAlgError, match="not positive-definite"):
         compiled(-args[0], args[1])
 

@@ -34,6 +34,18 @@ def _input_shapes(family: str) -> tuple[tuple[str, ...], ...]:
     return tuple(() if argument.is_single else argument.shape for argument in arguments)
 
 
+def _stack_rank(x: Array, core: tuple[str, ...]) -> int:
+    return int(x.ndim) - len(core)
+
+
+@functools.lru_cache(4096)
+def _operation(family: str, dtype: Any, symmetrizes: bool, *sizes: int, **flags: Any) -> Operation:
+    """`sizes` are those of its inputs, each of which is a matrix or a number."""
+    names = (name for core in _input_shapes(family) for name in core)
+    values = flags | dict(zip(names, sizes, strict=True))
+    return operation_of(family, _precision(dtype), tuple(sorted(values.items())), symmetrizes)
+
+
 @dataclass(frozen=True)
 class Host:
     """The little that JAX and PyTorch spell differently."""
@@ -55,27 +67,20 @@ class Host:
     ) -> dict[str, Array]:
         """An operation's outputs, by name. Leading axes are broadcast."""
         cores = _input_shapes(family)
-        ranks = [x.ndim - len(core) for x, core in zip(inputs, cores, strict=True)]
-        shared: tuple[int, ...] = ()
-        if rank := max(ranks):
-            inputs = tuple(
-                x[(None,) * (rank - own)] if own < rank else x
-                for x, own in zip(inputs, ranks, strict=True)
-            )
-            shared = _axes_of_rhs_alone(cores, inputs, rank)
-        if shared:  # one factorization then serves them all, and gets one adjoint
-            stack = inputs[1].shape[:rank]
-            inputs = (inputs[0], self._into_columns(inputs[1], shared), *inputs[2:])
-        for x, core in zip(inputs, cores, strict=True):
-            for name, length in zip(core[::-1], reversed(x.shape), strict=False):
-                flags[name] = int(length)
-        precision = _precision(inputs[0].dtype)
-        operation = operation_of(family, precision, tuple(sorted(flags.items())), symmetrizes)
-        outputs = dict(zip(operation.outputs, self.bind(operation, *inputs), strict=True))
-        if shared:
-            name = "x" if "x" in outputs else "b_out"
-            outputs[name] = self._out_of_columns(outputs[name], shared, stack)
-        return outputs
+        if len(inputs) > 1 and (rank := max(map(_stack_rank, inputs, cores))):
+            ranks = zip(inputs, map(_stack_rank, inputs, cores), strict=True)
+            inputs = tuple(x[(None,) * (rank - own)] if own < rank else x for x, own in ranks)
+            # One factorization then serves them all, and gets one adjoint.
+            if shared := _axes_of_rhs_alone(cores, inputs, rank):
+                a, b, *others = inputs
+                columns = self._into_columns(b, shared)
+                outputs = self(family, a, columns, *others, symmetrizes=symmetrizes, **flags)
+                name = "x" if "x" in outputs else "b_out"
+                outputs[name] = self._out_of_columns(outputs[name], shared, b.shape[:rank])
+                return outputs
+        sizes = [int(n) for x, core in zip(inputs, cores, strict=True) if core for n in x.shape[-2:]]
+        operation = _operation(family, inputs[0].dtype, symmetrizes, *sizes, **flags)
+        return dict(zip(operation.outputs, self.bind(operation, *inputs), strict=True))
 
     def again(self, operation: Operation, *inputs: Array) -> list[Array]:
         """The same operation on other stacks. An output may keep a length of 1 that it shares."""
@@ -91,7 +96,8 @@ class Host:
 
     def _out_of_columns(self, x: Array, axes: tuple[int, ...], stack: tuple[int, ...]) -> Array:
         others = [n for axis, n in enumerate(x.shape[:-1]) if axis not in axes]
-        split = x.reshape(*others, -1, *(stack[axis] for axis in axes))
+        lengths = [stack[axis] for axis in axes]
+        split = x.reshape(*others, x.shape[-1] // math.prod(lengths), *lengths)
         return self.xp.moveaxis(split, tuple(range(-len(axes), 0)), axes)
 
 

@@ -17,11 +17,12 @@ def require(condition: Any) -> None:
 
 def require_matrices(*arrays: Any, square: bool = False) -> None:
     """One or two matrices or stacks of them, and the stacks broadcast. The first may be square."""
-    first, last = tuple(arrays[0].shape), tuple(arrays[-1].shape)
-    require(len(first) >= 2 and len(last) >= 2 and 0 not in first + last)
-    require(not square or first[-1] == first[-2])
-    for one, other in zip(first[-3::-1], last[-3::-1], strict=False):
-        require(one == other or one == 1 or other == 1)
+    first = arrays[0].shape
+    require(len(first) >= 2 and 0 not in first[-2:] and (not square or first[-1] == first[-2]))
+    if len(arrays) > 1:
+        require_matrices(arrays[1])
+        for one, other in zip(first[-3::-1], arrays[1].shape[-3::-1], strict=False):
+            require(one == other or one == 1 or other == 1)
 
 
 def require_system(a: Any, b: Any, square: bool = True) -> None:

@@ -16,7 +16,6 @@ from blasprobe.ad.jax.primitives import usual_promotion
 
 Function = Callable[..., Any]
 
-SMALLEST_ORDER: dict[str, int] = {}
 _TRACED = ("a", "A", "b", "c", "x", "rtol", "rcond")
 
 

@@ -8,6 +8,7 @@ versions.require(
     "torch._C:_are_functorch_transforms_active",
     "torch._C:DispatchKeySet.raw_repr",
     "torch:_add_batch_dim",
+    "torch._C:_any_requires_grad",
     "torch._C:_dispatch_keys",
     "torch._C:_dispatch_tls_local_include_set",
     "torch._C:_vmapmode_increment_nesting",

@@ -23,7 +23,7 @@ _is_transformed = torch._C._are_functorch_transforms_active
 def is_differentiated(arrays: Arrays) -> bool:
     if _is_transformed() or forward_ad._current_level >= 0:
         return True
-    return torch.is_grad_enabled() and any(x.requires_grad for x in arrays)
+    return torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays)
 
 
 def has_values(*arrays: Array) -> bool:
@@ -31,22 +31,19 @@ def has_values(*arrays: Array) -> bool:
     return is_plain([x.resolve_conj().resolve_neg() for x in arrays])
 
 
-def _apply(function: Any, settings: tuple[Any, ...], arrays: Arrays) -> Any:
-    if is_plain(arrays):  # `apply` inspects a signature each time, and has nothing else to do
-        return super(torch.autograd.Function, function).apply(*settings, *arrays)
-    return function.apply(*settings, *arrays)
-
-
 def _value(raises: bool, operation: Operation, *inputs: Array) -> Any:
-    if is_differentiated(inputs):
-        return _apply(_Value, (operation, raises), inputs)
-    return run(call_of(operation), inputs, raises)
+    if not is_differentiated(inputs):
+        return run(call_of(operation), inputs, raises)
+    return (_apply_to_plain if is_plain(inputs) else _Value.apply)(operation, raises, *inputs)
 
 
-def _linear(call: Call, saved: Arrays, seeds: Named) -> Named:
-    arrays = (*saved, *seeds.values())
-    results = _apply(_Linear, (call,), arrays) if is_differentiated(arrays) else run(call, arrays)
-    return dict(zip(call.wanted, results, strict=True))
+def _linear(call: Call, arrays: Arrays) -> Arrays:
+    results: Arrays = _Linear.apply(call, *arrays) if is_differentiated(arrays) else run(call, arrays)
+    return results
+
+
+def _by_name(call: Call, saved: Arrays, seeds: Named) -> Named:
+    return dict(zip(call.wanted, _linear(call, (*saved, *seeds.values())), strict=True))
 
 
 def _solve(a: Array, b: Array) -> Array:
@@ -91,9 +88,7 @@ def _stacked(arrays: Arrays, axes: Sequence[int | None]) -> list[Array]:
 
 def _check_phases(operation: Operation, saved: Arrays, seeds: Named) -> None:
     """PyTorch's own test, with its tolerance. It too checks only ordinary tensors."""
-    if operation.precision in "sd" or operation.family not in ("heevd", "gesdd"):
-        return
-    if not has_values(*seeds.values()):
+    if operation.family not in ("heevd", "gesdd") or not has_values(*seeds.values()):
         return
     known = dict(zip(operation.saved, saved, strict=True))
     count = known["w" if "w" in known else "s"].shape[-1]
@@ -108,31 +103,49 @@ def _check_phases(operation: Operation, saved: Arrays, seeds: Named) -> None:
         )
 
 
+@functools.lru_cache(4096)
+def _positions(operation: Operation) -> tuple[list[int], list[int]]:
+    """Of what is saved, among the arguments and outputs; and of the outputs that do not vary."""
+    names = [None, None, *operation.inputs, *operation.outputs]
+    kept = (name for name in operation.outputs if name not in operation.varying_outputs)
+    return list(map(names.index, operation.saved)), list(map(list(operation.outputs).index, kept))
+
+
+@functools.lru_cache(4096)
+def _pullback(operation: Operation, needs: tuple[bool, ...], *is_missing: bool) -> Any:
+    """The call, the position of each of its seeds, and that of each argument among its results."""
+    names = list(operation.outputs)
+    given = tuple(name for name in operation.varying_outputs if not is_missing[names.index(name)])
+    wanted = _needed(operation.inputs, needs[2:])
+    results = [wanted.index(n) if n in wanted else -1 for n in ("", "", *operation.inputs)]
+    return call_of(operation, "vjp", given, wanted), list(map(names.index, given)), results
+
+
 class _Value(torch.autograd.Function):
     @staticmethod
     def forward(*arguments: Any) -> Any:
-        operation, raises, *inputs = arguments
-        return run(call_of(operation), inputs, raises)
+        return run(call_of(arguments[0]), arguments[2:], arguments[1])
 
     @staticmethod
     def setup_context(ctx: Any, arguments: Any, outputs: Any) -> None:
-        operation = ctx.operation = arguments[0]
-        names = (*operation.inputs, *operation.outputs)
-        known = dict(zip(names, (*arguments[2:], *outputs), strict=True))
-        _save(ctx, [known[name] for name in operation.saved])
-        kept = (name for name in operation.outputs if name not in operation.varying_outputs)
-        ctx.mark_non_differentiable(*(known[name] for name in kept))
+        ctx.operation = arguments[0]
+        saved, kept = _positions(arguments[0])
+        _save(ctx, list(map((arguments + outputs).__getitem__, saved)))
+        if kept:
+            ctx.mark_non_differentiable(*map(outputs.__getitem__, kept))
 
     @staticmethod
     @through_new_vmap
     def backward(ctx: Any, *cotangents: Array) -> Any:
-        operation, saved, found = ctx.operation, ctx.saved_tensors, {}
-        seeds = _present(operation.outputs, cotangents)
-        if seeds := {name: x for name, x in seeds.items() if name in operation.varying_outputs}:
-            _check_phases(operation, saved, seeds)
-            wanted = _needed(operation.inputs, ctx.needs_input_grad[2:])
-            found = _linear(call_of(operation, "vjp", tuple(seeds), wanted), saved, seeds)
-        return None, None, *map(found.get, operation.inputs)
+        operation, saved = ctx.operation, ctx.saved_tensors
+        is_missing = [x is None for x in cotangents]
+        call, given, places = _pullback(operation, ctx.needs_input_grad, *is_missing)
+        if not given:
+            return (None,) * len(places)
+        seeds = tuple(map(cotangents.__getitem__, given))
+        if operation.precision in "cz":
+            _check_phases(operation, saved, dict(zip(call.given, seeds, strict=True)))
+        return tuple(map((*_linear(call, saved + seeds), None).__getitem__, places))
 
     @staticmethod
     @through_new_vmap
@@ -140,7 +153,7 @@ class _Value(torch.autograd.Function):
         operation = ctx.operation
         seeds = _present(operation.inputs, moves[2:])
         call = call_of(operation, "jvp", tuple(seeds), operation.varying_outputs)
-        return tuple(map(_linear(call, ctx.saved_tensors, seeds).get, operation.outputs))
+        return tuple(map(_by_name(call, ctx.saved_tensors, seeds).get, operation.outputs))
 
     @staticmethod
     def vmap(info: Any, axes: Any, operation: Operation, raises: bool, *inputs: Array) -> Any:
@@ -148,6 +161,10 @@ class _Value(torch.autograd.Function):
         varies = [len(x) == info.batch_size for x in outputs]
         mapped = (x if does else x[0] for x, does in zip(outputs, varies, strict=True))
         return tuple(mapped), tuple(0 if does else None for does in varies)
+
+
+# `apply` inspects a signature each time, and for plain tensors has nothing else to do.
+_apply_to_plain = super(torch.autograd.Function, _Value).apply
 
 
 def pairing(call: Call, saved: Named, seeds: Named, cotangents: Named) -> Array:
@@ -195,7 +212,7 @@ class _Linear(torch.autograd.Function):
         cotangents, of_saved, of_seeds = _present(call.wanted, moves), {}, {}
         if cotangents and (wanted := _needed(call.given, needs[count:])):
             transposed = call.transposed(tuple(cotangents), wanted)
-            of_seeds = _linear(transposed, arrays[:count], cotangents)
+            of_seeds = _by_name(transposed, arrays[:count], cotangents)
         if cotangents and (wanted := _needed(names, needs[:count])):
             of_saved = _pull_to_saved(call, arrays, wanted, cotangents)
         return None, *map(of_saved.get, names), *map(of_seeds.get, call.given)
@@ -217,7 +234,7 @@ class _Linear(torch.autograd.Function):
                 )
             if seeds := _present(call.given, moves[count + 1 :]):
                 again = call_of(call.operation, call.mode, tuple(seeds), call.wanted)
-                found = _linear(again, arrays[:count], seeds)
+                found = _by_name(again, arrays[:count], seeds)
                 total = {name: x + found[name] for name, x in total.items()}
         return tuple(total.values())
 

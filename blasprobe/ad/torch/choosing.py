@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,13 +17,33 @@ Function = Callable[..., Any]
 
 _TYPES = (torch.Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
 _DTYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
-SMALLEST_ORDER: dict[str, int] = {}
 _PAIRS: dict[str, tuple[Function, Function]] = {}
+
+# Below these orders PyTorch's own function is faster, and as robust: see benchmarks/frameworks.py.
+SMALLEST_ORDER = {
+    **dict.fromkeys(("lstsq", "pinv"), 64),
+    **dict.fromkeys(("cholesky", "cholesky_solve", "solve_triangular", "svdvals"), 96),
+    **dict.fromkeys(("inv", "det", "slogdet", "qr"), 128),
+    **dict.fromkeys(("solve", "eigvalsh", "eig", "eigvals"), 256),
+}
+# These also gain on a stack of smaller matrices that has as many entries.
+_GAIN_IN_STACKS = ("cholesky", "cholesky_solve", "svdvals", "eigvalsh")
+
+
+def _is_too_small(name: str, args: tuple[Any, ...]) -> bool:
+    smallest = SMALLEST_ORDER.get(name)
+    at = name == "cholesky_solve"
+    if not smallest or len(args) <= at or type(args[at]) not in _TYPES:
+        return False
+    shape = args[at].shape
+    if len(shape) > 2 and name in _GAIN_IN_STACKS:
+        return bool(math.prod(shape) < smallest**2)
+    return len(shape) >= 2 and bool(shape[-1] < smallest and shape[-2] < smallest)
 
 
 def choose(name: str, /, *args: Any, **kwargs: Any) -> Any:
     ours, original = _PAIRS[name]
-    if kwargs.get("out") is None:
+    if kwargs.get("out") is None and not _is_too_small(name, args):
         try:
             return ours(*args, **kwargs)
         except Declined:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from blasprobe.ad import native
-from blasprobe.ad.frameworks import Array, Call, Slot
+from blasprobe.ad.frameworks import PRECISION_OF, Array, Call, Slot, call_of, operation_of
 from blasprobe.ad.torch import threads
 from blasprobe.ad_runtime import STATUSES
 
@@ -21,7 +21,7 @@ Geometry = tuple[Sequence[int], Sequence[int]]  # lengths and strides
 _OPTIONS = native.GO_ON | native.FILL_NAN | native.IGNORE_PHASE
 _TIE, _FIRST_NUMERICAL_FAILURE = STATUSES["TIE"][0], STATUSES["NOT_POSITIVE_DEFINITE"][0]
 _MEANINGS = dict(STATUSES.values())
-_TILE = 256
+_CPU = torch.device("cpu")
 
 # Where PyTorch raises an error, the function that does. Elsewhere a failure gives NaN.
 _RAISING: dict[str, Callable[..., Any]] = {
@@ -42,6 +42,7 @@ class _Buffer(NamedTuple):
     slot: Slot
     geometry: Geometry
     dtype: torch.dtype
+    transposes: bool  # it starts as a copy of a large row-major matrix
 
 
 class _Plan:
@@ -49,6 +50,7 @@ class _Plan:
 
     def __init__(self, call: Call, *geometries: Geometry) -> None:
         stack = call.stack_shape(shape for shape, _ in geometries)
+        self.is_empty = 0 in stack  # its tensors then have no addresses
         self.words: list[int] = []
         self.read: list[tuple[int, int]] = []  # a word, and the argument whose address it takes
         self.written: list[_Buffer] = []
@@ -62,7 +64,9 @@ class _Plan:
             elif slot.is_written:
                 geometry = column_major(stack, slot.layout.shape)
                 dtype = getattr(torch, slot.layout.dtype)
-                self.written.append(_Buffer(address, slot, geometry, dtype))
+                source = None if stack or slot.source is None else geometries[slot.source]
+                transposes = source is not None and _is_large_by_rows(*source)
+                self.written.append(_Buffer(address, slot, geometry, dtype, transposes))
                 self._describe(slot, geometry)
             else:
                 assert slot.source is not None
@@ -85,6 +89,10 @@ class _Plan:
 _plan = functools.lru_cache(1024)(_Plan)
 
 
+def _is_large_by_rows(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    return len(shape) == 2 and min(shape) >= 128 and strides[1] == 1 and strides[0] >= shape[1]
+
+
 def column_major(stack: tuple[int, ...], core: tuple[int, ...]) -> Geometry:
     steps = list(itertools.accumulate((*core, *stack[::-1]), lambda x, y: x * y, initial=1))
     return stack + core, (*steps[len(core) : -1][::-1], *steps[: len(core)])
@@ -93,30 +101,37 @@ def column_major(stack: tuple[int, ...], core: tuple[int, ...]) -> Geometry:
 def run(call: Call, raises: bool, tensors: Sequence[Array]) -> list[Array]:
     symmetrizes = call.operation.symmetrizes
     if symmetrizes and call.mode == "jvp":
-        tensors = (*tensors[:-1], _mean(tensors[-1], tensors[-1].mH))
+        tensors = (*tensors[:-1], (tensors[-1] + tensors[-1].mH) / 2)
     plan = _plan(call, *[(x.shape, x.stride()) for x in tensors])
     words = plan.words.copy()
     for word, source in plan.read:
         words[word] = tensors[source].data_ptr()
     results: list[Array] = [None] * len(call.results)
     alive = []
-    for word, slot, geometry, dtype in plan.written:
-        x = tensors[0].new_empty_strided(*geometry, dtype=dtype)
-        if slot.source is not None:
-            x.copy_(tensors[slot.source])
-        elif slot.zeroed:
-            x.zero_()
+    for word, slot, geometry, dtype, transposes in plan.written:
+        source = None if slot.source is None else tensors[slot.source]
+        if transposes:
+            x = _transposing_copy(PRECISION_OF[slot.layout.dtype], source)
+        else:
+            x = torch.empty_strided(*geometry, dtype=dtype, device=_CPU)
+            if source is not None:
+                x.copy_(source)
+            elif slot.zeroed:
+                x.zero_()
         if slot.result is None:
             alive.append(x)
         else:
             results[slot.result] = x
         words[word] = x.data_ptr()
+    if plan.is_empty:
+        return results
     threads.follow()
     status = plan.over_stack(plan.rule, plan.pack(*words), plan.count, _OPTIONS, None)
     if status > _TIE:
         _report(call, raises, tensors, status)
     if symmetrizes and call.mode == "vjp":
-        results[0] = _hermitian_part(results[0])
+        a, precision = results[0], call.operation.precision.encode()
+        _symmetrizer()(precision, a.data_ptr(), n := a.shape[-1], a.numel() // n**2)
     return results
 
 
@@ -132,19 +147,14 @@ def _report(call: Call, raises: bool, tensors: Sequence[Array], status: int) -> 
             raise torch.linalg.LinAlgError(message)
 
 
-def _mean(a: Array, b: Array) -> Array:
-    return torch.add(a, b).mul_(0.5)
+def _transposing_copy(precision: str, a: Array) -> Array:
+    """For a large matrix, several times as fast as PyTorch's."""
+    sizes = (("m", a.shape[1]), ("n", a.shape[0]))
+    return run(call_of(operation_of("transpose", precision, sizes, False)), False, [a.mT])[0]
 
 
-def _hermitian_part(a: Array) -> Array:
-    """A large matrix is overwritten, in tiles that stay in the cache."""
-    n = a.shape[-1]
-    if n <= _TILE:
-        return _mean(a, a.mH)
-    for i, j in itertools.combinations_with_replacement(range(0, n, _TILE), 2):
-        first, second = slice(i, i + _TILE), slice(j, j + _TILE)
-        lower, upper = a[..., second, first], a[..., first, second]
-        mean = _mean(lower, upper.mH)
-        lower.copy_(mean)
-        upper.copy_(mean.mH)
-    return a
+@functools.cache
+def _symmetrizer() -> Callable[[bytes, int, int, int], None]:
+    function = native.runtime().blasprobe_ad_symmetrize
+    function.argtypes = ctypes.c_char, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64
+    return function

@@ -251,6 +251,21 @@ class Loop {
   char* allocated_ = nullptr;
 };
 
+template <class T>
+void symmetrize(void* data, Int n, Int count) {
+  constexpr Int kSide = 8;  // with a power of two between columns, a set of the cache holds no more
+  for (T *a = static_cast<T*>(data), *end = a + count * n * n; a < end; a += n * n) {
+    for (Int left = 0; left < n; left += kSide) {
+      for (Int i = left; i < n; ++i) {
+        for (Int j = left; j < smaller(left + kSide, i + 1); ++j) {
+          const T mean = (a[i + j * n] + conjugate(a[j + i * n])) * Real<T>(0.5);
+          a[j + i * n] = conjugate(mean), a[i + j * n] = mean;
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace blasprobe::python
 
@@ -279,4 +294,12 @@ __attribute__((visibility("default"))) int blasprobe_ad_over_stack(
   const Status status = loop.run(python::kFunctions[rule], options, *failed);
   this_stack = {};
   return status;
+}
+
+__attribute__((visibility("default"))) void blasprobe_ad_symmetrize(char precision, void* data,
+                                                                    int64_t n, int64_t count) {
+  (precision == 's'   ? python::symmetrize<float>
+   : precision == 'd' ? python::symmetrize<double>
+   : precision == 'c' ? python::symmetrize<ComplexFloat>
+                      : python::symmetrize<ComplexDouble>)(data, n, count);
 }

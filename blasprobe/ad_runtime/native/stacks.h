@@ -44,6 +44,9 @@ int blasprobe_ad_find_rule(const char* symbol);
 int blasprobe_ad_over_stack(int rule, const blasprobe_ad_operand* operands, int count,
                             unsigned options, int64_t* failed);
 
+/* A = (A + A^H) / 2, for `count` dense matrices of order n. `precision` is a letter of "sdcz". */
+void blasprobe_ad_symmetrize(char precision, void* data, int64_t n, int64_t count);
+
 #ifdef __cplusplus
 }
 #endif
