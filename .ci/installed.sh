@@ -17,10 +17,14 @@ use() {
   env/bin/blasprobe gen-env --require lapack -o "$1/env"
   env/bin/blasprobe build --require lapack -o "$1/ad" >/dev/null
   test -f "$(env/bin/blasprobe --cmake-dir)/BlasProbe.cmake"
-  test -f "$1/ad/lib/libblasprobe_ad.so"
+  export BLASPROBE_AD=$1/ad
+  env/bin/python examples/ad_jax/gaussian_process.py | grep -F "noise 0.1"
+  env/bin/python examples/ad_torch/nearest_rotation.py | grep -Fx "loss 0.000000"
 }
 
-"${install[@]}" dist/*.whl
+cp -r "$checkout/examples" .
+wheel=(dist/*.whl)
+"${install[@]}" --no-compile --constraint "$checkout/.ci/frameworks.txt" "${wheel[0]}[jax,torch]"
 use from-wheel
 "${install[@]}" --force-reinstall --no-deps "git+file://$checkout"
 use from-git

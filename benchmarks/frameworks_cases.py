@@ -1,6 +1,5 @@
 """What frameworks.py times. Each case takes an array module, a linalg module and its arrays."""
 
-import contextlib
 import types
 from unittest import mock
 
@@ -94,7 +93,7 @@ class Jax:
         from blasprobe.ad import jax as ours
 
         jax.config.update("jax_enable_x64", True)
-        self.jax = jax
+        self.jax, self.front_end = jax, ours
         self.ours = self._names(ours.linalg, ours.scipy_linalg)
         self.theirs = self._names(jax.numpy.linalg, jax.scipy.linalg)
 
@@ -108,7 +107,7 @@ class Jax:
         )
 
     def at_every_size(self):
-        return contextlib.nullcontext()
+        return mock.patch.dict(self.front_end.choosing.LEFT_TO_JAX, stack=np.inf, expm=np.inf)
 
     def value_and_grad(self, function, la, arrays):
         jax = self.jax

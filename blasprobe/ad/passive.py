@@ -208,5 +208,17 @@ for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
     setattr(Passive, f"__i{_name}__", _in_place(_name))
 for _name in ["lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs"]:
     setattr(Passive, f"__{_name}__", _operator(_name))
-for _name in ["len", "bool", "float", "int", "complex", "repr", "str", "format", "contains", "copy", "deepcopy"]:
+for _name in [
+    "len",
+    "bool",
+    "float",
+    "int",
+    "complex",
+    "repr",
+    "str",
+    "format",
+    "contains",
+    "copy",
+    "deepcopy",
+]:
     setattr(Passive, f"__{_name}__", _delegated(f"__{_name}__"))

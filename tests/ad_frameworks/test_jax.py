@@ -249,6 +249,14 @@ def test_another_device_gets_the_hosts_function(monkeypatch):
     assert_same(gradient(a), jax.grad(loss(HOST.inv))(a), "float32")
 
 
+def test_the_host_keeps_what_it_does_faster():
+    def is_ours(function, *shape):
+        return "blasprobe_ad" in jax.jit(function).lower(np.ones(shape)).as_text()
+
+    assert is_ours(scipy_linalg.expm, 63, 63) and not is_ours(scipy_linalg.expm, 64, 64)
+    assert is_ours(linalg.qr, 100, 8, 8) and not is_ours(linalg.qr, 100, 3, 3)
+
+
 def test_a_sharded_function_gets_the_hosts():
     mesh, spec = jax.make_mesh((1,), ("x",)), jax.P("x")
     (a,) = shared.arrays("3x3", "float64", (2,))

@@ -78,7 +78,9 @@ class Host:
                 name = "x" if "x" in outputs else "b_out"
                 outputs[name] = self._out_of_columns(outputs[name], shared, b.shape[:rank])
                 return outputs
-        sizes = [int(n) for x, core in zip(inputs, cores, strict=True) if core for n in x.shape[-2:]]
+        sizes = [
+            int(n) for x, core in zip(inputs, cores, strict=True) if core for n in x.shape[-2:]
+        ]
         operation = _operation(family, inputs[0].dtype, symmetrizes, *sizes, **flags)
         return dict(zip(operation.outputs, self.bind(operation, *inputs), strict=True))
 

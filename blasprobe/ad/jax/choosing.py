@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from blasprobe.ad.jax.primitives import usual_promotion
 
 Function = Callable[..., Any]
 
+# Where JAX's own function is faster, and as robust: see benchmarks/frameworks.py.
+LEFT_TO_JAX = {"stack": 100, "expm": 64}
 _TRACED = ("a", "A", "b", "c", "x", "rtol", "rcond")
 
 
@@ -58,3 +61,7 @@ def promoted(*arrays: Any) -> list[Array]:
         dtype = np.dtype(jnp.result_type(float) if dtype.itemsize == 8 else "float32")
     require(dtype.name in PRECISION_OF)
     return [jnp.astype(x, dtype) for x in arrays]
+
+
+def decline_many_tiny(a: Array) -> None:
+    require(max(a.shape[-2:]) >= 8 or math.prod(a.shape[:-2]) < LEFT_TO_JAX["stack"])

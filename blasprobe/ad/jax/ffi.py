@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import Any
 
 import jax
@@ -56,24 +57,24 @@ def call_natively(*arrays: Array, call: Call) -> list[Array]:
             arguments.append((arrays[slot.source], slot.layout))
     written = jax.ffi.ffi_call(
         handler.target(),
-        [buffer for buffer, _ in buffers],
-        input_layouts=[_axis_order(*argument) for argument in arguments],
-        output_layouts=[_axis_order(*buffer) for buffer in buffers],
+        [jax.eval_shape(functools.partial(_flipped, layout=layout), x) for x, layout in buffers],
         input_output_aliases=aliases,
-    )(*(x for x, _ in arguments), plan=np.array(plan, np.int64))
-    return [written[results[position]] for position in range(len(call.results))]
+    )(*(_flipped(*argument) for argument in arguments), plan=np.array(plan, np.int64))
+    places = (results[position] for position in range(len(call.results)))
+    return [_flipped(written[place], buffers[place][1]) for place in places]
 
 
-def _axis_order(x: Array, layout: Layout) -> list[int]:
-    """From the slowest to the fastest."""
-    axes = list(range(x.ndim))
-    return [*axes[:-2], axes[-1], axes[-2]] if len(layout.shape) == 2 else axes
+def _flipped(x: Array, layout: Layout) -> Array:
+    """A column-major matrix as its row-major transpose, and back. XLA cancels two transpositions,
+    where it may copy for a layout that it is asked for."""
+    return x.mT if len(layout.shape) == 2 else x
 
 
 def _geometry(x: Array, layout: Layout) -> list[int]:
     """Its rank, lengths and strides."""
     strides, step = [0] * x.ndim, x.dtype.itemsize
-    for axis in reversed(_axis_order(x, layout)):
+    axes = list(range(x.ndim))[::-1]
+    for axis in [axes[1], axes[0], *axes[2:]] if len(layout.shape) == 2 else axes:
         strides[axis], step = step, step * x.shape[axis]
     more = [1] * layout.is_boxed
     return [x.ndim + len(more), *x.shape, *more, *strides, *more]

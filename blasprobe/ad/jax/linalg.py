@@ -17,7 +17,7 @@ from blasprobe.ad.frameworks import (
     require_matrices,
     require_system,
 )
-from blasprobe.ad.jax.choosing import promoted, stands_in_for
+from blasprobe.ad.jax.choosing import decline_many_tiny, promoted, stands_in_for
 from blasprobe.ad.jax.primitives import HOST
 
 
@@ -108,6 +108,7 @@ def svdvals(x: Any, /) -> Array:
 @stands_in_for(jnp.linalg.qr)
 def qr(a: Any, mode: str = "reduced") -> Any:
     a = _matrices(a, square=False)
+    decline_many_tiny(a)
     require(mode in ("reduced", "r") or (mode == "complete" and a.shape[-2] <= a.shape[-1]))
     q, r = functions.qr(HOST, a)
     return r if mode == "r" else _result_type("qr")(q, r)
@@ -120,13 +121,16 @@ def eig(a: Any) -> Any:
 
 @stands_in_for(jnp.linalg.eigvals)
 def eigvals(a: Any) -> Array:
-    return functions.eigvals(HOST, _matrices(a))
+    a = _matrices(a)
+    decline_many_tiny(a)
+    return functions.eigvals(HOST, a)
 
 
 @stands_in_for(jnp.linalg.pinv)
 def pinv(a: Any, rtol: Any = None, hermitian: bool = False, *, rcond: Any = None) -> Array:
     require(rtol is None or rcond is None)
     a = _hermitian(a, True) if hermitian else _matrices(a, square=False)
+    decline_many_tiny(a)
     usual = 10 * max(a.shape[-2:]) * jnp.finfo(a.dtype).eps
     cutoff = next(value for value in (rtol, rcond, usual) if value is not None)
     return functions.pinv(HOST, a, jnp.maximum(jnp.asarray(cutoff, a.real.dtype), 0))

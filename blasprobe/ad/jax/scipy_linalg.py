@@ -16,7 +16,7 @@ from blasprobe.ad.frameworks import (
     require_system,
 )
 from blasprobe.ad.jax import linalg
-from blasprobe.ad.jax.choosing import promoted, stands_in_for
+from blasprobe.ad.jax.choosing import LEFT_TO_JAX, decline_many_tiny, promoted, stands_in_for
 from blasprobe.ad.jax.linalg import hermitian_function as hermitian_function
 from blasprobe.ad.jax.primitives import HOST
 
@@ -28,6 +28,7 @@ def _system(a: Any, b: Any) -> tuple[Array, Array]:
     require(b.ndim == 1 or a.ndim != b.ndim + 1 or a.shape[-1] != b.shape[-1])  # JAX warns
     columns = b[:, None] if b.ndim == 1 else b
     require_system(a, columns)
+    decline_many_tiny(a)
     return a, columns
 
 
@@ -157,6 +158,7 @@ def expm(A: Any, *, upper_triangular: bool = False, max_squarings: int = 16) -> 
     require(max_squarings == 16 and not upper_triangular)
     (A,) = promoted(A)
     require_matrices(A, square=True)
+    require(A.shape[-1] < LEFT_TO_JAX["expm"])
     return functions.expm(HOST, A)
 
 

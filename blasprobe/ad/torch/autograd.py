@@ -38,7 +38,9 @@ def _value(raises: bool, operation: Operation, *inputs: Array) -> Any:
 
 
 def _linear(call: Call, arrays: Arrays) -> Arrays:
-    results: Arrays = _Linear.apply(call, *arrays) if is_differentiated(arrays) else run(call, arrays)
+    results: Arrays = (
+        _Linear.apply(call, *arrays) if is_differentiated(arrays) else run(call, arrays)
+    )
     return results
 
 

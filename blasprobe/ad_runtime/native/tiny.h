@@ -1,4 +1,5 @@
-// Decompositions of tiny matrices in a stack, where a driver's preliminaries would be half the call.
+// Decompositions of tiny matrices in a stack, where a driver's preliminaries would be half the
+// call.
 #pragma once
 
 #include "views.h"
