@@ -204,8 +204,10 @@ _REAL_SLOPES: dict[Any, tuple[Callable[..., Array], ...]] = {
     np.remainder: (lambda: 1, lambda x, y: -np.floor_divide(x, y)),
     np.fmod: (lambda: 1, lambda r, x, y: np.rint((r - x) / y)),
     np.copysign: (lambda r, x: np.sign(x) * np.sign(r), lambda: 0),
-    **dict.fromkeys((np.deg2rad, np.radians), (lambda: np.pi / 180,)),
-    **dict.fromkeys((np.rad2deg, np.degrees), (lambda: 180 / np.pi,)),
+    np.deg2rad: (lambda: np.pi / 180,),
+    np.radians: (lambda: np.pi / 180,),
+    np.rad2deg: (lambda: 180 / np.pi,),
+    np.degrees: (lambda: 180 / np.pi,),
     **dict.fromkeys(
         (np.maximum, np.minimum, np.fmax, np.fmin),  # equal operands share the derivative
         (lambda r, x, y: (r == x) - 0.5 * (x == y), lambda r, x, y: (r == y) - 0.5 * (x == y)),
@@ -304,7 +306,7 @@ def nan_to_num(x: Tracer, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = N
 
 
 @handles(np.real_if_close, shares=True)
-def real_if_close(a: Tracer, tol: float = 100) -> Any:
+def real_if_close(a: Any, tol: float = 100) -> Any:
     a = a if isinstance(a, np.ndarray) else a[...]
     return a if np.iscomplexobj(np.real_if_close(a.value, tol)) else a.real
 
@@ -323,11 +325,12 @@ def _on_values(function: Any) -> Function:
 
 
 _CONSTANT = """less less_equal greater greater_equal equal not_equal isfinite isinf isnan isposinf
-    isneginf signbit logical_and logical_or logical_not logical_xor floor ceil rint trunc round around
-    floor_divide argmax argmin nanargmax nanargmin argsort argpartition argwhere nonzero flatnonzero
-    count_nonzero searchsorted digitize all any allclose isclose array_equal shape ndim size isreal
-    iscomplex iscomplexobj isrealobj result_type common_type zeros_like ones_like empty_like
-    tril_indices_from triu_indices_from diag_indices_from array2string array_str array_repr"""
+    isneginf signbit logical_and logical_or logical_not logical_xor floor ceil rint trunc round
+    around floor_divide argmax argmin nanargmax nanargmin argsort argpartition argwhere nonzero
+    flatnonzero count_nonzero searchsorted digitize all any allclose isclose array_equal shape ndim
+    size isreal iscomplex iscomplexobj isrealobj result_type common_type zeros_like ones_like
+    empty_like tril_indices_from triu_indices_from diag_indices_from array2string array_str
+    array_repr"""
 CONSTANT.update(named(np, _CONSTANT), [np.linalg.matrix_rank])
 HANDLERS.update({function: _on_values(function) for function in CONSTANT})
 handles(np.full_like)(lambda a, *args, **kwargs: np.full_like(a.peek(), *args, **kwargs))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import views
-from blasprobe.ad.dispatch import HANDLERS, STAND_IN, handles
+from blasprobe.ad.dispatch import HANDLERS, STAND_IN, handles, named
 from blasprobe.ad.errors import bad_shape, unsupported
 from blasprobe.ad.operands import Wrapper, operand, split
 from blasprobe.ad.tape import Array, Slot
@@ -46,9 +46,8 @@ def _of_first(function: Function) -> Function:
     return lambda a, *args, **kwargs: rearranged(lambda x: function(x, *args, **kwargs), a)
 
 
-for _function in (np.roll, np.repeat, np.tile, np.take, np.take_along_axis, np.delete, np.resize):
-    handles(_function)(_of_first(_function))
-for _function in (np.diagflat, np.fft.fftshift, np.fft.ifftshift):
+_REARRANGING = "roll repeat tile take take_along_axis delete resize diagflat"
+for _function in named(np, _REARRANGING) + named(np.fft, "fftshift ifftshift"):
     handles(_function)(_of_first(_function))
 
 
@@ -213,7 +212,7 @@ def add_at(a: Any, indices: Any, b: Any) -> None:
     np.add(a, linear(terms, scatter, lambda x: x[index].copy()), out=a, casting="same_kind")
 
 
-for _function in (fill_diagonal, put, put_along_axis, putmask, copyto):
-    handles(getattr(np, _function.__name__), sequence=True)(_writing(_function))
+for _writer in (fill_diagonal, put, put_along_axis, putmask, copyto):
+    handles(getattr(np, _writer.__name__), sequence=True)(_writing(_writer))
 HANDLERS[np.add, "at"] = _writing(add_at)
 HANDLERS[np.subtract, "at"] = _writing(lambda a, indices, b: add_at(a, indices, -operand(b)))

@@ -85,7 +85,8 @@ _BUILDERS: dict[Any, Function] = {
 }
 # These make a new array, into which a program may go on to write.
 _MAKERS = """zeros ones empty eye identity tri arange linspace zeros_like ones_like empty_like copy
-    diag diagflat tril triu tile repeat block concatenate stack hstack vstack column_stack outer kron"""
+    diag diagflat tril triu tile repeat block concatenate stack hstack vstack column_stack outer
+    kron"""
 for _function in named(np, _MAKERS):
     _missing = functools.partial(_refuse, _function.__name__)
     _BUILDERS[_function] = _making(_function) if _function in HANDLERS else _missing

@@ -113,7 +113,7 @@ def _hermitian_svd(a: Any) -> SVDResult:
     order = np.argsort(abs(w))[..., ::-1]
     w = np.take_along_axis(w, order, -1)
     u = np.take_along_axis(v, order[..., None, :], -1)
-    return SVDResult(u, abs(w), adjoint(u * np.copysign(1, w.value)[..., None, :]))
+    return SVDResult(u, abs(w), adjoint(u * np.copysign(1, value_of(w))[..., None, :]))
 
 
 @handles(np.linalg.svd)

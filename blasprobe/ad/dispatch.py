@@ -128,7 +128,7 @@ def _masked(inputs: Sequence[Any], mask: Any) -> Sequence[Any]:
     """With ones where the function is not to be evaluated, as it may have no slope there."""
     if mask is True:
         return inputs
-    return [x if np.isscalar(x) and type(x) is not Tracer else np.where(mask, x, 1) for x in inputs]
+    return [x if type(x) is not Tracer and np.isscalar(x) else np.where(mask, x, 1) for x in inputs]
 
 
 def _with_keywords(ufunc: Any, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -21,7 +21,7 @@ def call(
 ) -> None:
     pairs = list(zip(rule.operands(mode), given, strict=True))
     arrays = {
-        operand: x.swapaxes(-1, -2) if transposed and operand.argument.kind == "matrix" else x
+        operand: np.swapaxes(x, -1, -2) if transposed and operand.argument.kind == "matrix" else x
         for operand, x in pairs
         if isinstance(x, np.ndarray | np.generic)
     }

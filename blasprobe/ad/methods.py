@@ -35,8 +35,8 @@ _OTHER_OPERATORS = {
 }
 _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute}
 # Each is the function of the same name, with the array first.
-_AS_FUNCTIONS = """all any argmax argmin argpartition argsort cumprod cumsum diagonal dot max mean min
-    nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
+_AS_FUNCTIONS = """all any argmax argmin argpartition argsort cumprod cumsum diagonal dot max mean
+    min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 
 def _operator(ufunc: Any) -> Function:
@@ -148,7 +148,7 @@ def _members() -> dict[str, Any]:
         "__reduce_ex__": _refusal("__reduce__, as in pickle"),
         "__hash__": None,
         "T": property(shapes.transpose),
-        "mT": property(lambda self: np.swapaxes(self, -1, -2)),  # type: ignore[arg-type]
+        "mT": property(lambda self: np.swapaxes(self, -1, -2)),
         "real": _part(np.real),
         "imag": _part(np.imag),
         "flat": property(views.Flat, lambda self, new: self.flat.__setitem__(slice(None), new)),

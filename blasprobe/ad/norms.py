@@ -21,7 +21,7 @@ _REAL_TYPES = {"f": np.float32, "F": np.float32, "d": np.float64, "D": np.float6
 def _euclidean(a: Tracer) -> Any:
     a = in_blas_type(a)
     dx = a.slot
-    order = "F" if a.value.flags.fnc else "C"
+    order: Any = "F" if a.value.flags.fnc else "C"
     x = a.value.reshape(-1, order=order)
     result = np.empty((), _REAL_TYPES[x.dtype.char])
     bind("nrm2", x.dtype, "primal")(len(x), x, result)

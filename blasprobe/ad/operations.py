@@ -163,7 +163,7 @@ class Operation:
         """
         ports = self.inputs + self.outputs + self.outputs
         stack = self._stack(ports, (*inputs, *outputs, *cotangents))
-        pulled = []
+        pulled: list[Array] = []
         for at, port in enumerate(self.inputs):
             if not port.differentiable or (port.intent == "in" and active and not active[at]):
                 pulled.append(None)

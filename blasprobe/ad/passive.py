@@ -24,7 +24,7 @@ class Passive(Wrapper):
     """Does what its plain array does. `sharers` are the wrappers of the same memory."""
 
     sharers: list[weakref.ref[Passive]]
-    __class__ = property(lambda self: np.ndarray)  # type: ignore[assignment]
+    __class__ = property(lambda self: np.ndarray)
     __hash__ = None  # type: ignore[assignment]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

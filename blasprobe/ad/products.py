@@ -81,7 +81,7 @@ def _adjoint(slot: Slot, trans: str) -> Array:
 
 
 def _push_gemv(rule: Any, head: Any, stored: str, a: Array, da: Any, x: Array, dx: Any) -> Array:
-    dy = np.zeros(a.shape[:-2] + (head[1 if head[0] == "N" else 2],), a.dtype)
+    dy = np.zeros((*a.shape[:-2], head[1 if head[0] == "N" else 2]), a.dtype)
     rule.jvp(*head, None, a, _tangent(da, stored), x, dx and dx.tangent, rule.zero, None, None, dy)
     return dy
 

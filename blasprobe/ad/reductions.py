@@ -162,7 +162,7 @@ def _along_first_axis(function: Any) -> Function:
     return lambda a, axis=0, **options: call_function(function, (a, axis), options)
 
 
-for _ufunc, _method, _function in (
+for _ufunc, _method, _same in (
     (np.add, "reduce", np.sum),
     (np.multiply, "reduce", np.prod),
     (np.maximum, "reduce", np.max),
@@ -170,7 +170,7 @@ for _ufunc, _method, _function in (
     (np.add, "accumulate", np.cumsum),
     (np.multiply, "accumulate", np.cumprod),
 ):
-    HANDLERS[_ufunc, _method] = _along_first_axis(_function)
+    HANDLERS[_ufunc, _method] = _along_first_axis(_same)
 HANDLERS[np.logaddexp, "reduce"] = lambda a, axis=0, keepdims=False: log_sum_exp(
     a, axis, keepdims=keepdims
 )

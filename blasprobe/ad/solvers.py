@@ -174,8 +174,9 @@ def _push_solve(lu: Array, pivots: Array, x: Array, da: Any, db: Any, is_vector:
 def _pull_solve(
     out: Slot, lu: Array, pivots: Array, x: Array, da: Any, db: Any, is_vector: bool
 ) -> None:
-    of_a = da and np.zeros(lu.shape, lu.dtype, "CF"[lu.ndim == 2])
-    adjoint = out.buffer("CF"[lu.ndim == 2])
+    order: Any = "CF"[lu.ndim == 2]
+    of_a = da and np.zeros(lu.shape, lu.dtype, order)
+    adjoint = out.buffer(order)
     of_b = adjoint[..., None] if is_vector else adjoint
     bind("gesv", x.dtype, "vjp")(*x.shape[-2:], lu, of_a, pivots, x, of_b)
     if da:

@@ -62,7 +62,7 @@ class Tracer:
     exact = False  # whether its strides are known to be those that NumPy's array would have
 
     # So that isinstance(x, np.ndarray) and np.isscalar(x) take the branch that they would in NumPy.
-    __class__ = property(lambda self: type(self.peek()))  # type: ignore[assignment]
+    __class__ = property(lambda self: type(self.peek()))
 
     def __init__(self, value: Array, slot: Slot) -> None:
         self.value = value

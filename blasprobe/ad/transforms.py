@@ -90,7 +90,8 @@ def _refuse_nan(derivatives: Any, *sources: Any) -> Any:
             "ad-undefined",
             "the value is finite, but its derivative is NaN: some step has no slope here",
             fix="keep sqrt, log, powers and quotients away from zero, even where np.where drops "
-            "their result; for a length, use np.linalg.norm; of a full SVD or QR, use the thin part",
+            "their result; for a length, use np.linalg.norm; "
+            "of a full SVD or QR, use the thin part",
         )
     return derivatives
 

@@ -204,8 +204,10 @@ class Flat:
 
     def _index(self, index: Any) -> Any:
         size = self._array.size
-        positions = np.arange(*index.indices(size)) if type(index) is slice else None
-        if positions is None:
+        positions: Any
+        if type(index) is slice:
+            positions = np.arange(*index.indices(size))
+        else:
             positions = range(size)[index] if type(index) is int else np.arange(size).flat[index]
         return np.unravel_index(positions, self._array.shape)
 

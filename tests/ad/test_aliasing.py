@@ -19,34 +19,36 @@ from tests.support.ad_numpy import LAYOUTS, on_openblas, random_array  # noqa: F
 # Each sees the arrays a and b, the constants c and large, and an index i.
 EXPRESSIONS = """
 a[i] | a[i] | a[i] | a.T | a[None] | a[...] | a.view() | a.real | a.imag | a.conj() | np.conj(a)
-a.ravel() | a.ravel("F") | a.ravel("K") | a.reshape(-1) | a.reshape(2, -1) | a.reshape(a.shape[::-1])
-a.reshape(-1, order="F") | a.reshape(-1, order="A") | a.squeeze() | a.swapaxes(0, -1) | a.diagonal()
-np.diag(a) | np.flip(a) | np.fliplr(a) | np.rot90(a) | np.atleast_2d(a) | np.expand_dims(a, -1)
-np.split(a, [1])[1] | np.broadcast_to(a, (2, *a.shape)) | np.broadcast_arrays(a, a[0])[0]
-np.einsum("ii->i", a) | np.einsum("ij->ji", a) | np.einsum("ij->i", a) | np.diff(a, 0) | next(iter(a))
-np.asarray(a) | np.ascontiguousarray(a) | np.asfortranarray(a) | a.astype(a.dtype, copy=False)
-np.linalg.matrix_power(a, 1) | np.real_if_close(a)
-a.copy() | a.copy("F") | np.copy(a) | copy.copy(a) | np.array(a) | a.flatten() | a.astype(complex) | +a
-np.array([a, a]) | np.stack([a]) | np.concatenate([a]) | np.roll(a, 0) | np.tile(a, 1) | a.sum(())
-np.clip(a.real, None, 9) | np.cumprod(a[:1], 0) | a.take([0], 0) | a.flat[::2] | np.block([a]) | np.r_[a]
-np.zeros((3, 3)) | np.zeros(3) | np.eye(3, dtype=complex) | np.ones((3, 2), order="F") | np.zeros_like(a)
-np.full(3, a.sum()) | np.array(c) | np.array(1.0) | 2 * np.eye(3) | np.arange(6.0).reshape(2, 3)
-a + b | a * b | a * c | c - a | a / (2 + abs(c)) | np.sin(a) | a @ b / 3 | c @ a | a.dot(c) | a.sum(0)
-a @ a.T / 3 | np.outer(a, c)[:3, :3] | np.tensordot(a, c, 1) | np.einsum("ij,kj->ki", a, c)
-np.where(a.real > 0.1, a, b) | a.flat[np.argmax(a.real + 1e-3 * np.arange(a.size).reshape(a.shape))]
+a.ravel() | a.ravel("F") | a.ravel("K") | a.reshape(-1) | a.reshape(2, -1)
+a.reshape(a.shape[::-1]) | a.reshape(-1, order="F") | a.reshape(-1, order="A") | a.squeeze()
+a.swapaxes(0, -1) | a.diagonal() | np.diag(a) | np.flip(a) | np.fliplr(a) | np.rot90(a)
+np.atleast_2d(a) | np.expand_dims(a, -1) | np.split(a, [1])[1] | np.broadcast_to(a, (2, *a.shape))
+np.broadcast_arrays(a, a[0])[0] | np.einsum("ii->i", a) | np.einsum("ij->ji", a)
+np.einsum("ij->i", a) | np.diff(a, 0) | next(iter(a)) | np.asarray(a) | np.ascontiguousarray(a)
+np.asfortranarray(a) | a.astype(a.dtype, copy=False) | np.linalg.matrix_power(a, 1)
+np.real_if_close(a) | a.copy() | a.copy("F") | np.copy(a) | copy.copy(a) | np.array(a) | a.flatten()
+a.astype(complex) | +a | np.array([a, a]) | np.stack([a]) | np.concatenate([a]) | np.roll(a, 0)
+np.tile(a, 1) | a.sum(()) | np.clip(a.real, None, 9) | np.cumprod(a[:1], 0) | a.take([0], 0)
+a.flat[::2] | np.block([a]) | np.r_[a] | np.zeros((3, 3)) | np.zeros(3) | np.eye(3, dtype=complex)
+np.ones((3, 2), order="F") | np.zeros_like(a) | np.full(3, a.sum()) | np.array(c) | np.array(1.0)
+2 * np.eye(3) | np.arange(6.0).reshape(2, 3) | a + b | a * b | a * c | c - a | a / (2 + abs(c))
+np.sin(a) | a @ b / 3 | c @ a | a.dot(c) | a.sum(0) | a @ a.T / 3 | np.outer(a, c)[:3, :3]
+np.tensordot(a, c, 1) | np.einsum("ij,kj->ki", a, c) | np.where(a.real > 0.1, a, b)
+a.flat[np.argmax(a.real + 1e-3 * np.arange(a.size).reshape(a.shape))]
 np.linalg.solve(c + 9 * np.eye(3), a) | np.linalg.inv(a / 9 + np.eye(3)) | la.inv(a / 9 + np.eye(3))
 la.solve_triangular(large[:3, :3] + 9 * np.eye(3), a) | (large * a.sum()).mean(0)[:3]
 (large[:, :3] @ a)[:3] | np.einsum("ij,j", large[:, :3], a)[:3]
 """
 STATEMENTS = """
-a[i] = b | a[i] = b | a[i] = b[i] | a[i] = 0.3 | a[i] = c[i] | a[i] = b.sum() | a[i] += b | a[i] *= b[i]
-a += b | a -= c | a *= b | a *= 0.5 | a /= 2 | a += a.T | a[...] = b | a[i][0] = b.mean() | a.T[i] -= b[i]
-a[1:] += a[:-1] | a[:] = a[::-1] | a[0], a[1] = a[1], a[0] | a.flat[::2] += b.sum() | a.flat = b
-a.fill(b.mean()) | a.real = b.real | a.imag = b.real | a.put([0], b.sum()) | a[a.real > 0.1] = b.mean()
-np.add(a, b, out=a) | np.multiply(b, c, out=a) | np.sin(b, out=a) | np.matmul(b, c, out=a)
-np.add(c, 1, out=a) | np.sum(b, 0, out=a) | np.add(a, b, out=a, where=c > 0) | np.copyto(a, b)
-np.fill_diagonal(a, b.sum()) | np.add.at(a, [0, 0], b[0]) | np.putmask(a, c > 0, b)
-c[i] = 0.7 | c *= -0.9 | np.add.at(c, [0], 0.5) | large[:5] += 0.3 | large.T[0] *= -1
+a[i] = b | a[i] = b | a[i] = b[i] | a[i] = 0.3 | a[i] = c[i] | a[i] = b.sum() | a[i] += b
+a[i] *= b[i] | a += b | a -= c | a *= b | a *= 0.5 | a /= 2 | a += a.T | a[...] = b
+a[i][0] = b.mean() | a.T[i] -= b[i] | a[1:] += a[:-1] | a[:] = a[::-1] | a[0], a[1] = a[1], a[0]
+a.flat[::2] += b.sum() | a.flat = b | a.fill(b.mean()) | a.real = b.real | a.imag = b.real
+a.put([0], b.sum()) | a[a.real > 0.1] = b.mean() | np.add(a, b, out=a) | np.multiply(b, c, out=a)
+np.sin(b, out=a) | np.matmul(b, c, out=a) | np.add(c, 1, out=a) | np.sum(b, 0, out=a)
+np.add(a, b, out=a, where=c > 0) | np.copyto(a, b) | np.fill_diagonal(a, b.sum())
+np.add.at(a, [0, 0], b[0]) | np.putmask(a, c > 0, b) | c[i] = 0.7 | c *= -0.9
+np.add.at(c, [0], 0.5) | large[:5] += 0.3 | large.T[0] *= -1
 scipy.linalg.blas.dscal(0.8, large.reshape(-1))
 """
 INDICES = np.s_[0, -1, 1:, ::-1, :2, ::2, ..., [1, 0], True]

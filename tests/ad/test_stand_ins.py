@@ -56,80 +56,104 @@ def unsigned(*arrays):
 HELPERS = {f.__name__: f for f in (H, regular, positive, band, unsigned)}
 
 ARRAYS = """
-np.array([[s, 1], [2 * t, s]]) | np.array([v, w], ndmin=3) | np.asarray((s, t), complex) | np.full((2, 4), v)
-np.full_like(m, s) | np.sum([s, t]) | la.det([[s, 1], [2, t]]) | v * s * t + [s, t, 0, 1] | np.r_[s, v, 0:2] | np.c_[v, a]
-np.block([[a, c], [m, np.zeros((3, 2), m.dtype)]]) | np.roll(m, (1, -1), (0, 1)) | np.repeat(m, [1, 0, 2], 0)
-m.repeat(2) | np.tile(v, (2, 2)) | np.split(m, 2, 1) | np.array_split(v, 3) | np.hsplit(m, [1]) | np.vsplit(a, 2)
-np.dsplit(T, 2) | np.take(m, [[0, 0], [5, -1]]) | m.take(1, 1) | np.delete(m, 1, 1) | np.insert(v, 1, s)
-np.take_along_axis(m, np.array([[0], [2], [2]]), 1) | np.append(m, v) | np.resize(u, (2, 4)) | np.diagflat(u, 1)
-m.compress([True, False, True], 0) | np.extract(v.real > 0, w) | np.choose([0, 1, 1, 0], [v, w])
-np.select([v.real > 0], [w], s) | np.pad(m, 1) | np.pad(v, (1, 2), constant_values=0.5) | np.pad(m, 2, "reflect")
-np.meshgrid(u, v) | np.dstack([v, w]) | np.column_stack([v, a]) | np.stack([m, m], -1) | np.rot90(T, 3, (2, 0))
-np.flipud(m) | np.flip(T, (0, 2)) | np.rollaxis(T, 2) | np.atleast_3d(v, m) | np.broadcast_arrays(v, m)
-np.diff(m, 2) | np.diff(m, axis=0, prepend=s, append=m) | np.cross(u, m.T) | np.cross(m, m[:, :1], axis=0)
-np.cov(m) | np.cov(v, w, bias=True) | np.cov(m, rowvar=False, fweights=[1, 2, 3], aweights=[1, 0.5, 2])
-np.corrcoef(m) | np.average(m, 1, v + 5) | np.average(m, weights=m + 5, returned=True) | np.vander(v)
-np.vander(u, 5, True) | np.polyval(u, m) | np.cumprod(m, 1) | (v * [1, 0, 1, 1]).cumprod() | np.nansum(m, 0)
-np.nanmean(m) | m.sum(0, complex, where=m.real > 0) | np.add.reduce(m) | np.multiply.accumulate(m, 1)
-np.subtract.outer(u, m) | np.add(v, w, dtype=complex) | np.divide(v, w + 5, out=np.zeros_like(v), where=w.real > 0)
-np.convolve(v, u) | np.convolve(u[:2], v, "same") | np.correlate(v, u) | np.correlate(u[:2], v, "same")
-np.correlate(v, u[:2], "same") | np.correlate(u, v, "full") | np.linspace(s, v, 3, axis=1) | np.sinc(v / 3)
-np.apply_along_axis(lambda x: np.outer(x, x[:2]), 1, T) | np.float_power(v + 5, w / 3) | np.fft.fftshift(m)
-np.dot(m, v, out=np.zeros_like(m[:, 0] * v[0])) | A @ v | v @ B | A.T @ c[:2] | B @ H(B) | E @ a | A @ H(A)[:1]
-np.einsum("ij,jk", m, a) | np.einsum("kij,nkj->nki", A, T.transpose(1, 0, 2)) | np.einsum("ii", a)
-np.einsum("...ii->...i", A) | np.einsum("i,ij,j->", v, a, w, optimize=True) | np.einsum("i,j,k->kji", u, v, w)
-np.einsum("...j,...j", T, m) | np.einsum("bij,jk,kl->lb", A, a, c) | np.einsum("ij,ij->ij", m, m[:1])
-np.einsum("ij,jk->ik", m[:, :1], a) | np.einsum(m, [0, 1], A, [..., 1, 2], [2, 0, ...]) | np.einsum(",i", s, v)
-np.einsum("iji,j->i", T[:, :, :2], u) | np.einsum("Ba,aA", m, c) | np.einsum("eij,jk", E, a) | np.einsum("ijk->", T)
+np.array([[s, 1], [2 * t, s]]) | np.array([v, w], ndmin=3) | np.asarray((s, t), complex)
+np.full((2, 4), v) | np.full_like(m, s) | np.sum([s, t]) | la.det([[s, 1], [2, t]])
+v * s * t + [s, t, 0, 1] | np.r_[s, v, 0:2] | np.c_[v, a]
+np.block([[a, c], [m, np.zeros((3, 2), m.dtype)]]) | np.roll(m, (1, -1), (0, 1))
+np.repeat(m, [1, 0, 2], 0) | m.repeat(2) | np.tile(v, (2, 2)) | np.split(m, 2, 1)
+np.array_split(v, 3) | np.hsplit(m, [1]) | np.vsplit(a, 2) | np.dsplit(T, 2)
+np.take(m, [[0, 0], [5, -1]]) | m.take(1, 1) | np.delete(m, 1, 1) | np.insert(v, 1, s)
+np.take_along_axis(m, np.array([[0], [2], [2]]), 1) | np.append(m, v) | np.resize(u, (2, 4))
+np.diagflat(u, 1) | m.compress([True, False, True], 0) | np.extract(v.real > 0, w)
+np.choose([0, 1, 1, 0], [v, w]) | np.select([v.real > 0], [w], s) | np.pad(m, 1)
+np.pad(v, (1, 2), constant_values=0.5) | np.pad(m, 2, "reflect") | np.meshgrid(u, v)
+np.dstack([v, w]) | np.column_stack([v, a]) | np.stack([m, m], -1) | np.rot90(T, 3, (2, 0))
+np.flipud(m) | np.flip(T, (0, 2)) | np.rollaxis(T, 2) | np.atleast_3d(v, m)
+np.broadcast_arrays(v, m) | np.diff(m, 2) | np.diff(m, axis=0, prepend=s, append=m)
+np.cross(u, m.T) | np.cross(m, m[:, :1], axis=0) | np.cov(m) | np.cov(v, w, bias=True)
+np.cov(m, rowvar=False, fweights=[1, 2, 3], aweights=[1, 0.5, 2]) | np.corrcoef(m)
+np.average(m, 1, v + 5) | np.average(m, weights=m + 5, returned=True) | np.vander(v)
+np.vander(u, 5, True) | np.polyval(u, m) | np.cumprod(m, 1) | (v * [1, 0, 1, 1]).cumprod()
+np.nansum(m, 0) | np.nanmean(m) | m.sum(0, complex, where=m.real > 0) | np.add.reduce(m)
+np.multiply.accumulate(m, 1) | np.subtract.outer(u, m) | np.add(v, w, dtype=complex)
+np.divide(v, w + 5, out=np.zeros_like(v), where=w.real > 0) | np.convolve(v, u)
+np.convolve(u[:2], v, "same") | np.correlate(v, u) | np.correlate(u[:2], v, "same")
+np.correlate(v, u[:2], "same") | np.correlate(u, v, "full") | np.linspace(s, v, 3, axis=1)
+np.sinc(v / 3) | np.apply_along_axis(lambda x: np.outer(x, x[:2]), 1, T)
+np.float_power(v + 5, w / 3) | np.fft.fftshift(m) | np.dot(m, v, out=np.zeros_like(m[:, 0] * v[0]))
+A @ v | v @ B | A.T @ c[:2] | B @ H(B) | E @ a | A @ H(A)[:1] | np.einsum("ij,jk", m, a)
+np.einsum("kij,nkj->nki", A, T.transpose(1, 0, 2)) | np.einsum("ii", a)
+np.einsum("...ii->...i", A) | np.einsum("i,ij,j->", v, a, w, optimize=True)
+np.einsum("i,j,k->kji", u, v, w) | np.einsum("...j,...j", T, m)
+np.einsum("bij,jk,kl->lb", A, a, c) | np.einsum("ij,ij->ij", m, m[:1])
+np.einsum("ij,jk->ik", m[:, :1], a) | np.einsum(m, [0, 1], A, [..., 1, 2], [2, 0, ...])
+np.einsum(",i", s, v) | np.einsum("iji,j->i", T[:, :, :2], u) | np.einsum("Ba,aA", m, c)
+np.einsum("eij,jk", E, a) | np.einsum("ijk->", T)
 """
 REAL_ARRAYS = """
-np.sort(m) | np.sort(m, None) | np.sort(T, 1) | np.median(m) | np.median(T, (0, 1), keepdims=True) | np.ptp(m, 0)
-np.quantile(m, [0.2, 0.9], 1) | np.percentile(v, 30) | m.clip(min=0.1) | np.clip(m, a_min=s, a_max=5)
-np.nanmax(m) | np.nanmin(m, 1) | np.maximum.reduce(m) | np.logaddexp.reduce(m, 1) | np.fmax(v, w) + np.fmin(v, s)
-v % (w + 5) | np.fmod(v, 0.3) | divmod(v, 0.3) | np.copysign(v, w) | np.logaddexp2(v, w) | np.nan_to_num(v)
-np.degrees(v) + np.radians(w) | np.angle(v + 1j * w, deg=True) | np.interp(m, np.sort(v), w, right=2.0)
-np.bincount([0, 2, 2, 1], v) | sp.logsumexp(m) | sp.logsumexp(m, 1, abs(v), True) | sp.logsumexp([s, t])
-sp.logsumexp(m, 0, v, return_sign=True) | sp.softmax(m, 1) | sp.log_softmax(m) | sp.expit(v) + sp.log_expit(w)
-sp.erf(v) + sp.erfc(w) | sp.gammaln(v + 5) + sp.gamma(w / 4 + 2) + sp.psi(v + 5) | sp.ndtr(v) + sp.log_ndtr(w)
-sp.logit(0.5 + v / 10) + sp.erfinv(w / 10) + sp.ndtri(0.5 + v / 10) | sp.betaln(v + 5, s + 5) | sp.xlogy(v, w + 5)
+np.sort(m) | np.sort(m, None) | np.sort(T, 1) | np.median(m) | np.median(T, (0, 1), keepdims=True)
+np.ptp(m, 0) | np.quantile(m, [0.2, 0.9], 1) | np.percentile(v, 30) | m.clip(min=0.1)
+np.clip(m, a_min=s, a_max=5) | np.nanmax(m) | np.nanmin(m, 1) | np.maximum.reduce(m)
+np.logaddexp.reduce(m, 1) | np.fmax(v, w) + np.fmin(v, s) | v % (w + 5) | np.fmod(v, 0.3)
+divmod(v, 0.3) | np.copysign(v, w) | np.logaddexp2(v, w) | np.nan_to_num(v)
+np.degrees(v) + np.radians(w) | np.angle(v + 1j * w, deg=True)
+np.interp(m, np.sort(v), w, right=2.0) | np.bincount([0, 2, 2, 1], v) | sp.logsumexp(m)
+sp.logsumexp(m, 1, abs(v), True) | sp.logsumexp([s, t]) | sp.logsumexp(m, 0, v, return_sign=True)
+sp.softmax(m, 1) | sp.log_softmax(m) | sp.expit(v) + sp.log_expit(w) | sp.erf(v) + sp.erfc(w)
+sp.gammaln(v + 5) + sp.gamma(w / 4 + 2) + sp.psi(v + 5) | sp.ndtr(v) + sp.log_ndtr(w)
+sp.logit(0.5 + v / 10) + sp.erfinv(w / 10) + sp.ndtri(0.5 + v / 10) | sp.betaln(v + 5, s + 5)
+sp.xlogy(v, w + 5)
 """
 NUMPY_2 = """
-la.cross(u, m.T) | la.diagonal(A, offset=1) | la.trace(A) | la.matmul(m, a) | la.outer(u, v) | la.vecdot(m, v)
-la.matrix_norm(A, ord=1) | la.vector_norm(T, axis=(0, 2), ord=3, keepdims=True) | la.matrix_transpose(B)
-la.tensordot(T, m) | la.svdvals(B) | la.pinv(m, rtol=None) | np.trapezoid(m, v) | np.trapezoid(m, dx=s, axis=0)
-np.vecdot(m, m, axis=0) | np.matvec(A, v) | np.vecmat(v, B) | np.unstack(T, axis=1) | np.astype(v, complex)
-la.solve(regular(A), v) | sla.solve(regular(A), v) | sla.cho_solve(sla.cho_factor(positive(A)), B)
-sla.lu(regular(A)[:, ::-1]) | sla.solve_triangular(regular(A), c) | sla.solve_sylvester(regular(A), regular(a), b)
-sla.inv(positive(a), assume_a="pos") | sla.solve(regular(a), v, assume_a="tridiagonal") | sla.sqrtm(regular(A))
-sla.solve(regular(a), c, assume_a="lower triangular") | sla.solve_banded((1, 1), T + [[0], [6], [0]], B)
+la.cross(u, m.T) | la.diagonal(A, offset=1) | la.trace(A) | la.matmul(m, a) | la.outer(u, v)
+la.vecdot(m, v) | la.matrix_norm(A, ord=1) | la.vector_norm(T, axis=(0, 2), ord=3, keepdims=True)
+la.matrix_transpose(B) | la.tensordot(T, m) | la.svdvals(B) | la.pinv(m, rtol=None)
+np.trapezoid(m, v) | np.trapezoid(m, dx=s, axis=0) | np.vecdot(m, m, axis=0) | np.matvec(A, v)
+np.vecmat(v, B) | np.unstack(T, axis=1) | np.astype(v, complex) | la.solve(regular(A), v)
+sla.solve(regular(A), v) | sla.cho_solve(sla.cho_factor(positive(A)), B)
+sla.lu(regular(A)[:, ::-1]) | sla.solve_triangular(regular(A), c)
+sla.solve_sylvester(regular(A), regular(a), b) | sla.inv(positive(a), assume_a="pos")
+sla.solve(regular(a), v, assume_a="tridiagonal") | sla.sqrtm(regular(A))
+sla.solve(regular(a), c, assume_a="lower triangular")
+sla.solve_banded((1, 1), T + [[0], [6], [0]], B)
 """
 LINALG = """
-la.cond(regular(A)) | la.cond(regular(a), 1) | la.eig(regular(a)) | la.eigvals(regular(A)) | la.eig(a)[0]
-la.lstsq(c, v, rcond=None) | la.lstsq(m, m[:, :2] ** 2, rcond=None) | la.pinv(B) | la.pinv(c @ m[:2], 1e-4)
-la.lstsq(c @ m[:2], v, rcond=1e-4)[0] | la.pinv(regular(a), hermitian=True) | la.qr(B, "raw") | la.qr(m, "complete")
-la.qr(c, "complete")[0][:, :2] | la.qr(c, "complete")[1] | unsigned(la.svd(B)[0][..., :3], *la.svd(B)[1:])
-unsigned(*la.svd(regular(a) - 3, hermitian=True)) | la.tensorinv(regular(a).reshape(4, 2, 2), 1)
-la.tensorsolve(regular(a).reshape(2, 2, 4), v.reshape(2, 2)) | la.multi_dot([v, a, c, c.T, w]) | la.norm(v, 0.5)
-la.norm(v, -1) | la.norm(T, "fro", (0, 2)) | la.matrix_power(regular(A), -2) | la.solve(regular(A)[:, None], B)
-la.solve(regular(a), B) | la.solve(E, c[None]) | la.inv(E) | la.det(E) | la.slogdet(E) | la.cholesky(E) | la.qr(E)
-la.eigh(E) | la.svd(E) | la.eigvals(E) | la.pinv(E) | la.pinv(z) | la.det(z) | la.eig(z) | la.svd(m[:0])[1]
-sla.cholesky(positive(a)) | sla.cho_factor(positive(a), lower=True)[0] | sla.cho_solve(sla.cho_factor(positive(a)), c)
-sla.cho_solve(sla.cho_factor(positive(a), True), v) | sla.solve(regular(a), v) | sla.solve(regular(a), c, assume_a="sym")
-sla.solve(regular(a).real, c.real, transposed=True) | sla.solve(positive(a), c, lower=True, assume_a="her")
-sla.solve(positive(a), v, assume_a="pos") | sla.inv(regular(a)) | sla.det(a) | sla.norm(m, 1) | sla.lu(regular(a)[[2, 0, 3, 1]])
-sla.lu(m, permute_l=True) | sla.lu(c, p_indices=True) | sla.lu_factor(a) | sla.lu_solve(sla.lu_factor(regular(a)[::-1]), c, 2)
-sla.qr(a) | sla.qr(c, mode="economic", pivoting=True) | sla.qr(c, mode="r") | sla.qr(c, mode="raw")
+la.cond(regular(A)) | la.cond(regular(a), 1) | la.eig(regular(a)) | la.eigvals(regular(A))
+la.eig(a)[0] | la.lstsq(c, v, rcond=None) | la.lstsq(m, m[:, :2] ** 2, rcond=None) | la.pinv(B)
+la.pinv(c @ m[:2], 1e-4) | la.lstsq(c @ m[:2], v, rcond=1e-4)[0]
+la.pinv(regular(a), hermitian=True) | la.qr(B, "raw") | la.qr(m, "complete")
+la.qr(c, "complete")[0][:, :2] | la.qr(c, "complete")[1]
+unsigned(la.svd(B)[0][..., :3], *la.svd(B)[1:]) | unsigned(*la.svd(regular(a) - 3, hermitian=True))
+la.tensorinv(regular(a).reshape(4, 2, 2), 1)
+la.tensorsolve(regular(a).reshape(2, 2, 4), v.reshape(2, 2)) | la.multi_dot([v, a, c, c.T, w])
+la.norm(v, 0.5) | la.norm(v, -1) | la.norm(T, "fro", (0, 2)) | la.matrix_power(regular(A), -2)
+la.solve(regular(A)[:, None], B) | la.solve(regular(a), B) | la.solve(E, c[None]) | la.inv(E)
+la.det(E) | la.slogdet(E) | la.cholesky(E) | la.qr(E) | la.eigh(E) | la.svd(E) | la.eigvals(E)
+la.pinv(E) | la.pinv(z) | la.det(z) | la.eig(z) | la.svd(m[:0])[1] | sla.cholesky(positive(a))
+sla.cho_factor(positive(a), lower=True)[0] | sla.cho_solve(sla.cho_factor(positive(a)), c)
+sla.cho_solve(sla.cho_factor(positive(a), True), v) | sla.solve(regular(a), v)
+sla.solve(regular(a), c, assume_a="sym") | sla.solve(regular(a).real, c.real, transposed=True)
+sla.solve(positive(a), c, lower=True, assume_a="her") | sla.solve(positive(a), v, assume_a="pos")
+sla.inv(regular(a)) | sla.det(a) | sla.norm(m, 1) | sla.lu(regular(a)[[2, 0, 3, 1]])
+sla.lu(m, permute_l=True) | sla.lu(c, p_indices=True) | sla.lu_factor(a)
+sla.lu_solve(sla.lu_factor(regular(a)[::-1]), c, 2) | sla.qr(a)
+sla.qr(c, mode="economic", pivoting=True) | sla.qr(c, mode="r") | sla.qr(c, mode="raw")
 sla.solve_banded((2, 0), band(m), c) | sla.solve_banded((1, 1), m + np.float32([[0], [6], [0]]), v)
-sla.solveh_banded(band(m)[:2], v, lower=True) | sla.solveh_banded(m / 4 + np.float32([[0], [0], [3]]), c)
-sla.cho_solve_banded((sla.cholesky_banded(band(m)[1:]), False), c) | unsigned(*sla.eigh(regular(a), lower=False))
-unsigned(*sla.eigh(a, positive(b))) | unsigned(*sla.eigh(a, positive(b), type=2)) | sla.eigvalsh(a, positive(b), type=3)
-unsigned(*sla.eigh(regular(a), subset_by_index=[1, 2])) | sla.eigvalsh(regular(a), subset_by_value=(-9, 3.5))
-sla.eig(regular(a), left=True) | sla.eigvals(a, homogeneous_eigvals=True) | sla.svdvals(m) | unsigned(*sla.svd(c, False))
-sla.lstsq(c, a) | sla.lstsq(c, v) | sla.lstsq(m, u) | sla.pinv(m) | sla.pinv(c @ m[:2], atol=1e-4, return_rank=True)
-sla.pinvh(positive(a)) | sla.expm(a) | sla.expm(A) | sla.sqrtm(regular(a)) | sla.logm(positive(a))
-sla.polar(regular(a)) | sla.polar(c) | sla.polar(m, "left") | sla.solve_sylvester(regular(a), regular(b)[:2, :2], c)
-sla.solve_continuous_lyapunov(regular(a), b) | sla.solve_discrete_lyapunov(a / 6, b) | sla.block_diag(m, [[s]], v)
-sla.toeplitz(v) | sla.toeplitz(v, u) | sla.hankel(v) | sla.circulant(v)
+sla.solveh_banded(band(m)[:2], v, lower=True)
+sla.solveh_banded(m / 4 + np.float32([[0], [0], [3]]), c)
+sla.cho_solve_banded((sla.cholesky_banded(band(m)[1:]), False), c)
+unsigned(*sla.eigh(regular(a), lower=False)) | unsigned(*sla.eigh(a, positive(b)))
+unsigned(*sla.eigh(a, positive(b), type=2)) | sla.eigvalsh(a, positive(b), type=3)
+unsigned(*sla.eigh(regular(a), subset_by_index=[1, 2]))
+sla.eigvalsh(regular(a), subset_by_value=(-9, 3.5)) | sla.eig(regular(a), left=True)
+sla.eigvals(a, homogeneous_eigvals=True) | sla.svdvals(m) | unsigned(*sla.svd(c, False))
+sla.lstsq(c, a) | sla.lstsq(c, v) | sla.lstsq(m, u) | sla.pinv(m)
+sla.pinv(c @ m[:2], atol=1e-4, return_rank=True) | sla.pinvh(positive(a)) | sla.expm(a)
+sla.expm(A) | sla.sqrtm(regular(a)) | sla.logm(positive(a)) | sla.polar(regular(a)) | sla.polar(c)
+sla.polar(m, "left") | sla.solve_sylvester(regular(a), regular(b)[:2, :2], c)
+sla.solve_continuous_lyapunov(regular(a), b) | sla.solve_discrete_lyapunov(a / 6, b)
+sla.block_diag(m, [[s]], v) | sla.toeplitz(v) | sla.toeplitz(v, u) | sla.hankel(v)
+sla.circulant(v)
 """
 RICCATI = "(a / 4, c, positive(b), positive(a)[:2, :2]{})"
 DOUBLE_ONLY = [
@@ -147,6 +171,10 @@ def flattened(result):
     if not isinstance(result, tuple | list):
         return [result]
     return [part for branch in result for part in flattened(branch)]
+
+
+def joined(function):
+    return lambda *x: np.concatenate([np.ravel(part) for part in flattened(function(*x))])
 
 
 def check(expression, dtypes):
@@ -169,10 +197,6 @@ def check(expression, dtypes):
         found = flattened(ad.vjp(ours, *args)[0])
         assert [np.shape(x) for x in found] == [np.shape(x) for x in expected]
         assert [np.result_type(x) for x in found] == [np.result_type(x) for x in expected]
-
-        def joined(function):
-            return lambda *x: np.concatenate([np.ravel(part) for part in flattened(function(*x))])
-
         check_against_numpy(joined(ours), args, generator, joined(theirs))
 
 

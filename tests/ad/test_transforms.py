@@ -174,8 +174,8 @@ def test_each_attribute_of_an_array_is_numpys_or_is_refused():
             refused.add(name)
         else:
             assert_equal(found, use(x.copy(), name), name)
-    about_memory = """base byteswap ctypes data device dump dumps flags getfield itemset newbyteorder
-        resize setfield setflags strides to_device tobytes tofile tostring"""
+    about_memory = """base byteswap ctypes data device dump dumps flags getfield itemset
+        newbyteorder resize setfield setflags strides to_device tobytes tofile tostring"""
     assert refused <= {"choose", "item", "partition", "ptp", "tolist", *about_memory.split()}
 
 

@@ -2,7 +2,6 @@
 
 import types
 
-import numpy as np
 import pytest
 
 from tests.support import ad_frameworks as shared

@@ -68,7 +68,8 @@ def solve_discrete_lyapunov(a: Any, q: Any, method: str | None = None) -> Any:
 def _riccati(is_discrete: bool, balanced: bool, *given: Any) -> Any:
     """SciPy finds X. The gain K is optimal, so with K fixed a change in the equation's residual
     gives that of X by a Lyapunov equation of the closed loop."""
-    a, b, q, r, e, s = (None if x is None else np.atleast_2d(in_one_precision(x)[0]) for x in given)
+    operands: list[Any] = [x if x is None else np.atleast_2d(in_one_precision(x)[0]) for x in given]
+    a, b, q, r, e, s = operands
     solver = linalg.solve_discrete_are if is_discrete else linalg.solve_continuous_are
     x = solver(*map(value_of, (a, b, q, r, e, s)), balanced)
     e = np.eye(x.shape[-1]) if e is None else e
@@ -76,7 +77,8 @@ def _riccati(is_discrete: bool, balanced: bool, *given: Any) -> Any:
     a0, b0, r0, e0, s0 = map(value_of, (a, b, r, e, s))
     weight = r0 + adjoint(b0) @ x @ b0 if is_discrete else r0
     coupling = adjoint(b0) @ x @ (a0 if is_discrete else e0) + adjoint(s0)
-    gain = lu_solved(*in_one_precision(weight, coupling), is_vector=False)
+    weight, coupling = in_one_precision(weight, coupling)
+    gain = lu_solved(weight, coupling, is_vector=False)
     closed = a - b @ gain
     residual = q + adjoint(gain) @ r @ gain - 2 * s @ gain  # of which the Hermitian part counts
     if is_discrete:

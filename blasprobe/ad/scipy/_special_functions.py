@@ -13,7 +13,7 @@ from blasprobe.ad.errors import unsupported
 from blasprobe.ad.operands import operand
 from blasprobe.ad.reductions import log_sum_exp
 from blasprobe.ad.scipy._original import special as sp
-from blasprobe.ad.tracer import Tracer, value_of
+from blasprobe.ad.tracer import holds_tracer, value_of
 
 _ROOT_PI = math.sqrt(math.pi)
 _ROOT_2PI = math.sqrt(2 * math.pi)
@@ -53,7 +53,7 @@ def logsumexp(
     counted = np.where(weights == 0, -np.inf, a)
     shift = np.max(value_of(counted), axis, keepdims=True)
     shift = np.where(np.isfinite(shift), shift, 0)
-    terms = np.exp((a if type(weights) is Tracer else counted) - shift)
+    terms = np.exp((a if holds_tracer(weights) else counted) - shift)
     sums = np.sum(weights * terms, axis, keepdims=keepdims)
     result = np.log(abs(sums) if return_sign else sums) + shift.reshape(sums.shape)
     return (result, np.sign(value_of(sums))) if return_sign else result

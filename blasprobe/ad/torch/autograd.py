@@ -23,7 +23,7 @@ _is_transformed = torch._C._are_functorch_transforms_active
 def is_differentiated(arrays: Arrays) -> bool:
     if _is_transformed() or forward_ad._current_level >= 0:
         return True
-    return torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays)
+    return bool(torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
 
 
 def has_values(*arrays: Array) -> bool:

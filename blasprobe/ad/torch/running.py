@@ -104,8 +104,8 @@ def run(call: Call, raises: bool, tensors: Sequence[Array]) -> list[Array]:
         tensors = (*tensors[:-1], (tensors[-1] + tensors[-1].mH) / 2)
     plan = _plan(call, *[(x.shape, x.stride()) for x in tensors])
     words = plan.words.copy()
-    for word, source in plan.read:
-        words[word] = tensors[source].data_ptr()
+    for word, position in plan.read:
+        words[word] = tensors[position].data_ptr()
     results: list[Array] = [None] * len(call.results)
     alive = []
     for word, slot, geometry, dtype, transposes in plan.written:

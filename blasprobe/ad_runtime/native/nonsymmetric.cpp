@@ -25,6 +25,21 @@ void normalize(bool reverse, const Vector<C>& v, const Vector<C>& dv) {
   if (reverse) dv[k] -= from_parts<C>(0, imag(overlap) * weight);
 }
 
+// da += V^-H diag(m) V^H, over the values that the loss uses. Both of the first two are used up.
+template <class C>
+Status pull_values(const Matrix<C>& inverse, const Matrix<C>& m, const Matrix<C>& v,
+                   const Matrix<C>& da) {
+  const Int n = v.rows;
+  Int used = 0;
+  for (Int j = 0; j < n; ++j) {
+    const C seed = conjugate(m(j, j));
+    if (seed == C(0)) continue;
+    for (Int i = 0; i < n; ++i) inverse(used, i) = inverse(j, i), m(i, used) = seed * v(i, j);
+    ++used;
+  }
+  return multiply(1, adjoint(inverse.block(0, 0, used, n)), adjoint(m.block(0, 0, n, used)), 1, da);
+}
+
 // For the right eigenvectors of a matrix whose norm is `size`. `da` is added to in reverse.
 template <class C>
 Status differentiate_pairs(bool reverse, Real<C> size, const Vector<C>& w, const Matrix<C>& v,
@@ -77,7 +92,8 @@ Status differentiate_pairs(bool reverse, Real<C> size, const Vector<C>& w, const
     if (reverse) m(j, j) = mean;
     if (!reverse && dw) dw[j] = mean;
   }
-  if (reverse) RETURN_UNLESS_OK(sandwich<C>(1, adjoint(inverse), m, adjoint(v), 1, da));
+  if (reverse && turns) RETURN_UNLESS_OK(sandwich<C>(1, adjoint(inverse), m, adjoint(v), 1, da));
+  if (reverse && !turns) RETURN_UNLESS_OK(pull_values(inverse, m, v, da));
   if (!reverse && turns) RETURN_UNLESS_OK(multiply(1, v, m, 0, dv));
   for (Int j = 0; !reverse && turns && j < n; ++j) normalize(false, v.column(j), dv.column(j));
   return tie ? BLASPROBE_AD_TIE : kOk;
