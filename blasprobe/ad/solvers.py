@@ -223,4 +223,4 @@ def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
     a, b = in_one_precision(a, b)
     a = a if axes is None else np.moveaxis(a, axes, range(-len(axes), 0))
     shape = a.shape[b.ndim :]
-    return solve(a.reshape(-1, math.prod(shape)), b.ravel()).reshape(shape)
+    return solve(a.reshape(b.size, math.prod(shape)), b.ravel()).reshape(shape)

@@ -271,8 +271,15 @@ def test_a_write_is_refused_if_a_plain_array_would_miss_it():
         ad.grad(f)(1.0)
 
 
-def test_a_real_matrix_with_a_complex_root_and_logarithm():
-    a = np.array([[-2.0, 0.3], [0.1, 1]])
+def test_a_byte_order_that_is_spelled_out():
+    a = np.eye(2).view(np.dtype(float).newbyteorder().newbyteorder())
+    assert_equal(ad.grad(np.linalg.det)(a), np.eye(2))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_real_matrix_with_a_complex_root_and_logarithm(seed):
+    a = np.random.default_rng(seed).standard_normal((5, 5))
+    a[0] *= -np.linalg.slogdet(a)[0]  # so some eigenvalue is on the branch cut
     for name in ("sqrtm", "logm"):
         ours, theirs = getattr(asla, name), getattr(scipy.linalg, name)
         check_against_numpy(ours, [a], np.random.default_rng(0), theirs)

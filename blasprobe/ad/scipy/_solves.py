@@ -126,6 +126,8 @@ def solve_banded(
     check_finite: bool = True,
 ) -> Any:
     kl, ku = l_and_u
+    if np.ndim(kl) or np.ndim(ku):
+        raise unsupported("solve_banded with several bandwidths", "solve each system by itself")
     ab = matrices("solve_banded", ab)
     if ab.shape[-2] != kl + ku + 1:
         raise bad_shape(f"solve_banded: {ab.shape[-2]} rows do not hold {kl} + {ku} + 1 diagonals")

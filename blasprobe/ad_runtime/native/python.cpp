@@ -55,7 +55,8 @@ constexpr int kFastCall = 0x80;          // METH_FASTCALL
 constexpr int kStridesAndFormat = 0x1C;  // PyBUF_RECORDS_RO
 
 bool has_type(const Py_buffer& array, char type) {
-  const char* format = array.format + (*array.format == '=');  // as an unaligned array's begins
+  // An unaligned array's format names the byte order, and so does that of a dtype such as "<f8".
+  const char* format = array.format + (*array.format == '=' || *array.format == '<');
   if (type == 'i') return array.itemsize == 8 && strchr("lq", *format);
   return !strcmp(format, (type == 's' || type == 'c' ? "Zf" : "Zd") + (type == 's' || type == 'd'));
 }

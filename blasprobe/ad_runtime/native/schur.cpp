@@ -22,6 +22,27 @@ Status decompose(const Matrix<T>& a, const Matrix<T>& t, const Matrix<T>& z) {
   return info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 
+// The same for a root or a logarithm, whose branch cut is the negative axis. Rounding may leave a
+// real matrix's real eigenvalue below that: then it has no partner, or is very near the axis.
+template <class T>
+Status decompose_above_cut(const Matrix<T>& a, const Matrix<T>& t, const Matrix<T>& z) {
+  RETURN_UNLESS_OK(decompose(a, t, z));
+  const Int n = kComplex<T> ? a.rows : 0;
+  for (Int at = 0; at < n * n; ++at) {
+    if (imag(a(at % n, at / n)) != 0) return kOk;
+  }
+  const Real<T> rounding = n ? 8 * kEpsilon<T> * one_norm(a) : 0;
+  for (Int i = 0; i < n; ++i) {
+    const T above = conjugate(t(i, i));
+    bool moves = real(above) < 0 && imag(above) >= 0;
+    for (Int j = 0; j < n && moves && imag(above) > rounding; ++j) {
+      moves = magnitude(t(j, j) - above) >= imag(above);
+    }
+    if (moves) t(i, i) = from_parts<T>(real(above), magnitude(imag(above)));
+  }
+  return kOk;
+}
+
 // c = the x of op(a) x + sign x op(b) = c, for Schur forms.
 template <class T>
 Status solve_sylvester(const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c, Int sign = 1) {
@@ -218,14 +239,14 @@ Status Trsyl<T>::primal() const {
 
 template <class T>
 Status Sqrtm<T>::primal() const {
-  RETURN_UNLESS_OK(decompose(a, t, z));
+  RETURN_UNLESS_OK(decompose_above_cut(a, t, z));
   RETURN_UNLESS_OK(take_root(t));
   return sandwich(1, z, t, adjoint(z), 0, f);
 }
 
 template <class T>
 Status Logm<T>::primal() const {
-  RETURN_UNLESS_OK(decompose(a, t, z));
+  RETURN_UNLESS_OK(decompose_above_cut(a, t, z));
   RETURN_UNLESS_OK(take_logarithm<T>(t, f, {}));
   return sandwich(1, z, f, adjoint(z), 0, f);
 }
