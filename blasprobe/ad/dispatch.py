@@ -24,6 +24,18 @@ CONSTANT: set[Any] = set()  # their results do not change with a small change in
 
 STAND_IN = "import blasprobe.ad.numpy as np"
 
+# With no dimensions their result is still an array, which can change in place.
+_NEVER_SCALAR = {
+    np.block,
+    np.copy,
+    np.pad,
+    np.resize,
+    np.roll,
+    np.select,
+    np.tensordot,
+    np.tile,
+    np.where,
+}
 _DEFAULTS = {"dtype": None, "where": True, "casting": "same_kind", "subok": True}
 _signature = functools.cache(inspect.signature)
 
@@ -86,6 +98,8 @@ def call_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) ->
     if args and type(args[0]) is not Tracer and function not in OF_SEQUENCES:
         args = (operand(args[0]) if _is_array_like(args[0]) else args[0], *args[1:])
     result = _call(function, args, kwargs)
+    if function in _NEVER_SCALAR and type(result) is Tracer and not result.slot.shape:
+        return Tracer(np.asarray(result.value), result.slot)
     return result if function in SHARING else _separate(result)
 
 

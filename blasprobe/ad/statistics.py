@@ -119,31 +119,35 @@ def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None)
     return result if axis is None else np.moveaxis(result, -1, axis)
 
 
+def _interpolated(a: Any, fraction: Any, axis: Any, method: str, value: Any) -> Any:
+    """`value`, with the derivative of that quantile."""
+    if method != "linear":
+        raise unsupported(f"a quantile by method {method}", "use 'linear'")
+    axes = axes_of(axis, a.ndim)
+    moved = np.moveaxis(a, axes, range(len(axes)))
+    ordered = sort(moved.reshape(count(a, axes), *moved.shape[len(axes) :]), 0)
+    place = np.asarray(fraction) * (len(ordered) - 1)
+    low, high = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
+    share = (place % 1).reshape(place.shape + (1,) * (ordered.ndim - 1))
+    mixed = (low * (1 - share) + high * share).reshape(value.shape)
+    return with_value(value, mixed.astype(value.dtype))
+
+
 @handles(np.quantile)
 def quantile(
     a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
 ) -> Any:
-    if method != "linear":
-        raise unsupported(f"numpy.quantile by method {method}", "use 'linear'")
-    q = np.asarray(q)
-    value = np.quantile(a.value, q, axis, keepdims=keepdims)
-    axes = axes_of(axis, a.ndim)
-    moved = np.moveaxis(a, axes, range(len(axes)))
-    ordered = sort(moved.reshape(count(a, axes), *moved.shape[len(axes) :]), 0)
-    place = q * (len(ordered) - 1)
-    low, high = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
-    share = (place % 1).reshape(q.shape + (1,) * (ordered.ndim - 1))
-    mixed = (low * (1 - share) + high * share).reshape(value.shape)
-    return with_value(value, mixed.astype(a.dtype if q.ndim == 0 else value.dtype))
+    return _interpolated(a, q, axis, method, np.quantile(a.value, q, axis, keepdims=keepdims))
 
 
 @handles(np.percentile)
 def percentile(
     a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
 ) -> Any:
-    return quantile(a, np.asarray(q) / 100, axis, method=method, keepdims=keepdims)
+    value = np.percentile(a.value, q, axis, keepdims=keepdims)
+    return _interpolated(a, np.divide(q, 100), axis, method, value)
 
 
 @handles(np.median)
 def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return quantile(a, 0.5, axis, keepdims=keepdims)
+    return _interpolated(a, 0.5, axis, "linear", np.median(a.value, axis, keepdims=keepdims))

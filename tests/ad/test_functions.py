@@ -145,7 +145,7 @@ FUNCTIONS = {
     "cholesky of a stack": (lambda a: la.cholesky(positive(a)), STACK),
     "solve": (lambda a, b: la.solve(dominant(a)[::-1], b), SQUARE, (4, 3)),
     "solve for a vector": (lambda a, b: la.solve(dominant(a), b), SQUARE, V),
-    "solve a stack": (lambda a, b: la.solve(dominant(a), b), STACK, (4, 2)),
+    "solve a stack": (lambda a, b: la.solve(dominant(a), b), STACK, (1, 4, 2)),
     "inv": (lambda a: la.inv(dominant(a)), SQUARE),
     "det": (la.det, SQUARE),
     "det of a stack": (la.det, STACK),
@@ -240,7 +240,8 @@ def test_hermitian_function(function, reference):
     def ours(a):
         return ad.hermitian_function(hermitian(a), function, "U")
 
-    sweep("function", ours, [SQUARE], "dD", lambda a: reference(hermitian(a)))
+    # Some releases of SciPy return a root in extended precision.
+    sweep("function", ours, [SQUARE], "dD", lambda a: reference(hermitian(a)).astype(a.dtype))
 
 
 @pytest.mark.parametrize(

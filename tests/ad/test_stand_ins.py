@@ -92,7 +92,7 @@ np.einsum("eij,jk", E, a) | np.einsum("ijk->", T)
 """
 REAL_ARRAYS = """
 np.sort(m) | np.sort(m, None) | np.sort(T, 1) | np.median(m) | np.median(T, (0, 1), keepdims=True)
-np.ptp(m, 0) | np.quantile(m, [0.2, 0.9], 1) | np.percentile(v, 30) | m.clip(min=0.1)
+np.ptp(m, 0) | np.quantile(m, [0.2, 0.9], 1) | np.percentile(m, 30, 0) | m.clip(min=0.1)
 np.clip(m, a_min=s, a_max=5) | np.nanmax(m) | np.nanmin(m, 1) | np.maximum.reduce(m)
 np.logaddexp.reduce(m, 1) | np.fmax(v, w) + np.fmin(v, s) | v % (w + 5) | np.fmod(v, 0.3)
 divmod(v, 0.3) | np.copysign(v, w) | np.logaddexp2(v, w) | np.nan_to_num(v)
@@ -118,7 +118,7 @@ sla.solve(regular(a), c, assume_a="lower triangular")
 sla.solve_banded((1, 1), T + [[0], [6], [0]], B)
 """
 LINALG = """
-la.cond(regular(A)) | la.cond(regular(a), 1) | la.eig(regular(a)) | la.eigvals(regular(A))
+la.cond(regular(A)) | la.cond(regular(a), 1).real | la.eig(regular(a)) | la.eigvals(regular(A))
 la.eig(a)[0] | la.lstsq(c, v, rcond=None) | la.lstsq(m, m[:, :2] ** 2, rcond=None) | la.pinv(B)
 la.pinv(c @ m[:2], 1e-4) | la.lstsq(c @ m[:2], v, rcond=1e-4)[0]
 la.pinv(regular(a), hermitian=True) | la.qr(B, "raw") | la.qr(m, "complete")
@@ -127,7 +127,7 @@ unsigned(la.svd(B)[0][..., :3], *la.svd(B)[1:]) | unsigned(*la.svd(regular(a) - 
 la.tensorinv(regular(a).reshape(4, 2, 2), 1)
 la.tensorsolve(regular(a).reshape(2, 2, 4), v.reshape(2, 2)) | la.multi_dot([v, a, c, c.T, w])
 la.norm(v, 0.5) | la.norm(v, -1) | la.norm(T, "fro", (0, 2)) | la.matrix_power(regular(A), -2)
-la.solve(regular(A)[:, None], B) | la.solve(regular(a), B) | la.solve(E, c[None]) | la.inv(E)
+la.solve(regular(A)[:, None], B[None]) | la.solve(regular(a), B) | la.solve(E, c[None]) | la.inv(E)
 la.det(E) | la.slogdet(E) | la.cholesky(E) | la.qr(E) | la.eigh(E) | la.svd(E) | la.eigvals(E)
 la.pinv(E) | la.pinv(z) | la.det(z) | la.eig(z) | la.svd(m[:0])[1] | sla.cholesky(positive(a))
 sla.cho_factor(positive(a), lower=True)[0] | sla.cho_solve(sla.cho_factor(positive(a)), c)
@@ -149,8 +149,8 @@ sla.eigvalsh(regular(a), subset_by_value=(-9, 3.5)) | sla.eig(regular(a), left=T
 sla.eigvals(a, homogeneous_eigvals=True) | sla.svdvals(m) | unsigned(*sla.svd(c, False))
 sla.lstsq(c, a) | sla.lstsq(c, v) | sla.lstsq(m, u) | sla.pinv(m)
 sla.pinv(c @ m[:2], atol=1e-4, return_rank=True) | sla.pinvh(positive(a)) | sla.expm(a)
-sla.expm(A) | sla.sqrtm(regular(a)) | sla.logm(positive(a)) | sla.polar(regular(a)) | sla.polar(c)
-sla.polar(m, "left") | sla.solve_sylvester(regular(a), regular(b)[:2, :2], c)
+sla.expm(A) | sla.sqrtm(regular(a)).astype(a.dtype) | sla.logm(positive(a)) | sla.polar(regular(a))
+sla.polar(c) | sla.polar(m, "left") | sla.solve_sylvester(regular(a), regular(b)[:2, :2], c)
 sla.solve_continuous_lyapunov(regular(a), b) | sla.solve_discrete_lyapunov(a / 6, b)
 sla.block_diag(m, [[s]], v) | sla.toeplitz(v) | sla.toeplitz(v, u) | sla.hankel(v)
 sla.circulant(v)
@@ -159,7 +159,7 @@ RICCATI = "(a / 4, c, positive(b), positive(a)[:2, :2]{})"
 DOUBLE_ONLY = [
     f"sla.solve_{time}_are" + RICCATI.format(more)
     for time in ("continuous", "discrete")
-    for more in ("", ", regular(b), c[::-1] / 40")
+    for more in ("", ", regular(b), c[::-1] / 40, False")
 ]
 
 
@@ -269,6 +269,15 @@ def test_a_write_is_refused_if_a_plain_array_would_miss_it():
 
     with pytest.raises(ad.Unsupported, match="a plain array shares"):
         ad.grad(f)(1.0)
+
+
+def test_a_riccati_solution_is_checked(monkeypatch):
+    a, b = np.diag([0.5, 0.2]), np.eye(2)
+    spoiled = scipy.linalg.solve_discrete_are(a, b, b, b) * 1.001
+    solve = asla.solve_discrete_are
+    monkeypatch.setattr(scipy.linalg, "solve_discrete_are", lambda *_: spoiled)
+    with pytest.raises(ad.LinAlgError, match="balanced=False"):
+        ad.vjp(lambda a: solve(a, b, b, b), a)
 
 
 def test_a_byte_order_that_is_spelled_out():

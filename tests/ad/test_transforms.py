@@ -358,7 +358,7 @@ def test_the_docs_list_of_functions_is_current():
     current = set(re.findall(r"`([\w.]+)`", ad_functions_page.page()))
     modules = (np, la, scipy.linalg, scipy.special)
     present = {name for name in documented - current if any(name in vars(m) for m in modules)}
-    older = {"trapz"}
+    older = {"trapz", "row_stack"}
     assert (present, current - documented - older) == (set(), set()), (
         "run: python -m tools.ad_functions_page"
     )

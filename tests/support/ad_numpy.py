@@ -72,6 +72,9 @@ def check_against_numpy(function, args, generator, reference=None):
         assert reverse == pytest.approx(
             np.vdot(seed, slope).real, abs=(5 + seed.size**0.5) * tolerance
         )
-        np.testing.assert_equal(pullback(seed), pulled)
+        for again, first in zip(pullback(seed), pulled, strict=True):  # BLAS rounds by alignment
+            np.testing.assert_allclose(
+                again, first, rtol=0, atol=tolerance * (1e-2 if single else 1e-7)
+            )
         np.testing.assert_equal(seed, kept)
     np.testing.assert_equal(list(args), originals)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad.applying import adjoint, apply, square
-from blasprobe.ad.errors import UndefinedDerivative, bad_shape
+from blasprobe.ad.errors import LinAlgError, UndefinedDerivative, bad_shape
 from blasprobe.ad.operands import in_one_precision
 from blasprobe.ad.operations import operation
 from blasprobe.ad.scipy._original import in_linalg, linalg
@@ -65,6 +65,14 @@ def solve_discrete_lyapunov(a: Any, q: Any, method: str | None = None) -> Any:
     return solve_continuous_lyapunov(one - 2 * inverse, -2 * inverse @ q @ adjoint(inverse))
 
 
+def _require_solved(*matrices: Any) -> None:
+    """SciPy's balancing may spoil an equation that has E, and SciPy does not notice."""
+    residual, x, q, closed, e = (np.linalg.norm(a, axis=(-2, -1)) for a in matrices)
+    if np.any(residual > np.finfo(x.dtype).eps ** 0.3 * (q + x * np.maximum(closed, e) ** 2)):
+        message = "what SciPy returns for this Riccati equation does not solve it"
+        raise LinAlgError("ad-no-convergence", message, fix="pass balanced=False, or rescale it")
+
+
 def _riccati(is_discrete: bool, balanced: bool, *given: Any) -> Any:
     """SciPy finds X. The gain K is optimal, so with K fixed a change in the equation's residual
     gives that of X by a Lyapunov equation of the closed loop."""
@@ -85,8 +93,10 @@ def _riccati(is_discrete: bool, balanced: bool, *given: Any) -> Any:
         residual = residual + adjoint(closed) @ x @ closed - adjoint(e) @ x @ e
     else:
         residual = residual + 2 * adjoint(closed) @ x @ e
+    residual = (residual + adjoint(residual)) / 2
+    _require_solved(*map(value_of, (residual, x, q, closed, e)))
     inverse = inv(e0)
-    source = adjoint(inverse) @ (residual + adjoint(residual)) @ inverse / 2
+    source = adjoint(inverse) @ residual @ inverse
     loop = adjoint(value_of(closed) @ inverse)
     if is_discrete:
         return with_value(x, solve_discrete_lyapunov(loop, source))
