@@ -312,9 +312,12 @@ def real_if_close(a: Any, tol: float = 100) -> Any:
 
 
 def _on_values(function: Any) -> Function:
+    inherits_layout = isinstance(function, np.ufunc) or function.__name__.endswith("_like")
+    look = Tracer.model if inherits_layout else Tracer.peek
+
     def plain(x: Any) -> Any:
         x = operand(x) if holds_tracer(x) else x
-        return x.peek() if type(x) is Tracer else x
+        return look(x) if type(x) is Tracer else x
 
     def handler(*args: Any, **kwargs: Any) -> Any:
         if function in (np.round, np.around) and len(args) > 2:
@@ -333,4 +336,4 @@ _CONSTANT = """less less_equal greater greater_equal equal not_equal isfinite is
     array_repr"""
 CONSTANT.update(named(np, _CONSTANT), [np.linalg.matrix_rank])
 HANDLERS.update({function: _on_values(function) for function in CONSTANT})
-handles(np.full_like)(lambda a, *args, **kwargs: np.full_like(a.peek(), *args, **kwargs))
+handles(np.full_like)(lambda a, *args, **kwargs: np.full_like(a.model(), *args, **kwargs))

@@ -14,7 +14,7 @@ from blasprobe.ad.errors import unsupported
 from blasprobe.ad.operands import operand
 from blasprobe.ad.passive import call_plainly, wrapped
 from blasprobe.ad.stand_ins import taking_tracers
-from blasprobe.ad.tracer import Function, Tracer, holds_tracer, value_of
+from blasprobe.ad.tracer import Function, Tracer, holds_tracer
 
 
 def array(
@@ -44,7 +44,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-    result = wrapped(np.empty_like(value_of(a), dtype, *args, **kwargs))
+    result = wrapped(np.empty_like(a, dtype, *args, **kwargs))
     result[...] = fill_value
     return result
 

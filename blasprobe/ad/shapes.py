@@ -256,7 +256,7 @@ def real(val: Tracer) -> Any:
 @handles(np.imag, shares=True)
 def imag(val: Tracer) -> Any:
     is_complex = val.dtype.kind == "c"
-    return views.view(val, _select_part, _store_part, 1j) if is_complex else val.value.imag
+    return views.view(val, _select_part, _store_part, 1j) if is_complex else val.model().imag
 
 
 def _select_diagonal(a: Tracer, how: tuple[int, int, int]) -> Any:

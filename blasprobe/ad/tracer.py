@@ -77,6 +77,12 @@ class Tracer:
         """The value, for a look that keeps nothing."""
         return self.value if self.private is None else self.private
 
+    def model(self) -> Array:
+        """The value, for a constant to take its layout from. Where NumPy's is unknown it is
+        row-major, as that of its linear algebra is and ours may not be."""
+        value = self.peek()
+        return value if self.exact or value.flags.c_contiguous else value.copy("C")
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...

@@ -91,7 +91,7 @@ def random_steps(generator, fresh_arguments):
         step = (line, a, *generator.integers([count, 2, len(INDICES)]))
         try:
             arrays = run([*steps, step], PLAIN, fresh_arguments())
-        except (ValueError, IndexError, TypeError, AttributeError, Warning):
+        except (ValueError, IndexError, TypeError, AttributeError, StopIteration, Warning):
             continue
         with warnings.catch_warnings(action="ignore"):  # NumPy 1 warns at a look at a broadcast's
             is_writable = line in KINDS[0] or (
@@ -160,3 +160,18 @@ def test_an_array_with_no_dimensions_changes_in_place(make):
         return second
 
     assert ad.value_and_grad(loss)(2.0)[0] == loss(2.0)
+
+
+@pytest.mark.parametrize("make", [stand_in.zeros_like, np.ones_like, lambda x: x > 0])
+def test_a_constant_made_like_a_solution_is_row_major_as_in_numpy(make):
+    def loss(a):
+        solution = np.linalg.solve(a, a.T) @ np.linalg.cholesky(a @ a.T)
+        total = 0
+        for result in (solution, np.linalg.solve(a, solution), np.linalg.inv(a)):
+            weights = make(result)
+            weights.ravel()[::4] = 1 - weights.ravel()[::4]
+            total += (weights * result).sum()
+        return total
+
+    a = np.random.default_rng(0).standard_normal((3, 3))
+    assert ad.value_and_grad(loss)(a)[0] == pytest.approx(loss(a))
