@@ -14,7 +14,7 @@ from blasprobe.ad.errors import unsupported
 from blasprobe.ad.operands import operand
 from blasprobe.ad.passive import call_plainly, wrapped
 from blasprobe.ad.stand_ins import taking_tracers
-from blasprobe.ad.tracer import Function, Tracer, holds_tracer
+from blasprobe.ad.tracer import Function, Tracer, holds_tracer, laid_out_like
 
 
 def array(
@@ -44,13 +44,21 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-    result = wrapped(np.empty_like(a, dtype, *args, **kwargs))
+    result = _making_like(np.empty_like)(a, dtype, *args, **kwargs)
     result[...] = fill_value
     return result
 
 
 def _making(function: Function) -> Function:
     return lambda *args, **kwargs: wrapped(call_function(function, args, kwargs))
+
+
+def _making_like(function: Function) -> Function:
+    def make(a: Any, *args: Any, **kwargs: Any) -> Any:
+        result = laid_out_like(call_function(function, (a, *args), kwargs), a)
+        return wrapped(result)
+
+    return make
 
 
 class _Joiner:
@@ -82,11 +90,11 @@ _BUILDERS: dict[Any, Function] = {
     np.asfortranarray: lambda a, dtype=None: array(a, dtype, copy=None, order="F", ndmin=1),
     np.full: full,
     np.full_like: full_like,
+    **{f: _making_like(f) for f in named(np, "zeros_like ones_like empty_like")},
 }
 # These make a new array, into which a program may go on to write.
-_MAKERS = """zeros ones empty eye identity tri arange linspace zeros_like ones_like empty_like copy
-    diag diagflat tril triu tile repeat block concatenate stack hstack vstack column_stack outer
-    kron"""
+_MAKERS = """zeros ones empty eye identity tri arange linspace copy diag diagflat tril triu tile
+    repeat block concatenate stack hstack vstack column_stack outer kron"""
 for _function in named(np, _MAKERS):
     _missing = functools.partial(_refuse, _function.__name__)
     _BUILDERS[_function] = _making(_function) if _function in HANDLERS else _missing

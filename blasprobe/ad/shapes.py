@@ -13,7 +13,7 @@ from blasprobe.ad.dispatch import handles, named
 from blasprobe.ad.errors import unsupported
 from blasprobe.ad.operands import axis_of, operand
 from blasprobe.ad.tape import Array, Slot
-from blasprobe.ad.tracer import Function, Tracer, linear, record
+from blasprobe.ad.tracer import Function, Tracer, laid_out_like, linear, record
 
 _reversed_axes = operator.attrgetter("T")
 
@@ -255,8 +255,9 @@ def real(val: Tracer) -> Any:
 
 @handles(np.imag, shares=True)
 def imag(val: Tracer) -> Any:
-    is_complex = val.dtype.kind == "c"
-    return views.view(val, _select_part, _store_part, 1j) if is_complex else val.model().imag
+    if val.dtype.kind == "c":
+        return views.view(val, _select_part, _store_part, 1j)
+    return laid_out_like(val.value.imag, val)
 
 
 def _select_diagonal(a: Tracer, how: tuple[int, int, int]) -> Any:

@@ -77,11 +77,13 @@ class Tracer:
         """The value, for a look that keeps nothing."""
         return self.value if self.private is None else self.private
 
+    def has_doubtful_layout(self) -> bool:
+        return not self.exact and self.ndim > 1 and not self.peek().flags.c_contiguous
+
     def model(self) -> Array:
-        """The value, for a constant to take its layout from. Where NumPy's is unknown it is
-        row-major, as that of its linear algebra is and ours may not be."""
-        value = self.peek()
-        return value if self.exact or value.flags.c_contiguous else value.copy("C")
+        """The value, for a plain array to take its layout from. In doubt it is row-major, as the
+        results of NumPy's linear algebra are and ours may not be."""
+        return self.peek().copy("C") if self.has_doubtful_layout() else self.peek()
 
     if TYPE_CHECKING:
 
@@ -183,3 +185,17 @@ def linear(a: Any, forward: Function, backward: Function) -> Any:
 def with_value(value: Array, like: Any) -> Any:
     """This value, with the derivative of `like`."""
     return Tracer(value.astype(like.dtype), like.slot) if type(like) is Tracer else value
+
+
+def laid_out_like(constant: Any, like: Any) -> Any:
+    """If its layout is in doubt, a tracer, which refuses what would depend on that."""
+    if (
+        type(like) is not Tracer
+        or not like.has_doubtful_layout()
+        or constant.dtype.kind not in "fc"
+    ):
+        return constant
+    slot = Slot(like.slot.tape, constant)
+    if slot.tape.forward:
+        slot.set_tangent(0)
+    return Tracer(constant, slot)

@@ -162,8 +162,8 @@ def test_an_array_with_no_dimensions_changes_in_place(make):
     assert ad.value_and_grad(loss)(2.0)[0] == loss(2.0)
 
 
-@pytest.mark.parametrize("make", [stand_in.zeros_like, np.ones_like, lambda x: x > 0])
-def test_a_constant_made_like_a_solution_is_row_major_as_in_numpy(make):
+@pytest.mark.parametrize("make", [np.ones_like, lambda x: x > 0])
+def test_a_plain_array_made_like_a_solution_is_row_major_as_in_numpy(make):
     def loss(a):
         solution = np.linalg.solve(a, a.T) @ np.linalg.cholesky(a @ a.T)
         total = 0
