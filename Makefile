@@ -13,7 +13,9 @@ demo: $(VENV)/.has-ad
 	"$(BIN)/blasprobe" build --require lapack -o $(DEMO)/ad
 	BLASPROBE_AD=$(DEMO)/ad "$(BIN)/python" examples/ad_numpy/fidelity.py
 
+# The tests start blasprobe thousands of times, also where Python may not write its own bytecode.
 test: setup
+	"$(BIN)/python" -m compileall -q blasprobe
 	"$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist worksteal $(PYTEST_FLAGS)
 
 lint: setup

@@ -99,10 +99,11 @@ def test_every_input_arrives_as_text(tmp_path):
     echo.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
     echo.chmod(0o755)
     text = "-a  'b' \"c\" $(touch ran) `touch ran`; * \\n"
-    flags = {"no-run": "true", "strict": "TRUE", "linkage": "static"}
+    flags = {"no-run": "true", "strict": "TRUE", "deep": "true", "linkage": "static"}
     valued = ACTION["inputs"].keys() - {*flags, "python", "working-directory", "activate"}
     done, _ = check_step(tmp_path, {**dict.fromkeys(valued, text), **flags}, 0, echo)
     expected = [*(f"--{name}={text}" for name in valued), "--no-run", "--strict", "--static"]
+    expected.append("--deep")
     assert sorted(done.stdout.splitlines()) == sorted(["check", "--format", "github", *expected])
     assert not (tmp_path / "ran").exists()
     usage = blasprobe("check", "--help").stdout

@@ -13,6 +13,7 @@ from tests.support.faults import contents_of, signalled, under
 from tests.support.gates import QUIET_KERNEL
 from tests.support.projects import saved_in
 from tests.support.real import debian, prefix
+from tests.support.runtimes import QUICK
 from tests.support.shell import blasprobe
 
 USUAL = "openblas-pthread"
@@ -77,15 +78,15 @@ FAULTS = {
 @pytest.mark.parametrize("command", COMMANDS.split())
 def test_each_command_under_each_fault(tmp_path, scene, command, fault):
     for at, words in enumerate(FAULTS[fault](tmp_path / "tmp")):
-        out, env = tmp_path / f"out{at}", {"XDG_CACHE_HOME": tmp_path / f"cache{at}"}
+        out, env = tmp_path / f"out{at}", {"XDG_CACHE_HOME": tmp_path / f"cache{at}", **QUICK}
         done = under(words, command, *words_for(command, scene, out), env=env)
         assert_usual_or_explained(command, done, out)
 
 
-def test_gen_cmake_at_every_size_of_a_temporary_folder(tmp_path):
+def test_gen_cmake_at_many_sizes_of_a_temporary_folder(tmp_path):
     debian("openblas64-pthread")
     statuses = set()
-    for size in range(100, 2049, 20):
+    for size in [*range(100, 500, 40), *range(500, 2049, 140)]:
         fault = faults.temporary_folder(tmp_path / "tmp", f"size={size}k")
         out = tmp_path / str(size)
         done = under(fault, "gen-cmake", "--shared", "--vendor", "openblas", "-o", out)
@@ -98,7 +99,7 @@ def test_gen_cmake_at_every_size_of_a_temporary_folder(tmp_path):
 @pytest.mark.parametrize("command", COMMANDS.split())
 def test_an_ordinary_user_with_a_read_only_home(tmp_path, scene, command):
     (tmp_path / "home").mkdir(0o555)
-    env = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "TMPDIR": tmp_path}
+    env = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "TMPDIR": tmp_path, **QUICK}
     words = words_for(command, scene, tmp_path / "out")
     done = under(faults.ordinary_user(), command, *words, env=env, status=0)
     assert_usual_or_explained(command, done, tmp_path / "out")

@@ -19,8 +19,7 @@ import numpy as np
 
 from blasprobe.ad.errors import bad_shape
 from blasprobe.ad.native import DTYPES, PRECISION_OF, TRANSPOSED, bind, copy_in
-from blasprobe.ad_runtime import RULE_OF, Mode, Operand
-from blasprobe.ad_runtime.signature import MODES, Argument, evaluate
+from blasprobe.ad_runtime import MODES, RULE_OF, Argument, Mode, Operand, evaluate
 
 Array = Any
 Shape = tuple[int, ...]

@@ -21,7 +21,7 @@ from blasprobe.ad.operations import broadcast_stacks, operation
 from blasprobe.ad.shapes import reshaped
 from blasprobe.ad.tape import Array, Slot
 from blasprobe.ad.tracer import Tracer, record
-from blasprobe.ad_runtime.signature import MODES
+from blasprobe.ad_runtime import MODES
 
 
 class _Rule:

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from blasprobe.ad_runtime.formulas import evaluate as evaluate
-
 # integer: it may be negative. count: a size that the routine returns, and its derivatives take.
 Kind = Literal[
     "flag", "size", "integer", "count", "scalar", "vector", "matrix", "pivots", "info", "function"

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe import catalog, detect, process
-from blasprobe.errors import MachineFailed
+from blasprobe.errors import MORE_MEMORY, MachineFailed
 from blasprobe.suite.driver import Driver
-from blasprobe.trouble import TIME_LIMIT, trouble_in
+from blasprobe.trouble import TIME_LIMIT, memory_limit, trouble_in
 
 _MARK = b"@blasprobe "
 _TICK = 0.2  # seconds
@@ -123,6 +123,9 @@ class Session(contextlib.ExitStack):
                 ticked = time.monotonic()
                 watch.tick()
                 if watch.seconds >= self._limit:
+                    if limit := memory_limit():  # OpenBLAS asks for memory until it gets some
+                        cause = f"did not finish under a memory limit of {limit >> 20} MB"
+                        raise MachineFailed(f"the test program {cause}", fix=MORE_MEMORY)
                     yield Answer("hung", [f"{self._limit:g}"], printed)
                     return
                 if ticked - watch.started > _STARVED * self._limit:

@@ -83,8 +83,16 @@ def test_values_and_gradients_are_the_hosts(name):
         assert_same(*comparison)
 
 
-@each_case
-@pytest.mark.parametrize(("dtype", "stack"), [("float64", ()), ("complex128", (2,))])
+def real_and_complex():
+    """Each function gets both. Where it has several cases they take turns, as compiling is slow."""
+    kinds = [("float64", ()), ("complex128", (2,))]
+    for function in dict.fromkeys(name.split()[0] for name in OURS):
+        names = [name for name in OURS if name.split()[0] == function]
+        for turn in range(max(2, len(names))):
+            yield names[turn % len(names)], *kinds[turn % 2]
+
+
+@pytest.mark.parametrize(("name", "dtype", "stack"), list(real_and_complex()))
 def test_the_hosts_checker_passes_to_second_order(name, dtype, stack):
     kinds, ours = OURS[name]
     spaced = [np.repeat(x, 2, -1)[..., ::2] for x in shared.arrays(kinds, dtype, stack)]

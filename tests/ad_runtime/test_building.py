@@ -59,9 +59,9 @@ def test_fidelity_runs_on_the_backends_own_kernels(tmp_path_factory, examples, n
     assert "known derivatives come out right" in printed
 
 
-def test_without_verbose_it_ends_with_a_few_lines(tmp_path_factory):
+def test_without_verbose_it_ends_with_a_few_lines(build, tmp_path_factory):
     folder = runtimes.runtime(tmp_path_factory, "netlib")
-    printed = blasprobe("build", *runtimes.OPTIONS["netlib"](), "-o", folder).stdout
+    printed = build(*runtimes.OPTIONS["netlib"](), "-o", folder).stdout
     assert "Reused" in printed
     assert "dgemm_" not in printed
     assert len(printed.splitlines()) <= 10
@@ -185,18 +185,18 @@ def test_a_cross_build_is_checked_under_the_emulator_and_not_loaded_here(
     assert "aarch64" in failed.stderr
 
 
-def test_a_truncated_runtime_is_built_again(tmp_path):
-    words = ("build", "--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path)
-    blasprobe(*words)
+def test_a_truncated_runtime_is_built_again(build, tmp_path):
+    words = ("--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path)
+    build(*words)
     size = (tmp_path / "lib/libblasprobe_ad.so").stat().st_size
     os.truncate(tmp_path / "lib/libblasprobe_ad.so", 100)
-    blasprobe(*words)
+    build(*words)
     assert (tmp_path / "lib/libblasprobe_ad.so").stat().st_size == size
 
 
 def test_fast_math_and_the_oldest_cmake(tmp_path):
     (cmake,) = real.prefix("cmake-3.22").glob("lib/*/site-packages/cmake/data/bin")
-    flags = dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), "-ffast-math")
+    flags = dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), "-O0 -ffast-math")
     env = flags | {"PATH": f"{cmake}:{os.environ['PATH']}", "CC": "cc -funsafe-math-optimizations"}
     start = "import sys; sys.modules['cmake'] = None; from blasprobe.cli import main; main()"
     library = real.debian("openblas-pthread/libopenblas.so")
@@ -214,7 +214,7 @@ def test_fast_math_that_a_wrapper_adds_is_refused(tmp_path):
     (tmp_path / "mycc").write_text('#!/bin/sh\nexec cc -ffast-math "$@"\n')
     (tmp_path / "mycc").chmod(0o755)
     words = ("build", "--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path / "ad")
-    done = blasprobe(*words, env={"CC": tmp_path / "mycc"}, status=None)
+    done = blasprobe(*words, env={"CC": tmp_path / "mycc", **runtimes.QUICK}, status=None)
     # Newer compilers no longer make a shared library flush subnormals.
     assert done.returncode == 0 or "-ffast-math" in done.stderr
     assert (tmp_path / "ad/runtime.json").exists() == (done.returncode == 0)

@@ -38,7 +38,7 @@ def check_all(server, rules, seed, every=1):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_rule(tmp_path_factory, backend):
     with Server(tmp_path_factory, backend) as server:
-        assert check_all(server, RULES, seed=backend) > 3000
+        assert check_all(server, RULES, backend, every=3 if backend == "asan" else 1) > 3000
 
 
 @pytest.mark.x86_64

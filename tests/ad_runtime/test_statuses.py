@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from blasprobe.ad_runtime.signature import MODES, evaluate
+from blasprobe.ad_runtime import MODES, evaluate
 from blasprobe.ad_runtime.table import RULE_OF, RULES, SHAREABLE
 from tests.support import ad_checker
 from tests.support.ad_calls import Server

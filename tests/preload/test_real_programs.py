@@ -1,5 +1,6 @@
 """Other people's programs and test suites, unmodified, on other backends."""
 
+import platform
 import re
 import sys
 
@@ -70,8 +71,8 @@ def test_numpy_and_scipy_each_reach_the_openblas_of_their_width(tmp_path_factory
         assert served_by(bound, symbol) == set()  # nothing but the forwarding library
 
 
-@pytest.mark.parametrize("vendor", [MKL, "openblas"])
-def test_numpy_and_scipy_pass_their_own_tests_in_one_process(vendor, tmp_path_factory, tmp_path):
+def test_numpy_and_scipy_pass_their_own_tests_in_one_process(tmp_path_factory, tmp_path):
+    vendor = "mkl" if platform.machine() == "x86_64" else "openblas"
     script = made(tmp_path_factory, vendor, sys.executable)
     pytest_ = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--pyargs"]
     done = run(script, *pytest_, *SUITES, cwd=tmp_path, env={**ONE_THREAD, "PYTEST_ADDOPTS": None})

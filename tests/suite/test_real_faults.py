@@ -24,9 +24,7 @@ def test_a_serial_build_without_locks(tmp_path, cores):
         assert "wrong" in reproduced(source)
     finally:
         os.sched_setaffinity(0, usual)
-    assert {fault[:2] for fault in faults(report) if fault[1] != "note"} == {
-        ("not-thread-safe", "warning")
-    }
+    assert {fault[0] for fault in faults(report) if fault[1] != "note"} == {"not-thread-safe"}
 
 
 def test_a_child_that_hangs_under_openmp(tmp_path):

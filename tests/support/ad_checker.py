@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blasprobe.ad_runtime.signature import Rule, evaluate
+from blasprobe.ad_runtime import Rule, evaluate
 from blasprobe.ad_runtime.table import SHAREABLE
 from tests.support import ad_inputs, ad_reference
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
+from blasprobe.ad_runtime import evaluate
 from blasprobe.ad_runtime.enzyme.routines import ROUTINES, Workspace
-from blasprobe.ad_runtime.signature import evaluate
 from tests.support import ad_inputs
 
 NAMES = {name: routine for routine in ROUTINES for name in routine.names}

@@ -10,6 +10,8 @@ from tests.support import real
 from tests.support.once import once
 from tests.support.shell import blasprobe
 
+QUICK = {"CXXFLAGS": "-O0"}
+AS_USERS_BUILD = ("openblas", "mkl", "wheel")
 SANITIZERS = {
     "asan": "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all",
     "tsan": "-O0 -fsanitize=thread",
@@ -48,7 +50,7 @@ OPTIONS = {
 def shared_cache(tmp_path_factory):
     """An environment in which every worker's builds share the rules that are compiled already."""
     cache = once(tmp_path_factory, "ad-cache", lambda folder: None)
-    return {"XDG_CACHE_HOME": cache, "OPENBLAS_NUM_THREADS": "1"}  # idle threads would spin
+    return {"XDG_CACHE_HOME": cache, "OPENBLAS_NUM_THREADS": "1", **QUICK}  # idle threads spin
 
 
 def runtime(tmp_path_factory, name):
@@ -63,7 +65,8 @@ def runtime(tmp_path_factory, name):
     else:
         options = OPTIONS[name]()
     flags = dict.fromkeys(("CFLAGS", "CXXFLAGS"), SANITIZERS.get(name))
-    env = shared_cache(tmp_path_factory) | flags
+    is_quick = name not in (*AS_USERS_BUILD, *SANITIZERS)
+    env = shared_cache(tmp_path_factory) | flags | (QUICK if is_quick else {})
 
     def build(folder):
         done = blasprobe("build", "-v", *options, "-o", folder, env=env, status=None)

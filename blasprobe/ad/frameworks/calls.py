@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blasprobe.ad import errors, native
-from blasprobe.ad_runtime import RULE_OF, Mode, Operand, Rule
-from blasprobe.ad_runtime.signature import Argument, evaluate
+from blasprobe.ad_runtime import RULE_OF, Argument, Mode, Operand, Rule, evaluate
 
 _DTYPE_NAMES = {"s": "float32", "d": "float64", "c": "complex64", "z": "complex128"}
 PRECISION_OF = {name: precision for precision, name in _DTYPE_NAMES.items()}

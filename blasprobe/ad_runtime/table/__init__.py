@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from blasprobe.ad_runtime.table import blas, decompositions, operations, solves
-from blasprobe.ad_runtime.table.kernels import KERNELS as KERNELS
+from blasprobe.ad_runtime.table.kernels import KERNELS
+
+__all__ = ["ABI", "KERNELS", "MATRIX_FUNCTIONS", "RULES", "RULE_OF", "SHAREABLE", "STATUSES"]
 
 # Rises only if a runtime that is already built can no longer be called as this table says.
 ABI = 1

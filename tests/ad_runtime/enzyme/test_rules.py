@@ -9,12 +9,15 @@ from tests.support.once import once
 
 pytestmark = pytest.mark.x86_64
 
-# Each of LAPACKE's two forms is tried in two of the four precisions.
-NAMES = [
-    name
-    for name, routine in enzyme_rules.NAMES.items()
-    if "LAPACKE" not in name or name.endswith("_work") == (routine.precision in "sz")
-]
+
+def is_tried(name, routine):
+    """Every routine is. Its C names come from templates, so each form gets two types."""
+    if "LAPACKE" in name:
+        return name.endswith("_work") == (routine.precision in "sz")
+    return "cblas" not in name or routine.precision in "dc"
+
+
+NAMES = [name for name, routine in enzyme_rules.NAMES.items() if is_tried(name, routine)]
 
 
 @pytest.fixture(scope="session")
