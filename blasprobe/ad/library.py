@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from blasprobe import catalog
 from blasprobe.ad_runtime import manifest
 from blasprobe.caching import cache_path
 from blasprobe.errors import BadInput
@@ -31,6 +34,19 @@ def runtime_folder() -> Path:
     return folder
 
 
+@contextlib.contextmanager
+def _short_spin() -> Iterator[None]:
+    """The backend takes turns with NumPy's or a framework's threads, which need the same cores."""
+    settings = (item for vendor in catalog.vendors().values() for item in vendor.short_spin.items())
+    added = {name: value for name, value in settings if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
+
+
 def load(folder: Path) -> ctypes.CDLL:
     """The runtime's library, bound to its own backend."""
     described = manifest.load(folder)
@@ -44,7 +60,8 @@ def load(folder: Path) -> ctypes.CDLL:
     collides = any(hasattr(process, symbol) for symbol in described.symbols.values())
     mode = os.RTLD_LOCAL | (getattr(os, "RTLD_DEEPBIND", 0) if collides else 0)
     try:
-        library = ctypes.CDLL(str(folder / manifest.LIBRARY), mode)
+        with _short_spin():
+            library = ctypes.CDLL(str(folder / manifest.LIBRARY), mode)
     except OSError as error:
         message = f"cannot load the runtime for {described.backend} on {described.machine}"
         raise BadInput("runtime-unloadable", message, evidence=[str(error)], fix=fix) from error

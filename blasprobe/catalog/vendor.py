@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from blasprobe.model import Backend, Variable
@@ -94,6 +95,8 @@ class Vendor(NamedTuple):
     thread_variables: Sequence[str] = ()
     thread_setters: Sequence[str] = ()  # C functions of one integer; each that exists is called
     thread_getter: str | None = None
+    # Variables that it reads as it loads, and that make its idle threads sleep soon.
+    short_spin: Mapping[str, str] = MappingProxyType({})
     generic_kernels: Sequence[str] = ()
     kernel_variable: str | None = None  # forces a kernel
     kernel_getter: str | None = None  # a C function that returns the name of the one in use

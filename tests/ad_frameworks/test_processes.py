@@ -27,10 +27,10 @@ def say(text):
     print(text, flush=True)
 
 def gradient(cholesky, solve):
-    total = solve(x.detach(), cholesky(x @ x.mH + torch.eye(150))).abs().sum()
+    total = solve(x.detach(), cholesky(x @ x.mH + torch.eye(520))).abs().sum()
     return torch.autograd.grad(total + torch.vdot(x[0], x[1]).imag, x)[0]
 
-x = torch.randn(150, 150, dtype=torch.complex128, requires_grad=True)
+x = torch.randn(520, 520, dtype=torch.complex128, requires_grad=True)
 for threads in (2, 1):
     torch.set_num_threads(threads)
     ours = gradient(linalg.cholesky, cholesky_solve)
@@ -69,8 +69,9 @@ def test_pytorch_and_the_backend_keep_their_own_symbols(tmp_path_factory, tmp_pa
     assert any("libtorch" in caller for caller, _ in bound)
     assert [pair for pair in bound if ("/torch" in pair[0]) != ("/torch" in pair[1])] == []
     if backend == "mkl":
-        last = output.split("blasprobe\n")[1].partition("PyTorch\n")[0]
-        assert set(re.findall(r"ZPOTRF.*NThr:(\d+)", last)) == {"1"}
+        turns = (turn.partition("PyTorch\n")[0] for turn in output.split("blasprobe\n")[:2])
+        counts = [re.findall(r"ZPOTRF.*NThr:(\d+)", turn) for turn in turns]
+        assert counts in ([["2"], ["1"]], [["1"], ["1"]])  # MKL takes no more than there are cores
 
 
 def test_nothing_else_imports_a_framework():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import math
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ Geometry = tuple[Sequence[int], Sequence[int]]  # lengths and strides
 _OPTIONS = native.GO_ON | native.FILL_NAN | native.IGNORE_PHASE
 _TIE, _FIRST_NUMERICAL_FAILURE = STATUSES["TIE"][0], STATUSES["NOT_POSITIVE_DEFINITE"][0]
 _MEANINGS = dict(STATUSES.values())
+_MANY_ENTRIES = 512 * 512
 _CPU = torch.device("cpu")
 
 # Where PyTorch raises an error, the function that does. Elsewhere a failure gives NaN.
@@ -51,6 +53,7 @@ class _Plan:
     def __init__(self, call: Call, *geometries: Geometry) -> None:
         stack = call.stack_shape(shape for shape, _ in geometries)
         self.is_empty = 0 in stack  # its tensors then have no addresses
+        self.is_large = any(math.prod(each.shape) >= _MANY_ENTRIES for each in call.arguments)
         self.words: list[int] = []
         self.read: list[tuple[int, int]] = []  # a word, and the argument whose address it takes
         self.written: list[_Buffer] = []
@@ -125,8 +128,8 @@ def run(call: Call, raises: bool, tensors: Sequence[Array]) -> list[Array]:
         words[word] = x.data_ptr()
     if plan.is_empty:
         return results
-    threads.follow()
-    status = plan.over_stack(plan.rule, plan.pack(*words), plan.count, _OPTIONS, None)
+    arguments = plan.rule, plan.pack(*words), plan.count, _OPTIONS, None
+    status = threads.call(plan.over_stack, plan.is_large, *arguments)
     if status > _TIE:
         _report(call, raises, tensors, status)
     if symmetrizes and call.mode == "vjp":

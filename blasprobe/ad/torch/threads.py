@@ -15,20 +15,27 @@ from blasprobe.preload import controls_of
 
 
 @functools.cache
-def _setters() -> list[Callable[[int], object]]:
+def _controls() -> tuple[list[Callable[[int], object]], int]:
+    """The backend's setters, and the count that the user has chosen for it, or 0."""
     runtime = native.runtime()
     (backend, *_), _ = document.load(Path(runtime._name).parents[1] / "backend.json")
     controls = controls_of(backend)
-    if os.environ.get(controls.variable):  # the user has chosen for the backend
-        return []
-    return [runtime[name] for name in controls.setters if hasattr(runtime, name)]
+    chosen = os.environ.get(controls.variable, "").strip()
+    setters = [runtime[name] for name in controls.setters if hasattr(runtime, name)]
+    return list(setters), int(chosen) if chosen.isdecimal() else 0
 
 
 @functools.lru_cache(maxsize=1)
 def _set(count: int) -> None:
-    for setter in _setters():
+    for setter in _controls()[0]:
         setter(count)
 
 
-def follow() -> None:
-    _set(torch.get_num_threads())
+def call(function: Callable[..., int], is_large: bool, *arguments: object) -> int:
+    """A short call gets one thread: it would be over before PyTorch's stop spinning."""
+    count = _controls()[1] or torch.get_num_threads()
+    _set(count if is_large else 1)
+    try:
+        return function(*arguments)
+    finally:
+        _set(count)
