@@ -1,4 +1,4 @@
-"""Bytes to `Binary`: ELF, ar, linker scripts, Mach-O and PE. Knows nothing of BLAS."""
+"""Bytes to `Binary`: ELF, ar, linker scripts, PE, COFF, Mach-O and .tbd. Knows nothing of BLAS."""
 
 from blasprobe.binary.archive import SLIM_LTO
 from blasprobe.binary.closure import Closure, close_over
@@ -6,12 +6,13 @@ from blasprobe.binary.debug import Prototype, Unit, calling_units
 from blasprobe.binary.files import is_collection, reading, unreadable
 from blasprobe.binary.reader import (
     contained_functions,
-    elf_kind,
     functions_in,
     inner_calls,
     is_linker_script,
     is_same_code,
+    kind_of,
     looked_up_by,
+    may_be_code,
     mentions,
     outline_of,
     per_binary,
@@ -20,17 +21,16 @@ from blasprobe.binary.reader import (
     script_inputs,
     search_constants,
     sections_of,
+    slices,
     symbol_versions,
     try_read,
     version_tables,
 )
 from blasprobe.binary.records import Binary, Damaged
 from blasprobe.binary.relaxation import suffers_from_relaxation
-from blasprobe.binary.symbols import ELF_MAGIC
-from blasprobe.binary.writer import anchor_library
+from blasprobe.binary.writers.elf import anchor_library
 
 __all__ = [
-    "ELF_MAGIC",
     "SLIM_LTO",
     "Binary",
     "Closure",
@@ -41,13 +41,14 @@ __all__ = [
     "calling_units",
     "close_over",
     "contained_functions",
-    "elf_kind",
     "functions_in",
     "inner_calls",
     "is_collection",
     "is_linker_script",
     "is_same_code",
+    "kind_of",
     "looked_up_by",
+    "may_be_code",
     "mentions",
     "outline_of",
     "per_binary",
@@ -57,10 +58,11 @@ __all__ = [
     "script_inputs",
     "search_constants",
     "sections_of",
+    "slices",
     "suffers_from_relaxation",
     "symbol_versions",
     "try_read",
     "unreadable",
     "version_tables",
-    "writer",
+    "writers",
 ]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from blasprobe.binary import foreign
+from blasprobe.binary import coff, macho
+from blasprobe.binary.files import reading
 from blasprobe.binary.records import Binary, Damaged, Data, Member
 from blasprobe.binary.symbols import ELF_MAGIC, ElfMember
 from blasprobe.core import refuse_shortage
@@ -19,7 +21,6 @@ _HEADER_SIZE = 60
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 SLIM_LTO = "__gnu_lto_slim"
 _LONG_NAME = re.compile(rb"/(\d+)")
-_IMPORT = "__imp_"
 
 
 class _Entry(NamedTuple):
@@ -31,6 +32,22 @@ class _Entry(NamedTuple):
     @property
     def is_table(self) -> bool:
         return self.name in (b"/", b"//", b"/SYM64/") or self.name.startswith((b"__.SYMDEF", b"/<"))
+
+
+class _Later(Mapping[str, str]):
+    """A table that is made when it is first used."""
+
+    def __init__(self, make: Callable[[], dict[str, str]]) -> None:
+        self._table = functools.cache(make)
+
+    def __getitem__(self, key: str) -> str:
+        return self._table()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._table())
+
+    def __len__(self) -> int:
+        return len(self._table())
 
 
 class Archive:
@@ -101,18 +118,31 @@ class Archive:
         data, start, size = self._locate(entry)
         return ElfMember(data, start, size) if data[start : start + 4] == ELF_MAGIC else None
 
+    def _symbols(self, entry: _Entry) -> tuple[frozenset[str], frozenset[str]] | None:
+        """What a member defines and refers to, or None if that cannot be read."""
+        if view := self._elf(entry):
+            return view.symbols()[:2]
+        data, start, size = self._locate(entry)
+        head = data[start : start + min(size, 20)]
+        if head.startswith(macho.MAGICS):
+            return macho.MachO(data, start, size).symbols()
+        if coff.machine_of(head):
+            member = coff.Coff(data[start : start + size])
+            return None if member.is_bytecode else member.symbols()
+        return None
+
     def _member(self, offset: int) -> Member:
         if offset not in self._decoded:
             entry = self._entry(offset)
-            if view := self._elf(entry):
-                defined, undefined, _, _ = view.symbols()
-                member = Member(self._name(entry), defined, undefined, SLIM_LTO in defined)
+            if symbols := self._symbols(entry):
+                member = Member(self._name(entry), *symbols, SLIM_LTO in symbols[0])
             else:
                 member = Member(self._name(entry), opaque=True)
             self._decoded[offset] = member
         return self._decoded[offset]
 
-    def index_bytes(self) -> bytes | None:
+    def names(self) -> bytes | None:
+        """The bytes of its index."""
         return next((self._stored(e) for name, e in self._tables.items() if name != b"//"), None)
 
     def _read_index(self) -> dict[str, int] | None:
@@ -146,25 +176,53 @@ class Archive:
             )
         if head.startswith(_BITCODE):
             return Binary(self._path, "bitcode", "archive", "unknown", index.keys(), members=self)
-        if head.startswith(foreign.MACHO_MAGICS):
+        if head.startswith(macho.MAGICS):
             self._index = {name.removeprefix("_"): offset for name, offset in index.items()}
-            machine = foreign.macho_machine(head)
+            machine = macho.machine_of(head)
             return Binary(
                 self._path, "mach-o", "archive", machine, self._index.keys(), members=self
             )
-        return self._coff_library(foreign.coff_machine(head))
+        if coff_machine := coff.machine_of(head):
+            return self._coff_library(coff_machine)
+        raise Damaged("its members are not object files")
 
     def _coff_library(self, machine: str) -> Binary:
         index = self._index
-        imported = [offset for name, offset in index.items() if name.startswith(_IMPORT)]
+        imported = [offset for name, offset in index.items() if name.startswith(coff.IMPORT)]
         if 4 * len(imported) < len(index):  # an import library lists nearly every name twice
-            return Binary(self._path, "pe", "archive", machine, index.keys(), members=self)
+            self._index = {coff.plain(name, machine): offset for name, offset in index.items()}
+            return Binary(self._path, "pe", "archive", machine, self._index.keys(), members=self)
         # A short import record names its DLL; GNU dlltool's objects share one "_iname" member.
-        typical = sorted(imported)[len(imported) // 2]
-        naming = next((at for name, at in index.items() if name.endswith("_iname")), typical)
-        dll = foreign.dll_name(self._stored(self._entry(naming)))
-        defined = frozenset(name.removeprefix(_IMPORT) for name in index)
-        return Binary(self._path, "pe", "import-library", machine, defined, soname=dll)
+        naming = [offset for name, offset in index.items() if name.endswith("_iname")]
+        imported.sort()
+        naming += imported[len(imported) // 2 :] + imported
+        dll = next(filter(None, (self._coff(offset).dll() for offset in naming)), None)
+        self._index = {
+            coff.plain(name, machine): offset
+            for name, offset in index.items()
+            if not coff.is_bookkeeping(name)
+        }
+        defined, renames = frozenset(self._index), _Later(self._renames)
+        return Binary(
+            self._path, "pe", "import-library", machine, defined, soname=dll, renames=renames
+        )
+
+    def _coff(self, offset: int) -> coff.Coff:
+        data, start, size = self._locate(self._entry(offset))
+        return coff.Coff(data[start : start + size])
+
+    def _renames(self) -> dict[str, str]:
+        exports = {}
+        with reading(self._path):
+            for symbol, offset in self._index.items():
+                member = self._coff(offset)
+                export = member.export()
+                if not export and (target := member.alias_target()):
+                    is_listed = target in self._index
+                    export = self._coff(self._index[target]).export() if is_listed else target
+                if export and export != symbol:
+                    exports[symbol] = export
+        return exports
 
     def defining(self, symbol: str) -> Member | None:
         """The member that a linker would pull in for this symbol."""
@@ -172,15 +230,15 @@ class Archive:
         return None if offset is None else self._member(offset)
 
     def undefined(self) -> set[str]:
-        """What its ELF members refer to, and none of them defines."""
-        views = filter(None, map(self._elf, self._objects()))
-        return {name for view in views for name in view.symbols().undefined} - self._index.keys()
+        """What its members refer to, and none of them defines."""
+        tables = filter(None, map(self._symbols, self._objects()))
+        return {name for _, undefined in tables for name in undefined} - self._index.keys()
 
     def referencing(self, symbol: str) -> Iterator[Member]:
-        needle = symbol.encode(errors="surrogateescape") + b"\0"
+        needle = symbol.encode(errors="surrogateescape")
         for entry in self._objects():
             view = self._elf(entry)
-            if view and needle in view.tables()[1]:
+            if needle + b"\0" in view.tables()[1] if view else needle in self._stored(entry):
                 member = self._member(entry.offset)
                 if symbol in member.undefined:
                     yield member

@@ -8,7 +8,8 @@ import struct
 from collections.abc import Callable, Iterator, Mapping, Set
 
 from blasprobe.binary.files import reading
-from blasprobe.binary.reader import reopened, sections_of
+from blasprobe.binary.macho import MachO
+from blasprobe.binary.reader import image_of, sections_of
 from blasprobe.binary.records import Binary
 from blasprobe.host.files import map_file
 
@@ -28,8 +29,9 @@ def call_sites(binary: Binary, symbols: Set[str]) -> dict[int, str]:
     if binary.machine not in _MACHINES or ".text" not in sections:
         return {}
     branches, first_jump = _MACHINES[binary.machine]
-    with reopened(binary.path) as elf:
-        slots = {address: name for address, name in elf.slots().items() if name in symbols}
+    with image_of(binary) as image:
+        filled = {} if isinstance(image, MachO) else image.slots()
+    slots = {address: name for address, name in filled.items() if name in symbols}
     code = [s for name, s in sections.items() if name.startswith((".text", ".plt"))]
     with reading(binary.path):
         data = map_file(binary.path)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import bisect
+import inspect
+import io
 import os
 from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
@@ -59,12 +61,27 @@ def calling_units(binary: Binary, symbols: Set[str]) -> list[Unit]:
     from elftools.elf.elffile import ELFFile
 
     try:
+        if binary.format == "pe":
+            return list(_units(_dwarf_in_pe(binary), sites))
         with path.open("rb") as stream:
             return list(_units(ELFFile(stream).get_dwarf_info(False, False), sites))
     except MemoryError:
         raise
     except Exception:  # on forms that it does not know, pyelftools raises errors of every kind
         return []
+
+
+def _dwarf_in_pe(binary: Binary) -> Any:
+    """MinGW's compilers write DWARF too, in sections of the usual names."""
+    from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+
+    def section(name: str) -> Any:
+        data = _contents(binary.path, sections_of(binary).get(name))
+        return DebugSectionDescriptor(io.BytesIO(data), name, 0, len(data), 0) if data else None
+
+    wanted = (name for name in inspect.signature(DWARFInfo).parameters if name.endswith("_sec"))
+    sections = {name: section(f".{name.removesuffix('_sec')}") for name in wanted}
+    return DWARFInfo(DwarfConfig(True, "x64", 8), **sections)
 
 
 def _debug_file(binary: Binary) -> Path | None:

@@ -7,11 +7,12 @@ import functools
 import os
 import re
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from blasprobe.binary import archive, foreign, script
+from blasprobe.binary import archive, coff, macho, pe, script, tbd
 from blasprobe.binary.elf import Elf
 from blasprobe.binary.files import reading
 from blasprobe.binary.records import (
@@ -37,22 +38,34 @@ _T = TypeVar("_T")
 _in_use: weakref.WeakValueDictionary[object, Binary] = weakref.WeakValueDictionary()
 
 
-def read_binary(path: Path) -> Binary:
-    """What a file is. Raises BadInput, with the cause, for anything but a sound binary."""
+def read_binary(path: Path, machine: str | None = None) -> Binary:
+    """What a file is. Raises BadInput, with the cause, for anything but a sound binary.
+
+    Of a file for several machines, this is the part for `machine` if it has one, or else the first.
+    """
     inputs.consulted(path)
     with reading(path):
         status = os.stat(path)
         version = (status.st_dev, inputs.stamp_of(status))
         # A file keeps its stamp when a link or a folder on the way to it moves.
-        binary = _read(_resolved(str(path), (version, inputs.epoch())), version)
+        real_path = _resolved(str(path), (version, inputs.epoch()))
+        binary = _read(real_path, version, None)
+        if machine != binary.machine and machine in binary.machines:
+            binary = _read(real_path, version, machine)
     if binary.members and binary.members.is_thin:
         inputs.doubt(f"{path} is a thin archive")
     return binary
 
 
-def try_read(path: Path) -> Binary | None:
+def slices(path: Path) -> list[Binary]:
+    """The file's part for each of its machines. Most files have one."""
+    first = read_binary(path)
+    return [read_binary(path, machine) for machine in first.machines] or [first]
+
+
+def try_read(path: Path, machine: str | None = None) -> Binary | None:
     try:
-        return read_binary(path)
+        return read_binary(path, machine)
     except BadInput:
         return None
 
@@ -63,23 +76,39 @@ def _resolved(path: str, _version: object) -> str:
 
 
 @functools.lru_cache(maxsize=256)  # each archive holds a descriptor open
-def _read(real_path: str, version: object) -> Binary:
-    key = real_path, version
-    binary = _in_use[key] = _in_use.get(key) or _decode(Path(real_path))
+def _read(real_path: str, version: object, machine: str | None) -> Binary:
+    key = real_path, version, machine
+    binary = _in_use[key] = _in_use.get(key) or _decode(Path(real_path), machine)
     return binary
 
 
-def _decode(path: Path) -> Binary:
+def _slice(path: Path, data: Data, start: int, size: int) -> archive.Archive | macho.MachO:
+    if data[start : start + 8] == archive.MAGIC:
+        return archive.Archive(path, data[start : start + size])
+    return macho.MachO(data, start, size)
+
+
+def _decode(path: Path, machine: str | None) -> Binary:
     data = map_file(path)
     head = data[:8]
     if head.startswith(ELF_MAGIC):
         return Elf(data).binary(path)
     if head in _ARCHIVES:
         return archive.Archive(path, data).binary()
-    if head.startswith(foreign.PE_MAGIC):
-        return foreign.read_pe(path, data)
-    if head.startswith((*foreign.MACHO_MAGICS, foreign.MACHO_UNIVERSAL_MAGIC)):
-        return foreign.read_macho(path, data)
+    if head.startswith(pe.MAGIC):
+        return pe.Pe(data).binary(path)
+    if head.startswith(macho.MAGICS):
+        return macho.MachO(data).binary(path)
+    if head.startswith(macho.UNIVERSAL_MAGICS):
+        parts = macho.universal_slices(data)
+        machine = machine or next(iter(parts))
+        part = _slice(path, data, *parts[machine])
+        binary = part.binary() if isinstance(part, archive.Archive) else part.binary(path)
+        return replace(binary, format="mach-o", machine=machine, machines=tuple(parts))
+    if coff.machine_of(data[:20]):
+        return coff.Coff(data[:]).binary(path)
+    if tbd.is_stub(data):
+        return tbd.read_stub(path, data, machine)
     if names := script.named_inputs(data):
         raise Damaged(f"it is a linker script that stands for {', '.join(names)}")
     if len(data) > script.LARGEST and b"\0" not in data[: script.LARGEST]:
@@ -109,17 +138,39 @@ def mentions(path: Path | str, patterns: Sequence[re.Pattern[bytes]]) -> bool:
 
     try:
         with reading(path):
-            names: Data = map_file(path)
-            if len(names) < _SEARCHED_WHOLE and not holds(names):
-                return False
-            head = names[:8]
-            if head.startswith(ELF_MAGIC):
-                names = Elf(names).dynamic_names
-            elif head in _ARCHIVES:
-                names = archive.Archive(Path(path), names).index_bytes() or names
-            return holds(names)
+            data = map_file(path)
+            head = data[:8]
+            if head.startswith((ELF_MAGIC, *_ARCHIVES)):
+                if len(data) < _SEARCHED_WHOLE and not holds(data):
+                    return False
+                if head.startswith(ELF_MAGIC):
+                    return holds(Elf(data).dynamic_names)
+            return any(map(holds, _name_tables(Path(path), data)))
     except BadInput:
         return False
+
+
+def _name_tables(path: Path, data: Data) -> Iterator[Data]:
+    """Bytes that hold every symbol's name as C spells it, between zeros."""
+
+    def joined(names: Iterable[str]) -> bytes:
+        return "\0".join(["", *names, ""]).encode(errors="surrogateescape")
+
+    head = data[:8]
+    if head.startswith(pe.MAGIC):
+        yield joined(pe.Pe(data).names())
+    elif head.startswith((*_ARCHIVES, *macho.MAGICS, *macho.UNIVERSAL_MAGICS)):
+        parts: Iterable[archive.Archive | macho.MachO]
+        if head.startswith(macho.UNIVERSAL_MAGICS):
+            parts = (_slice(path, data, *at) for at in macho.universal_slices(data).values())
+        else:
+            parts = [archive.Archive(path, data) if head in _ARCHIVES else macho.MachO(data)]
+        for part in parts:
+            yield joined(part.names()) if isinstance(part, macho.MachO) else part.names() or data
+    elif tbd.is_stub(data):
+        yield joined(name.decode() for name in re.findall(rb"\b_([\w$.]+)", data))
+    else:
+        yield data
 
 
 def per_binary(function: Callable[[Binary], _T]) -> Callable[[Binary], _T]:
@@ -142,22 +193,50 @@ def reopened(path: Path) -> Iterator[Elf]:
         yield Elf(map_file(path))
 
 
+@contextlib.contextmanager
+def image_of(binary: Binary) -> Iterator[Elf | pe.Pe | macho.MachO]:
+    """The tables of a program or a shared library."""
+    with reading(binary.path):
+        data = map_file(binary.path)
+        if binary.format != "mach-o":
+            yield pe.Pe(data) if binary.format == "pe" else Elf(data)
+        elif binary.machines:
+            yield macho.MachO(data, *macho.universal_slices(data)[binary.machine])
+        else:
+            yield macho.MachO(data)
+
+
 def outline_of(path: Path) -> Binary:
-    """An ELF file without the symbols whose names begin with an underscore."""
-    with reopened(path) as elf:
-        return elf.binary(Path(os.path.realpath(path)), is_outline=True)
+    """A file, perhaps without the symbols whose names begin with an underscore."""
+    with reading(path):
+        data = map_file(path)
+        if data[:4] == ELF_MAGIC:
+            return Elf(data).binary(Path(os.path.realpath(path)), is_outline=True)
+    return read_binary(path)
 
 
-def elf_kind(path: Path) -> Kind | None:
-    """The kind of an ELF file. This is far cheaper than reading its symbols."""
-    with reopened(path) as elf:
-        return elf.kind()
+def may_be_code(head: bytes) -> bool:
+    """Whether a file that begins with these bytes may be a program or a shared library."""
+    return head.startswith((ELF_MAGIC, pe.MAGIC, *macho.MAGICS, *macho.UNIVERSAL_MAGICS))
+
+
+def kind_of(path: Path) -> Kind | None:
+    """The kind of a file that may be code. For ELF this is far cheaper than reading it."""
+    with reading(path):
+        data = map_file(path)
+        if data[:4] == ELF_MAGIC:
+            return Elf(data).kind()
+    # Data may begin with those formats' magic by chance, as Java's classes do.
+    binary = try_read(path)
+    return binary.kind if binary else None
 
 
 def contained_functions(binary: Binary) -> set[str] | None:
-    """An ELF file's C and Fortran functions, exported or not. None once it is stripped."""
-    with reopened(binary.path) as elf:
-        return elf.contained_functions()
+    """A linked file's C and Fortran functions, exported or not. None once it is stripped."""
+    if binary.is_stub:
+        return set()
+    with image_of(binary) as image:
+        return image.contained_functions()
 
 
 @per_binary
@@ -181,10 +260,10 @@ def version_tables(binary: Binary) -> VersionTables:
 
 @per_binary
 def sections_of(binary: Binary) -> Mapping[str, Section]:
-    if binary.format != "elf" or binary.kind not in ("shared", "executable"):
+    if binary.is_stub or binary.kind not in ("shared", "executable"):
         return {}
-    with reopened(binary.path) as elf:
-        return elf.sections()
+    with image_of(binary) as image:
+        return image.sections()
 
 
 def inner_calls(libraries: Sequence[Binary]) -> set[str]:
@@ -219,18 +298,22 @@ def search_constants(
 
     In an archive, `near` narrows the search to the member that defines that symbol.
     """
+    if binary.is_stub:
+        return None
     with reading(binary.path):
         data: Data
         if near and binary.members:
             data = binary.members.contents(near) if near in binary.defined else b""
         else:
             data = map_file(binary.path)
-        _, at, size = sections_of(binary).get(".rodata", (0, 0, len(data)))
-        end = at + size
+        sections = {} if binary.constants else sections_of(binary)
+        _, *whole = sections.get(".rodata", (0, 0, len(data)))
         needle = start.encode()
-        while (at := data.find(needle, min(at, len(data)), min(end, len(data)))) >= 0:
-            text = data[at : at + _LONGEST_CONSTANT].decode("latin-1")
-            if found := re.match(re.escape(start) + pattern, text):
-                return found
-            at += 1
+        for at, size in binary.constants or [whole]:
+            end = min(at + size, len(data))
+            while (at := data.find(needle, min(at, len(data)), end)) >= 0:
+                text = data[at : at + _LONGEST_CONSTANT].decode("latin-1")
+                if found := re.match(re.escape(start) + pattern, text):
+                    return found
+                at += 1
     return None

@@ -31,7 +31,7 @@ class Member(NamedTuple):
     name: str
     defined: frozenset[str] = frozenset()
     undefined: frozenset[str] = frozenset()
-    opaque: bool = False  # compiler bytecode or a foreign object, whose needs cannot be read
+    opaque: bool = False  # compiler bytecode, whose needs cannot be read
 
 
 class Members(Protocol):
@@ -59,14 +59,31 @@ class Binary:
     optional: frozenset[str] = field(default=frozenset(), repr=False)  # weak references
     superseded: frozenset[str] = field(default=frozenset(), repr=False)  # non-default versions
     needed: tuple[str, ...] = ()
-    soname: str | None = None  # for an import library, its DLL
+    soname: str | None = None  # or the install name; for an import library, its DLL
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     interpreter: str | None = None
-    skips_default_folders: bool = False  # linked with -z nodefaultlib
+    skips_default_folders: bool = False  # linked with -z nodefaultlib, or a recent macOS SDK
     executable_stack: bool = False  # it asks for one, or by its silence gets one
     link_obstacle: str | None = None  # why a linker may refuse it
     members: Members | None = field(default=None, repr=False)
+    # PE and Mach-O files bind each symbol to one library. All of these libraries are in `needed`.
+    imports: Mapping[str, str] = field(default_factory=dict, repr=False)  # symbol -> library
+    # An export that is another library's: that library, and the name there.
+    forwards: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
+    reexports: tuple[str, ...] = ()  # libraries whose every export is its own too
+    weak_needs: frozenset[str] = frozenset()  # it loads without them
+    delayed_needs: frozenset[str] = frozenset()  # opened by the first call
+    variables: frozenset[str] = field(default=frozenset(), repr=False)  # a DLL's exported data
+    ordinals: Mapping[int, str] = field(default_factory=dict, repr=False)  # "" if it has no name
+    ordinal_imports: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # with the DLL
+    stranded: frozenset[str] = field(default=frozenset(), repr=False)  # imports from no DLL
+    # An import library's symbols that stand for an export of another name.
+    renames: Mapping[str, str] = field(default_factory=dict, repr=False)
+    machines: tuple[str, ...] = ()  # of every slice of a universal file, or target of a stub
+    is_stub: bool = False  # a .tbd file, which describes a library and holds no code
+    # The offset and size of each part that may hold strings, where `sections_of` does not tell.
+    constants: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
 
 class SymbolVersions(NamedTuple):

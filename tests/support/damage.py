@@ -10,6 +10,7 @@ from blasprobe.binary import (
     mentions,
     read_binary,
     search_constants,
+    slices,
     version_tables,
 )
 from blasprobe.binary.closure import close_over
@@ -39,8 +40,11 @@ def read_everything(path):
     with contextlib.suppress(BadInput):
         binary = read_binary(link_inputs(path)[0])
         search_constants(binary, "text", near="dgemm_")
+        slices(binary.path), dict(binary.renames)
         if binary.members:
             close_over([binary], binary.defined)
+        elif binary.format != "elf" and binary.kind in ("shared", "executable"):
+            contained_functions(binary), calling_units(binary, binary.undefined)
         elif binary.format == "elf":
             contained_functions(binary)
             looked_up_by(binary), version_tables(binary), symbol_versions(binary)

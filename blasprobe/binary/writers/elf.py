@@ -1,4 +1,4 @@
-"""The three tiny files that are written without a compiler, for 64-bit little-endian ELF."""
+"""Tiny libraries and objects for 64-bit little-endian ELF."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from blasprobe.binary import archive
 from blasprobe.binary.symbols import ELF_MAGIC, MACHINES
 
 _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
@@ -102,21 +101,3 @@ def jump_object(machine: str, name: str, target: str) -> bytes:
         body += contents + bytes(-len(contents) % 8)
     number, table_at = _MACHINE_NUMBERS[machine], _HEADER.size + len(body)
     return _HEADER.pack(_IDENT, 1, number, 1, 0, 0, table_at, 0, 64, 0, 0, 64, 7, 6) + body + table
-
-
-def static_library(objects: Sequence[tuple[Sequence[str], bytes]], comment: str) -> bytes:
-    """An indexed archive of (defined symbols, contents) pairs, with `comment` near its start."""
-
-    def member(name: str, contents: bytes) -> bytes:
-        header = f"{name:<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(contents):<10}`\n"
-        return header.encode() + contents + b"\n" * (len(contents) % 2)
-
-    members = [member(f"{i}.o/", contents) for i, (_, contents) in enumerate(objects)]
-    # The comment is the index's first symbol: a member that is no object upsets some linkers.
-    listed = [(0, comment)] + [(i, name) for i, (names, _) in enumerate(objects) for name in names]
-    names = "".join(f"{name}\0" for _, name in listed).encode()
-    starts = [len(archive.MAGIC) + len(member("/", bytes(4 + 4 * len(listed)) + names))]
-    for stored in members:
-        starts.append(starts[-1] + len(stored))
-    index = struct.pack(f">{len(listed) + 1}I", len(listed), *(starts[i] for i, _ in listed))
-    return b"".join([archive.MAGIC, member("/", index + names), *members])
