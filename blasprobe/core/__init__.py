@@ -2,7 +2,6 @@
 
 from blasprobe.core.backend import (
     APIS,
-    FOREIGN_SYSTEMS,
     Api,
     Backend,
     Basis,
@@ -38,7 +37,6 @@ from blasprobe.core.request import Criteria, Origin, Scope, Target
 __all__ = [
     "APIS",
     "BITS",
-    "FOREIGN_SYSTEMS",
     "INTERNAL_ERROR",
     "MORE_MEMORY",
     "MORE_PROCESSES",

@@ -19,7 +19,6 @@ Status = Literal["proven", "linked", "read", "foreign", "failed", "undetermined"
 Threading = Literal["sequential", "pthreads", "openmp", "tbb"]
 
 APIS: tuple[Api, ...] = ("blas", "cblas", "lapack", "lapacke")
-FOREIGN_SYSTEMS = {"pe": "Windows", "mach-o": "macOS"}  # by file format
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,7 @@ class Backend:
     linkage: Linkage
     libraries: tuple[Path, ...]  # its own files, absolute, in link order
     format: str = "elf"
+    c_library: str | None = field(default=None, metadata=RARE)  # "musl", on Linux
     status: Status = "read"
     version: str | None = None
     interface: Interface | None = None

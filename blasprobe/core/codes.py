@@ -88,9 +88,9 @@ class Code(StrEnum):
     """The backend runs on Intel's or LLVM's OpenMP runtime, and can be wrong in a program that uses
     GCC's."""
     ADAPTERS_PRIVATE = "adapters-private"
-    """The return adapters cannot serve plug-ins that were built for another BLAS."""
-    HOST_HAS_BLAS = "host-has-blas"
-    """`flags` was called for an R package, whose calls R's own BLAS would take."""
+    """A shared library's return adapters cannot serve plug-ins that were built for another BLAS."""
+    DLLS_OFF_PATH = "dlls-off-path"
+    """A Windows program finds the backend's DLLs only beside it or on `PATH`, and they are not."""
     PATH_AWKWARD = "path-awkward"
     """An environment's path holds a space, which Clang's `-B` cannot be given."""
     STATIC_LINK_FAILED = "static-link-failed"
@@ -117,7 +117,8 @@ class Code(StrEnum):
     FILE_DAMAGED = "file-damaged"
     """An empty, truncated or inconsistent file. A search warns and goes on."""
     NOT_A_LIBRARY = "not-a-library"
-    """`--lib` names a program, an object file, or the library of an environment."""
+    """`--lib` names a program, an object file, or the library of an environment; or a link
+    names a DLL in place of its import library."""
     PATH_MISSING = "path-missing"
     """`--prefix`, `--sysroot` or an input of `ship` is not the folder that it should be."""
     PATH_UNSAFE = "path-unsafe"
@@ -157,6 +158,8 @@ class Code(StrEnum):
     """The threading is not `sequential`, `pthreads`, `openmp` or `tbb`."""
     CONFLICTING_OPTIONS = "conflicting-options"
     """Two options cannot go together."""
+    NOT_OFFERED = "not-offered"
+    """The command does not work on this system, or for the one that the compiler builds for."""
     PROJECT_WRONG = "project-wrong"
     """A project's file has a key that is unknown or not allowed, or a value of the wrong type, or
     one folder has two such files."""
@@ -237,7 +240,7 @@ class Code(StrEnum):
     DEPENDENCY_VERSION = "dependency-version"
     """A library lacks a symbol version that is needed of it."""
     ROUTINE_UNRESOLVED = "routine-unresolved"
-    """Nothing that is loaded defines a routine."""
+    """Nothing that is loaded defines a routine, or a Windows file imports it from no DLL."""
     SYMBOL_UNRESOLVED = "symbol-unresolved"
     """Nothing that is loaded defines some other symbol. This is a warning if another module could
     supply it."""
@@ -274,7 +277,7 @@ class Code(StrEnum):
     WHEEL_TOO_LARGE = "wheel-too-large"
     """The wheel is beyond the limits on its size."""
     LOADER_UNKNOWN = "loader-unknown"
-    """The program uses musl's loader."""
+    """A swap was asked for a program that does not use glibc's loader."""
 
     # Swapping
     WIDTH_MISMATCH = "width-mismatch"
@@ -304,7 +307,7 @@ class Code(StrEnum):
     PROGRAM_MISSING = "program-missing"
     """The program is not found, or is not executable."""
     PROGRAM_UNSUPPORTED = "program-unsupported"
-    """The program is not an ELF file."""
+    """The file is not a program or a shared library."""
     PROGRAM_UNCHECKED = "program-unchecked"
     """What a launcher starts was not checked."""
     CALLS_LEFT_ALONE = "calls-left-alone"

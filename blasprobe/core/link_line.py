@@ -26,6 +26,8 @@ class LinkLine:
     relax: bool = True  # the linker may rewrite references to the GOT
     needed: tuple[Needed, ...] = ()  # the shared files, then what they take from the RPATH
     global_scope: tuple[str, ...] = ()  # sonames whose symbols files opened later must see
+    # Each input that only stands for a shared library, with that library.
+    stubs: tuple[tuple[Path, Path], ...] = ()
 
     @property
     def files(self) -> list[Path]:

@@ -31,7 +31,7 @@ _IN_BUILD_FILES = {
 def refuse_unsafe(paths: Iterable[str | os.PathLike[str]], *, rpath_only: bool = False) -> None:
     causes = _IN_RPATHS if rpath_only else _IN_BUILD_FILES
     for path in map(str, paths):
-        if character := next((c for c in path if c in causes), None):
+        if character := next((c for c in _names_in(path) if c in causes), None):
             raise BadInput(
                 Code.PATH_UNSAFE,
                 f"the path {path!r} cannot be used, because it holds {character!r}",
@@ -42,4 +42,10 @@ def refuse_unsafe(paths: Iterable[str | os.PathLike[str]], *, rpath_only: bool =
 
 def is_plain(path: os.PathLike[str]) -> bool:
     """Whether it survives a build tool that hands flags to a shell unquoted."""
-    return bool(re.fullmatch(r"[\w/.+=@-]*", str(path), re.ASCII))
+    return bool(re.fullmatch(r"[\w/.+=@-]*", _names_in(str(path)), re.ASCII))
+
+
+def _names_in(path: str) -> str:
+    """The path less its drive letter, and with the slashes that we write in its place."""
+    drive, rest = os.path.splitdrive(path)
+    return (drive.removesuffix(":") + rest).replace(os.sep, "/")

@@ -1,7 +1,9 @@
 """The system that blasprobe runs on: processes, limits, locks, folders, cache and memory."""
 
 __all__ = [
+    "attached",
     "cache",
+    "circumstances",
     "encoding",
     "files",
     "folder_update",
@@ -12,6 +14,8 @@ __all__ = [
     "process",
     "python_shim",
     "scratch",
+    "store",
+    "system",
     "threads",
     "trace",
 ]

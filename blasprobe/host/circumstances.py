@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import os
 import re
 import sys
 import time
 from collections.abc import Iterator
 
+from blasprobe.host import system
 from blasprobe.host.inputs import is_recent, stamp_of
 
 # Every other variable counts, since a library or a compiler may read any.
 _IRRELEVANT = re.compile(
-    r"_|OLDPWD|PWD|SHLVL|COLUMNS|LINES|PS[1-4]"  # the shell's
+    r"_|OLDPWD|PWD|SHLVL|COLUMNS|LINES|PS[1-4]|PROMPT|WT_SESSION"  # the shell's
     r"|(CARGO_)?MAKEFLAGS|MAKELEVEL|MAKEOVERRIDES|MAKE_TERM(OUT|ERR)|MAKE_RESTARTS|MFLAGS"
     r"|SSH_(AUTH_SOCK|CLIENT|CONNECTION|TTY)|XDG_SESSION_ID|TMUX(_PANE)?|WINDOWID"  # a login's
     r"|BLASPROBE_DEBUG|NO_COLOR"
@@ -31,13 +31,9 @@ def circumstances() -> object:
     return (
         sorted(item for item in os.environ.items() if not _IRRELEVANT.fullmatch(item[0])),
         (os.getcwd(), working_folder()),
-        (os.geteuid(), os.getegid(), sorted(os.getgroups())),
-        tuple(os.uname()),  # a home folder may be shared by unlike machines
-        re.sub(r"(?im)^(cpu mhz|bogomips|clock)\b.*", "", _paragraph("/proc/cpuinfo")),
-        sorted(os.sched_getaffinity(0)),
-        _paragraph("/proc/self/limits"),
+        system.machine_state(),
         (sys.executable, sys.prefix, sys.version),
-        _own_code(),
+        own_code(),
     )
 
 
@@ -49,14 +45,8 @@ def working_folder() -> str:
     return os.getcwd()
 
 
-def _paragraph(path: str) -> str:
-    with open(path, "rb") as file:  # to read on would wake every processor
-        lines = list(itertools.takewhile(lambda line: line != b"\n", file))
-    return os.fsdecode(b"".join(lines))
-
-
 @functools.cache  # a process keeps the code that it has imported
-def _own_code() -> list[str]:
+def own_code() -> list[str]:
     return sorted(_stamps_under(os.path.dirname(os.path.dirname(__file__))))
 
 
@@ -67,7 +57,7 @@ def _stamps_under(folder: str) -> Iterator[str]:
                 continue
             if entry.is_dir():
                 yield from _stamps_under(entry.path)
-            elif is_recent(status := entry.stat(), _IMPORTED):
+            elif is_recent(status := system.file_status(entry.path), _IMPORTED):
                 raise OSError(f"{entry.path} changed after blasprobe started")
             else:
                 yield stamp_of(status)

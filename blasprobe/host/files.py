@@ -8,12 +8,12 @@ import os
 import stat
 from pathlib import Path
 
-from blasprobe.host import inputs
+from blasprobe.host import inputs, system
 
 
 def map_file(path: Path | str) -> mmap.mmap | bytes:
     inputs.consulted(path)
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a FIFO would block
+    descriptor = system.open_to_read(path)
     try:
         status = os.fstat(descriptor)
         if stat.S_ISDIR(status.st_mode):

@@ -3,6 +3,9 @@
 Each name first becomes a link through `current`, which leads to the old files. One rename turns
 `current` to the new ones, and then each link gives way to its file. So whenever the process dies,
 every name reads as old or every name as new, and the next update finishes the work.
+
+Where there are no links, all the old files move aside before any new one arrives, so that no reader
+meets both. If that fails they come back: at once, or with the next update if the process died.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from blasprobe.host import system
 from blasprobe.host.scratch import claimed, clear
 
 STAGING = ".blasprobe-update"
@@ -45,13 +49,18 @@ class Update:
                 if not folder.is_dir():
                     folder.mkdir()
                     self._new_folders.append(folder)
-        if (check or len(self._names) > 1) and self._keep_old():
-            for name in self._names:
-                self._point(self._folder / name, self._staging / "current" / name)
-            self._point(self._staging / "current", self._staging / "new")
-        else:
+        if not check and len(self._names) < 2:
             for name in self._names:
                 self._install(self._staging / "new" / name, self._folder / name)
+        elif system.HAS_LINKS and self._keep_old():
+            self._commit_by_links(check)
+        else:
+            self._commit_by_moves(check)
+
+    def _commit_by_links(self, check: Callable[[], None] | None) -> None:
+        for name in self._names:
+            self._point(self._folder / name, self._staging / "current" / name)
+        self._point(self._staging / "current", self._staging / "new")
         try:
             if check:
                 check()
@@ -59,10 +68,34 @@ class Update:
             self._point(self._staging / "current", self._staging / "old")
             raise
 
+    def _commit_by_moves(self, check: Callable[[], None] | None) -> None:
+        aside = f"aside-{os.urandom(4).hex()}"  # an earlier one may hold a file in use
+        (undo := self._staging / f"{aside}.undo").touch()
+        for name in self._names:
+            if os.path.lexists(path := self._folder / name):
+                system.replace(path, self._staged(aside, name))
+        for name in self._names:
+            self._staged("arrived", name).touch()
+            self._install(self._staging / "new" / name, self._folder / name)
+        if check:
+            check()
+        undo.unlink()
+
+    def _undo_moves(self) -> None:
+        for undo in self._staging.glob("*.undo"):
+            arrived, aside = self._staging / "arrived", undo.with_suffix("")
+            for mark in _files_under(arrived):
+                (self._folder / mark.relative_to(arrived)).unlink(missing_ok=True)
+                mark.unlink()
+            for old in _files_under(aside):
+                system.replace(old, self._folder / old.relative_to(aside))
+            undo.unlink()
+
     def settle(self) -> None:
-        """Each name that is a link through `current` becomes what it reads as."""
-        sides = (self._staging / "old", self._staging / "new")
+        """Undoes unfinished moves. Each link through `current` becomes what it reads as."""
+        sides = [self._staging / side for side in ("old", "new", "arrived")]
         names = [path.relative_to(side) for side in sides for path in _files_under(side)]
+        self._undo_moves()
         for name in names:
             path, source = self._folder / name, self._staging / "current" / name
             if path.is_symlink() and os.readlink(path) == _way(path, source):
@@ -74,8 +107,7 @@ class Update:
                 folder.rmdir()
 
     def _keep_old(self) -> bool:
-        """Saves the old files. Returns False on a file system without links, where files can only
-        be replaced one by one."""
+        """Saves the old files. Returns False on a file system without links."""
         try:
             for name in self._names:
                 if (path := self._folder / name).is_symlink():
@@ -93,7 +125,7 @@ class Update:
         if source.is_symlink():
             self._point(path, Path(os.path.normpath(source.parent.resolve() / source.readlink())))
         elif source.exists():
-            source.replace(path)
+            system.replace(source, path)
         else:
             path.unlink(missing_ok=True)
 

@@ -9,12 +9,13 @@ import contextlib
 import functools
 import glob
 import os
-import shutil
 import stat
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
+
+from blasprobe.host import system
 
 Name = str | Path
 Stamp = str
@@ -37,7 +38,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 def stamp(path: Name, follow: bool = True) -> Stamp:
     """A text that changes whenever the file does. A folder's changes with its listing."""
     try:
-        return stamp_of(os.stat(path, follow_symlinks=follow))
+        return stamp_of(system.file_status(path, follow))
     except OSError as error:
         return f"error {error.errno}"
 
@@ -62,7 +63,7 @@ class Inputs:
         self._visited: set[str] = set()
         self._ignored: tuple[str, ...] = ()
         self._reached = {"": True, "/": True}  # whether each folder exists
-        self._real = functools.cache(os.path.realpath)
+        self._real = functools.cache(lambda path: system.slashed(os.path.realpath(path)))
         for path in paths:
             self.add(path)
 
@@ -71,7 +72,7 @@ class Inputs:
 
         An `own` file is one that the work has just written.
         """
-        name = str(path)
+        name = system.slashed(path)
         if not own and (name in self._visited or f"{name}/".startswith(self._ignored)):
             return
         try:
@@ -84,8 +85,9 @@ class Inputs:
 
     def _visit(self, name: str, own: bool, is_last: bool = True) -> bool:
         """Whether there may be anything below this path."""
-        name = name.rstrip("/") or name[:1]  # with a slash, lstat follows a link
-        folder = name[: name.rfind("/") + 1]
+        drive, rest = os.path.splitdrive(name)
+        name = drive + (rest.rstrip("/") or rest[:1])  # with a slash, lstat follows a link
+        folder = name[: name.rfind("/") + 1] if rest.strip("/") else ""
         if is_last:
             if name in self._visited and not own:
                 return True
@@ -96,8 +98,8 @@ class Inputs:
         if not self._reached[folder]:
             return False
         try:
-            status = os.lstat(name)
-            target = os.readlink(name) if stat.S_ISLNK(status.st_mode) else None
+            status = system.file_status(name, follow=False)
+            target = system.slashed(system.link_target(name, status) or "")
         except OSError as error:
             self.stamps.setdefault(name, f"error {error.errno}")
             return False
@@ -111,7 +113,7 @@ class Inputs:
         if not target or (is_known and not os.path.exists(name)):  # the links may form a loop
             return True
         if "/" in target:
-            folder = "" if target[0] == "/" else self._real(folder).rstrip("/") + "/"
+            folder = "" if os.path.isabs(target) else self._real(folder).rstrip("/") + "/"
         return self._visit(folder + target, own, is_last)
 
 
@@ -157,7 +159,7 @@ def adopt(stamps: Mapping[str, Stamp]) -> None:
 def ignore(folder: Name) -> None:
     """This folder is the work's own, so what it reads there is no input."""
     for inputs in tuple(_recordings):
-        inputs.ignore(str(folder))
+        inputs.ignore(system.slashed(folder))
 
 
 def doubt(reason: str) -> None:
@@ -202,13 +204,14 @@ def is_file(path: Name) -> bool:
 
 
 def which(program: str) -> str | None:
-    """As shutil.which. A program that appears earlier on PATH counts as a change."""
-    found = shutil.which(program)
-    for folder in [""] if "/" in program else os.get_exec_path():
-        consulted(path := os.path.join(folder, program))
-        if path == found:
-            break
-    return found
+    """The file that a command's first word means. One that appears earlier on PATH is a change."""
+    search = os.environ.get("PATH", os.defpath)
+    folders = system.split_folders(search) if search else []
+    for folder in [""] if system.names_path(program) else folders:
+        for name in system.program_names(program):
+            if is_file(path := os.path.join(folder, name)) and os.access(path, os.X_OK):
+                return path
+    return None
 
 
 @observation

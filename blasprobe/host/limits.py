@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-import signal
 from typing import NamedTuple
 
 from blasprobe.core import MORE_MEMORY, MORE_PROCESSES, SHORTAGES, BadInput, Code
+from blasprobe.host import system
 
 TIME_LIMIT = "BLASPROBE_TIME_LIMIT"
 _FROM_OUTSIDE = "see what ended it (often a limit on memory or processor time), and try again"
-_SENT_FROM_OUTSIDE = (
-    signal.SIGKILL,
-    signal.SIGTERM,
-    signal.SIGINT,
-    signal.SIGHUP,
-    signal.SIGXCPU,
-    signal.SIGXFSZ,
-)
 # Tools say it only in words: the C library's, or their own.
 _WORDS = {
-    **{os.strerror(number).lower(): fix for number, fix in SHORTAGES.items()},
+    **{
+        words: fix
+        for number, fix in SHORTAGES.items()
+        if "unknown error" not in (words := os.strerror(number).lower())
+    },
     **dict.fromkeys(
         ("out of memory", "memory exhausted", "memoryerror", "bad_alloc", "cannot map zero-fill"),
         MORE_MEMORY,
@@ -63,7 +59,7 @@ def describe_ending(status: int | None) -> str:
     if status is None:
         return "did not finish in time"
     if status < 0:
-        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        return system.describe_crash(status)
     return f"exited with status {status}"
 
 
@@ -75,7 +71,7 @@ def trouble_in(status: int | None, said: str, foreign: bool = False) -> Trouble 
         return Trouble(ending, f"try again; {TIME_LIMIT} allows a library more seconds")
     if status == 0:
         return None
-    if -status in _SENT_FROM_OUTSIDE:
+    if status in system.ENDED_FROM_OUTSIDE:
         return Trouble(ending, _FROM_OUTSIDE)
     for line in said.splitlines():
         if fix := next((fix for words, fix in _WORDS.items() if words in line.lower()), None):
@@ -86,16 +82,10 @@ def trouble_in(status: int | None, said: str, foreign: bool = False) -> Trouble 
 
 
 def has_file_size_limit() -> bool:
-    import resource
-
-    return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
+    return system.resource_limit("FSIZE") is not None
 
 
 def memory_limit() -> int | None:
     """This process's limit on memory in bytes, if it is tight."""
-    try:
-        import resource
-    except ImportError:  # the system has no such limits
-        return None
-    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-    return min((limit for limit in limits if 0 <= limit < _AMPLE_MEMORY), default=None)
+    limits = map(system.resource_limit, ("AS", "DATA"))
+    return min((limit for limit in limits if limit and limit < _AMPLE_MEMORY), default=None)

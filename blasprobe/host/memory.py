@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from blasprobe.core import Finding
-from blasprobe.host import encoding, inputs
+from blasprobe.host import encoding, inputs, system
 from blasprobe.host.cache import cache_path, digest
 from blasprobe.host.circumstances import circumstances
 from blasprobe.host.trace import trace_remark
@@ -39,18 +39,23 @@ def afresh() -> Iterator[None]:
 
 
 def remembered(
-    subject: str, request: object, work: Callable[[Report], _T], report: Report = lambda _: None
+    subject: str,
+    request: object,
+    work: Callable[[Report], _T],
+    report: Report = lambda _: None,
+    setting: Callable[[], object] | None = None,
 ) -> _T:
     """What `work` returns, and `report` hears what it reports, whether or not it had to run.
 
     Requests are told apart by their repr. `work` may depend on nothing but the request, the
     `circumstances`, and what it tells `inputs`. Its result is built of records, and an error is
     never remembered. Calls may nest. `subject` is a noun for the trace, such as "the choice".
+    `setting` stands for the `circumstances`, where an answer that they would change is still right.
     """
     try:
         if _refusals:
             raise OSError("this command proves everything afresh")
-        entry = cache_path("memory", (subject, request, circumstances()))
+        entry = cache_path("memory", (subject, request, (setting or circumstances)()))
     except OSError as error:
         trace_remark(f"{subject} is not from memory: {error}")
         return work(report)
@@ -95,12 +100,12 @@ def _recall(entry: Path) -> tuple[object, list[Finding]]:
 
 def _read(entry: Path) -> list[bytes]:
     try:
-        descriptor = os.open(entry, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        descriptor = system.open_to_read(entry, follow=False)
     except FileNotFoundError:
         raise _Stale("nothing is kept for these options, variables, folder and machine") from None
     with open(descriptor, "rb") as file:
         status = os.fstat(descriptor)
-        if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+        if not system.is_private(descriptor):
             raise _Stale(f"another user could have written {entry}")
         if _has_expired(status.st_mtime):
             raise _Stale(f"{entry} is too old")
@@ -117,14 +122,14 @@ def _store(entry: Path, recorded: inputs.Inputs, result: object) -> None:
     stamps = json.dumps(recorded.stamps).encode()
     body = b"\n\n".join([stamps, encoding.dumps(questions), encoding.dumps(result)])
     nearest = next(filter(os.path.exists, entry.parents))
-    if os.geteuid() == 0 != nearest.stat().st_uid:  # as under sudo; its owner could not clear it
+    if system.would_lock_out(nearest):
         raise _Stale(f"{nearest} belongs to another user")
     entry.parent.mkdir(0o700, parents=True, exist_ok=True)
     draft = entry.with_suffix(f".{os.urandom(6).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(_seal(entry, body) + b"\n" + body)
-        draft.replace(entry)
+        system.replace(draft, entry)
     finally:
         draft.unlink(missing_ok=True)
     _prune(entry.parent)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from blasprobe.core import BadInput, Code, refuse_shortage
 from blasprobe.core.backend_json import GENERATOR, MARK, read_json
+from blasprobe.host import system
 from blasprobe.host.files import map_file
 from blasprobe.host.folder_update import STAGING, updating
 
@@ -44,7 +45,7 @@ def inventory(path: Path) -> dict[str, list[str]]:
     try:
         listed = read_json(path)["files"]
         return {
-            command: [n for n in names if not os.path.isabs(n) and ".." not in Path(n).parts]
+            command: [n for n in names if not Path(n).anchor and ".." not in Path(n).parts]
             for command, names in listed.items()
         }
     except OSError as error:
@@ -77,6 +78,11 @@ def refuse_foreign(folder: Path, names: Iterable[str], ours: Collection[str] | N
 
 
 def unwritable(folder: Path, error: OSError) -> BadInput:
+    if system.is_in_use(error):
+        names = (Path(name) for name in (error.filename, error.filename2) if name)
+        used = next((path for path in names if STAGING not in path.parts), folder)
+        message = f"cannot replace {used}: another program has it open"
+        return BadInput(Code.OUTPUT_UNWRITABLE, message, fix="close that program, and try again")
     in_the_way = isinstance(error, FileExistsError | NotADirectoryError)
     cause = "a file is in the way of a folder" if in_the_way else error.strerror
     return BadInput(
@@ -164,4 +170,4 @@ def recover(folder: Path) -> None:
 def present(folder: Path, pattern: str, within: str = "") -> list[str]:
     """The files of `folder`, or of that subfolder, whose whole names match."""
     names = os.listdir(folder / within) if (folder / within).is_dir() else ()
-    return [os.path.join(within, name) for name in names if re.fullmatch(pattern, name)]
+    return [Path(within, name).as_posix() for name in names if re.fullmatch(pattern, name)]

@@ -1,50 +1,38 @@
-"""The only place that starts other programs."""
+"""Starts the tools and the probes, and ends them. attached.py starts a user's own program."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
-import shlex
-import signal
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from blasprobe.core import Code, MachineFailed, ToolFailed, refuse_shortage
-from blasprobe.host import inputs
+from blasprobe.host import inputs, system
 from blasprobe.host.limits import describe_ending, memory_limit, trouble_in
 from blasprobe.host.trace import trace_command
 
 ENVIRONMENT_VARIABLE = "BLASPROBE_ENV"  # names the active environment from gen-env
 CLANG_VARIABLE = "CCC_OVERRIDE_OPTIONS"  # by which that leads Clang to its linker
 _LINES_SHOWN = 20
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-_PASSED_ON = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-)
 _LONG_WAIT = 0.02  # seconds
-# Leads a child's process group, and ends it once our end of its input closes, even by kill -9.
-# SIGTERM comes first, since Ninja passes that on to compilers in groups of their own.
-_WARDEN = "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"
-_GRACE = 1  # seconds
-_TICK = 0.005
+_POLL = 0.1
+_LAST_WORDS = 0.5  # for output that a filter passes on after the program has ended
+_GRACE = 1
 _idle_jobs: list[Callable[[], object]] = []
-_groups: set[int] = set()
+_trees: set[system.ProcessTree] = set()
 _stopping = threading.Event()
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a program ended. A negative status is a signal; None means that its time ran out."""
+    """How a program ended. A negative status is a crash or a kill; None, that its time ran out."""
 
     command: tuple[str, ...]
     status: int | None
@@ -62,7 +50,7 @@ class Outcome:
             raise ToolFailed(
                 Code.TOOL_FAILED,
                 f"{doing} failed: {Path(self.command[0]).name} {describe_ending(self.status)}",
-                evidence=[f"command: {shlex.join(self.command)}", *self.last_lines],
+                evidence=[f"command: {system.join_words(self.command)}", *self.last_lines],
                 fix=fix,
             )
         return self
@@ -73,7 +61,7 @@ def meanwhile(job: Callable[[], object]) -> None:
     _idle_jobs.append(job)
 
 
-def _use_the_wait(child: subprocess.Popen[str]) -> None:
+def _use_the_wait(child: subprocess.Popen[bytes]) -> None:
     while _idle_jobs and child.returncode is None:
         with contextlib.suppress(Exception):  # the main thread meets it again, and reports it
             _idle_jobs.pop(0)()
@@ -89,6 +77,7 @@ def environment_with(added: Mapping[str, str]) -> dict[str, str]:
             if kept := ":".join(f for f in folders if not Path(f).is_relative_to(prefix)):
                 variables[name] = kept
         variables.pop(CLANG_VARIABLE, None)
+    variables.pop("DYLD_INSERT_LIBRARIES", None)  # it could answer in a backend's place
     return {**variables, "LANGUAGE": "C", **added}
 
 
@@ -106,9 +95,10 @@ def run(
     outcome = attempt(command, timeout=timeout, env=env, cwd=cwd, stdin=stdin, on_line=on_line)
     said = outcome.stdout if on_line else outcome.stderr
     if trouble := trouble_in(outcome.status, said):
+        line = system.join_words(outcome.command)
         raise MachineFailed(
             f"{Path(outcome.command[0]).name} {trouble.cause}",
-            evidence=[f"command: {shlex.join(outcome.command)[:300]}", *outcome.last_lines[-3:]],
+            evidence=[f"command: {line[:300]}", *outcome.last_lines[-3:]],
             fix=trouble.fix,
         )
     return outcome
@@ -132,17 +122,17 @@ def attempt(
     variables = environment_with(env or {})
     for _ in range(2):
         trace_command(words, variables, cwd, stdin)
-        with _process_group() as group:
-            child = _start(
+        with process_tree(words[0]) as tree:
+            child = start_in(
+                tree,
                 words,
                 stdin=subprocess.DEVNULL if on_line else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
                 env=variables,
                 cwd=cwd,
-                process_group=group,
             )
-            outcome = Outcome(words, *_finish(child, group, timeout, stdin, on_line))
+            outcome = Outcome(words, *_finish(child, tree, timeout, stdin, on_line))
         if (
             outcome.status is None
             or outcome.status < 0
@@ -168,54 +158,59 @@ def started(command: Sequence[str], env: Mapping[str, str]) -> Iterator[Running]
     variables = environment_with(env)
     trace_command(command, variables)
     with (
-        _process_group() as group,
-        _start(command, env=variables, process_group=group, **pipes) as child,
+        process_tree(command[0]) as tree,
+        start_in(tree, command, env=variables, **pipes) as child,
     ):
         try:
             assert child.stdin and child.stdout
             os.set_blocking(child.stdin.fileno(), False)
-            yield Running(child.stdin.fileno(), child.stdout.fileno(), group, child.wait)
+            yield Running(child.stdin.fileno(), child.stdout.fileno(), tree.id, child.wait)
         finally:
-            _signal_group(group, signal.SIGKILL)
+            tree.kill()
 
 
 def stop_all() -> None:
     """Ends the children of every thread after an interrupt, and lets none start another."""
     _stopping.set()
-    for group in tuple(_groups):
-        _signal_group(group, signal.SIGTERM)
-
-
-def _start(words: Sequence[str], **how: Any) -> subprocess.Popen[str]:
-    try:
-        return subprocess.Popen(words, text=True, errors="surrogateescape", **how)
-    except OSError as error:
-        raise _cannot_run(words[0], error) from error
+    for tree in tuple(_trees):
+        tree.terminate()
 
 
 @contextlib.contextmanager
-def _process_group() -> Iterator[int]:
-    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command = ["/bin/sh", "-c", _WARDEN]
-    with _start(command, stdin=subprocess.PIPE, env={}, process_group=0, **silent) as warden:
-        _groups.add(warden.pid)
-        try:
-            if _stopping.is_set():
-                raise KeyboardInterrupt
-            yield warden.pid
-        finally:
-            _groups.discard(warden.pid)
-            _signal_group(warden.pid, signal.SIGKILL)
+def process_tree(program: str) -> Iterator[system.ProcessTree]:
+    try:
+        tree = system.ProcessTree()
+    except OSError as error:
+        raise cannot_run(program, error) from error
+    _trees.add(tree)
+    try:
+        if _stopping.is_set():
+            raise KeyboardInterrupt
+        yield tree
+    finally:
+        _trees.discard(tree)
+        tree.close()
 
 
-def _signal_group(group: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
+def start_in(tree: system.ProcessTree, words: Sequence[str], **how: Any) -> subprocess.Popen[bytes]:
+    try:
+        return tree.start([_program(words[0]), *words[1:]], **how)
+    except OSError as error:
+        raise cannot_run(words[0], error) from error
+
+
+def _program(name: str) -> str:
+    """Left to itself, Windows would look in the working folder first, and find no batch file."""
+    if not system.PROGRAM_SUFFIX:
+        return name
+    if not (found := inputs.which(name)):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+    return os.path.abspath(found)
 
 
 def _finish(
-    child: subprocess.Popen[str],
-    group: int,
+    child: subprocess.Popen[bytes],
+    tree: system.ProcessTree,
     timeout: float,
     stdin: str,
     on_line: Callable[[str], None] | None,
@@ -226,136 +221,48 @@ def _finish(
             is_main = threading.current_thread() is threading.main_thread()
             if _idle_jobs and is_main and not memory_limit():
                 idler.start()
-            if on_line:
-                stdout, stderr = _stream(child, on_line, timeout), ""
-            else:
-                stdout, stderr = child.communicate(stdin, timeout)
-            return child.returncode, stdout, stderr
-        except subprocess.TimeoutExpired as expired:
-            return None, os.fsdecode(expired.stdout or b""), os.fsdecode(expired.stderr or b"")
+            pipes = system.Pipes(child, os.fsencode(stdin))
+            status = _await(child, pipes, time.monotonic() + timeout, on_line)
+            return status, _text(pipes.received[0]), _text(pipes.received[1])
         finally:
             idler.cancel()
-            _signal_group(group, signal.SIGTERM)
+            tree.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE)
-            _signal_group(group, signal.SIGKILL)
+            tree.kill()
 
 
-def _stream(child: subprocess.Popen[str], on_line: Callable[[str], None], timeout: float) -> str:
-    deadline, told = time.monotonic() + timeout, 0
-    while True:
-        try:
-            return child.communicate(timeout=_LONG_WAIT * 5)[0]
-        except subprocess.TimeoutExpired as so_far:
-            if time.monotonic() > deadline:
-                raise
-            lines = os.fsdecode(so_far.stdout or b"").split("\n")[:-1]
-        for line in lines[told:]:
-            on_line(line)
-        told = len(lines)
+def _await(
+    child: subprocess.Popen[bytes],
+    pipes: system.Pipes,
+    deadline: float,
+    on_line: Callable[[str], None] | None,
+) -> int | None:
+    """A child's status. A server that it started, such as Wine's, may keep its pipes for ever."""
+    output, told, ended = pipes.received[0], 0, None
+    while pipes.are_open:
+        now = time.monotonic()
+        if ended is None and child.poll() is not None:
+            ended, deadline = now, now + _LAST_WORDS
+        has_passed = pipes.exchange(_POLL)
+        if now > deadline + (_LAST_WORDS if ended and has_passed else 0):
+            break
+        if on_line and (whole := output.rfind(b"\n") + 1) > told:
+            for line in _text(output[told:whole]).split("\n")[:-1]:
+                on_line(line)
+            told = whole
+    try:
+        return system.status_of(child.wait(max(deadline - time.monotonic(), 0)))
+    except subprocess.TimeoutExpired:
+        return None
 
 
-def _cannot_run(name: str, error: OSError) -> ToolFailed:
+def _text(data: bytearray) -> str:
+    return system.decode_output(bytes(data)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def cannot_run(name: str, error: OSError) -> ToolFailed:
     inputs.doubt(f"{name} could not be run")
     refuse_shortage(error, f"start {name}")
     message = f"cannot run {name}: {error.strerror}"
     return ToolFailed(Code.TOOL_MISSING, message, fix="install it, or correct its name or path")
-
-
-def _inherited() -> dict[str, str]:
-    """The environment without the LC_CTYPE that Python sets for itself in the C locale."""
-    env = dict(os.environ)
-    with contextlib.suppress(OSError):
-        given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
-        env.pop("LC_CTYPE", None)
-        env.update(item.partition("=")[::2] for item in given if item.startswith("LC_CTYPE="))
-    return env
-
-
-def replace_with(command: Sequence[str]) -> NoReturn:
-    """Become this program, so that its signals and its exit status are its caller's affair."""
-    trace_command(command, _inherited())
-    for number in _IGNORED_BY_PYTHON:
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execve(command[0], list(command), _inherited())
-    except OSError as error:
-        raise _cannot_run(command[0], error) from error
-
-
-def run_attached(
-    command: Sequence[str], env: Mapping[str, str], tick: Callable[[], None] | None = None
-) -> int:
-    """Run a program on this process's terminal and files, passing signals on. For its status.
-
-    `tick` is called every few milliseconds.
-    """
-    variables = {**_inherited(), **env}
-    trace_command(command, variables)
-    awaited = {*_PASSED_ON, signal.SIGCHLD}
-    on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, no status is kept
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    try:
-        child = os.posix_spawn(
-            command[0],
-            list(command),
-            variables,
-            setsigmask=mask,
-            setsigdef=_IGNORED_BY_PYTHON,
-        )
-        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            received = signal.sigtimedwait(awaited, _TICK) if tick else signal.sigwaitinfo(awaited)
-            if tick:
-                tick()
-            # What the terminal sends has no sender, and reaches the child directly.
-            if received and received.si_signo != signal.SIGCHLD and received.si_pid:
-                os.kill(child, received.si_signo)
-        while signal.sigtimedwait(awaited, 0):
-            pass  # these came with the one that ended the child
-        return os.waitstatus_to_exitcode(ended[1])
-    except OSError as error:
-        raise _cannot_run(command[0], error) from error
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        signal.signal(signal.SIGCHLD, on_child)
-
-
-class Timed(NamedTuple):
-    status: int | None  # None if its time ran out
-    seconds: float
-
-
-def run_timed(
-    command: Sequence[str], limit: float | None, stdout: IO[bytes], stderr: IO[bytes]
-) -> Timed:
-    """Run a user's program once, in the user's environment and with no input."""
-    streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
-    trace_command(command, _inherited())
-    with _process_group() as group:
-        start, late = time.perf_counter(), threading.Event()
-        child = _start(command, env=_inherited(), process_group=group, **streams)
-
-        def stop() -> None:
-            late.set()
-            _signal_group(group, signal.SIGKILL)
-
-        # A wait with a timeout polls, which would blur a short run's time.
-        timer = threading.Timer(limit or threading.TIMEOUT_MAX, stop)
-        timer.start()
-        try:
-            status = child.wait()
-        finally:
-            timer.cancel()
-        return Timed(None if late.is_set() else status, time.perf_counter() - start)
-
-
-def end_like(status: int) -> NoReturn:
-    """End this process as a child ended: with its status, or by its signal."""
-    if status < 0:
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child's core is the one to keep
-        with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-    raise SystemExit(status if status >= 0 else 128 - status)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from blasprobe.core import MachineFailed, refuse_shortage
-from blasprobe.host import inputs
+from blasprobe.host import inputs, system
 from blasprobe.host.cache import cache_root, is_noexec
 from blasprobe.host.trace import is_debugging, kept_folder
 
@@ -25,35 +25,19 @@ def claimed(folder: Path, wait: bool = True, mode: int = 0o777) -> Iterator[None
 
     The lock is on a file, since only that holds across the machines of a cluster.
     """
-    lock = folder / _LOCK
     while True:
         with contextlib.suppress(FileExistsError):
             folder.mkdir(mode)
         with contextlib.ExitStack() as stack:
             stack.callback(_remove_if_empty, folder)
             try:
-                file = stack.enter_context(open(lock, "ab"))
-                _lock(file.fileno(), wait)
-                if not os.path.samestat(os.fstat(file.fileno()), lock.stat()):
-                    continue
+                stack.enter_context(system.locked(folder / _LOCK, wait))
             except FileNotFoundError:  # its last holder has just removed it
                 if folder.is_symlink():
                     raise
                 continue
-            stack.callback(lock.unlink, missing_ok=True)
             yield
             return
-
-
-def _lock(descriptor: int, wait: bool) -> None:
-    # Not filelock: its import alone would add a tenth to the time of `detect`.
-    try:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except (ImportError, OSError) as error:
-        if not wait:  # otherwise there are no locks here, and one must do without
-            raise BlockingIOError from error
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -62,12 +46,13 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def clear(folder: Path) -> None:
-    """Empties a claimed folder."""
+    """Empties a claimed folder, but for what is in use. Its next holder tries that again."""
     for path in folder.iterdir():
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path, ignore_errors=True)
         elif path.name != _LOCK:
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                path.unlink()
 
 
 @contextlib.contextmanager
@@ -108,6 +93,6 @@ def _for_programs(temporary: str) -> Path:
 def _sweep(parent: Path) -> None:
     for folder in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):  # it is in use
-            if folder.lstat().st_uid == os.geteuid() and not folder.is_symlink():
+            if system.is_own(folder) and not folder.is_symlink():
                 with claimed(folder, wait=False):
                     clear(folder)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
-import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from blasprobe.host import system
 
 if TYPE_CHECKING:
     import logging
@@ -37,7 +38,7 @@ def kept_folder(parent: Path | None = None) -> Path:
 @functools.cache
 def _kept_root(parent: str) -> str:
     root = tempfile.mkdtemp(prefix="blasprobe-debug-", dir=parent)
-    _logger().debug("# the files of these commands are kept in %s", shlex.quote(root))
+    _logger().debug("# the files of these commands are kept in %s", system.join_words([root]))
     return root
 
 
@@ -55,11 +56,11 @@ def trace_command(
         return
     changes = [word for name in os.environ if name not in env for word in ("-u", name)]
     changes += [f"{name}={value}" for name, value in env.items() if os.environ.get(name) != value]
-    line = shlex.join(["env", *changes, *words] if changes else words)
+    line = system.join_words(["env", *changes, *words] if changes else words)
     if stdin:
         saved = kept_folder() / "stdin"
         saved.write_bytes(os.fsencode(stdin))
-        line += f" < {shlex.quote(str(saved))}"
+        line += f" < {system.join_words([str(saved)])}"
     if cwd:
-        line = f"(cd {shlex.quote(str(cwd))} && {line})"
+        line = f"(cd {system.join_words([str(cwd)])} && {line})"
     _logger().debug("%s", line)

@@ -176,7 +176,7 @@ def test_an_interrupted_build_leaves_no_compiler_running(tmp_path, scene, number
     words = ("build", *words_for("build", scene, tmp_path / "ad"))
 
     def compiling(_, children):
-        return "ninja" in children and children.count("cc1plus") > 1
+        return children.count("cc1plus") > 1
 
     status, said = signalled(number, compiling, *words, env=env)
     assert status == (-number if number == signal.SIGKILL else 128 + number)

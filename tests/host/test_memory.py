@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from blasprobe.core import Code, Finding, LinkLine, Needed
-from blasprobe.host import circumstances, encoding, inputs, memory
+from blasprobe.host import encoding, inputs, memory
+from blasprobe.host.system import posix
 from tests.support.memory import settle
 
 
@@ -106,7 +107,7 @@ def test_another_host_or_processor_has_its_own_answers(entries, monkeypatch):
     system, _, *rest = os.uname()
     monkeypatch.setattr(os, "uname", lambda: (system, "node2", *rest))
     assert not is_recalled()
-    monkeypatch.setattr(circumstances, "_paragraph", lambda _: "flags: sse2")
+    monkeypatch.setattr(posix, "_processor", lambda: "flags: sse2")
     assert not is_recalled()
 
 

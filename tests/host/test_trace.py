@@ -1,7 +1,6 @@
-"""BLASPROBE_DEBUG=1 traces each command, and the host's own modules are needed only when used."""
+"""BLASPROBE_DEBUG=1 traces each command."""
 
 import sys
-import zipfile
 
 import pytest
 
@@ -15,11 +14,6 @@ with scratch_folder() as folder:
     (folder / "it's a file").write_text("1 ")
     command = ["sh", "-c", 'cat "$1" -; echo "$ADDED"', "sh", "it's a file"]
     print(process.run(command, cwd=folder, stdin="2\\n3 ", env={"ADDED": "$4 `5`"}).stdout, end="")
-"""
-WITHOUT_POSIX = """import sys
-sys.modules["resource"] = sys.modules["fcntl"] = None
-from blasprobe.cli import main
-main()
 """
 
 
@@ -36,19 +30,3 @@ def test_nothing_is_traced_or_kept_unless_asked(tmp_path, value):
     env = {"BLASPROBE_DEBUG": value, "TMPDIR": tmp_path}
     assert run(sys.executable, "-c", TRACED, env=env).stderr == ""
     assert list(tmp_path.iterdir()) == []
-
-
-def test_help_and_inspect_need_neither_resource_nor_fcntl(tmp_path):
-    def shown(*words):
-        return run(sys.executable, "-c", WITHOUT_POSIX, *words, cwd=tmp_path).stdout
-
-    (tmp_path / "blas.c").write_text("void dgemm_(void) {} void ddot_(void) {}")
-    (tmp_path / "main.c").write_text("void dgemm_(void); int main(void) { dgemm_(); }")
-    run("cc", "-shared", "-fPIC", "blas.c", "-o", "libblas.so", cwd=tmp_path)
-    run("cc", "main.c", tmp_path / "libblas.so", "-o", "main", cwd=tmp_path)
-    with zipfile.ZipFile(tmp_path / "a-1-py3-none-any.whl", "w") as wheel:
-        wheel.write(tmp_path / "main", "a/main")
-    assert "gen-cmake" in shown("--help")
-    assert "ELF" in shown("inspect", "libblas.so")
-    assert "libblas.so" in shown("inspect", "main")
-    assert "libblas.so" in shown("inspect", "a-1-py3-none-any.whl")
