@@ -13,10 +13,15 @@ from blasprobe.core import APIS, Api, Interface, Mangling
 API_TITLES: dict[Api, str] = {api: api.upper() for api in APIS}
 STANDARD = Mangling()
 SUFFIXED_ILP64 = Mangling("", "_64_", "64_")
-WELL_KNOWN = tuple(
-    Mangling(prefix, *suffixes)
-    for prefix in ("", "scipy_")
-    for suffixes in (("_", ""), ("_64_", "64_"), ("_64_", "_64"))
+# A library that has these keeps an older LAPACK under the standard names.
+_SUPERSEDING = tuple(Mangling("", suffix, suffix) for suffix in ("$NEWLAPACK", "$NEWLAPACK$ILP64"))
+WELL_KNOWN = (
+    *(
+        Mangling(prefix, *suffixes)
+        for prefix in ("", "scipy_")
+        for suffixes in (("_", ""), ("_64_", "64_"), ("_64_", "_64"))
+    ),
+    *_SUPERSEDING,
 )
 # The manglings of other Fortran compilers. Such names are common words, so they count for less.
 PLAIN = (
@@ -127,6 +132,7 @@ def manglings_in(symbols: Set[str]) -> list[Mangling]:
     if len(whole) > 1:
         apis = {mangling: complete_apis(routines_in(symbols, mangling)) for mangling in whole}
         whole = [mangling for mangling in whole if apis[mangling]] or whole[:1]
+        whole.sort(key=lambda m: ("lapack" not in apis[m], m not in _SUPERSEDING))
     if whole:
         return whole
     if unusual := _unusual_mangling(symbols):

@@ -10,9 +10,13 @@ from typing import Literal, NamedTuple
 
 from blasprobe.core import Threading
 
-OpenmpFamily = Literal["gnu", "llvm"]
+OpenmpFamily = Literal["gnu", "llvm", "microsoft"]
 # LLVM's runtime and Intel's are one family, and also answer to GNU's names. So they come first.
-_OPENMP_MARKS: dict[OpenmpFamily, str] = {"llvm": "__kmpc_fork_call", "gnu": "GOMP_parallel"}
+_OPENMP_MARKS: dict[OpenmpFamily, str] = {
+    "llvm": "__kmpc_fork_call",
+    "gnu": "GOMP_parallel",
+    "microsoft": "_vcomp_fork",
+}
 
 
 class SupportKind(NamedTuple):

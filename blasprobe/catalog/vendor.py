@@ -82,7 +82,7 @@ class Vendor(NamedTuple):
     symbols: str | None = None  # a pattern for the start of its own symbols, to tell them in a log
     # Where it is installed, and how its files fit together.
     variables: Sequence[str] = ()
-    roots: Sequence[str] = ()  # globs
+    roots: Sequence[str] = ()  # globs; those for Windows start with a %VARIABLE%
     plugins: str | None = None  # a pattern for those of its files that are no backends
     layered: str | None = None  # the part of a file name that each layer's name replaces
     layers: Sequence[Sequence[str]] = ()  # a backend takes one of each list
@@ -94,10 +94,12 @@ class Vendor(NamedTuple):
     hidden_imports: Sequence[str] = ()  # what the files that it opens at run time need
     support_of: Mapping[str, str] = {}  # a library -> its runtime, where a symbol does not tell
     opened_kernel: str = ""  # one such file, whose name is its last layer's with this in its place
+    opens: str | None = None  # a pattern for all such files, which go wherever a program goes
     id_omits: Sequence[str] = ()  # words of its file names that would only lengthen an ID
     id_legend: str = ""  # explains the words that are left, under the table of `detect`
     # Its facts.
     name_rules: Sequence[FactRule] = ()
+    symbol_rules: Sequence[FactRule] = ()  # on the name under which it has dgemm
     soname_rules: Sequence[FactRule] = ()  # the generic vendor's, for what serves a program
     string_rules: Sequence[FactRule] = ()
     queries: Sequence[Query] = ()
@@ -105,6 +107,8 @@ class Vendor(NamedTuple):
     thread_variables: Sequence[str] = ()
     thread_setters: Sequence[str] = ()  # C functions of one integer; each that exists is called
     thread_getter: str | None = None
+    local_thread_setter: str | None = None  # for the calling thread; returns what undoes it
+    reentrant: bool = False  # even a sequential build may be called by several threads at once
     thread_counter: str | None = None  # an int that holds that count, in threaded builds only
     rarer_thread_variables: Sequence[str] = ()  # they limit it too, but are never the advice
     asks_openmp: bool = False  # an OpenMP build takes its count from the runtime in each call
@@ -132,6 +136,7 @@ class Vendor(NamedTuple):
     link_names: Mapping[str, Mapping[str, str]] = {}
     # Sonames that mean 32-bit integers and gfortran's conventions, and the APIs that each holds.
     standard_sonames: Mapping[str, Sequence[Api]] = {}
+    linked_as: str | None = None  # a pattern for CMake: its BLAS's names for a linker, lower case
     pkgconfig_names: Sequence[str] = ()  # packages that lead to its files
     cmake_packages: Sequence[str] = ()
     cmake: Mapping[
@@ -152,7 +157,7 @@ def _with_rules(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_vendor(path: Path) -> Vendor:
-    table = _with_rules(tomllib.loads(path.read_text()))
+    table = _with_rules(tomllib.loads(path.read_text("utf-8")))
     table["queries"] = [Query(**_with_rules(query)) for query in table.get("queries", ())]
     table["settings"] = [Setting(**_with_rules(setting)) for setting in table.get("settings", ())]
     return Vendor(id=path.stem, **table)

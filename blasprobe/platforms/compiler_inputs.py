@@ -6,6 +6,7 @@ GCC, Clang and the compilers built on them can name these. No answer from anothe
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import shlex
@@ -15,17 +16,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe.core import BadInput, BlasprobeError
-from blasprobe.host import inputs, process
+from blasprobe.host import inputs, process, system
 from blasprobe.host.files import map_file
 from blasprobe.host.scratch import scratch_folder
-from blasprobe.platforms.linker import GnuLinker
-from blasprobe.platforms.system import Linux
+from blasprobe.platforms import drivers
+from blasprobe.platforms.linkers import GnuLinker
+from blasprobe.platforms.systems import Linux
 
 # The driver starts these by name, so its plan does not show where they are.
 _LINKERS = ("real-ld", "collect-ld", "ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold")
 # What differs from one call to the next: temporary files, and make's job server.
 _PASSING = re.compile(
-    r"/(cc\w{6}|null-[0-9a-f]{6})\.(s|o|res|cdtor\.[co]|l[de])\b|^MAKEFLAGS=.*\n", re.MULTILINE
+    r"[/\\](cc\w{6}|null-[0-9a-f]{6})\.(s|o|res|cdtor\.[co]|l[de])\b|^MAKEFLAGS=.*\n", re.MULTILINE
 )
 _NAMED_PROGRAM = re.compile(r"(?:(?<=exec )|(?=/))[\w/.+-]+")
 _EMPTY_SOURCE = ("-xc", os.devnull)
@@ -43,13 +45,26 @@ class Plan(NamedTuple):
             return list(map(shlex.split, re.findall(r"^ ([^ (].*)", self.text, re.MULTILINE)))
         return []
 
+    @property
+    def link_command(self) -> list[str]:
+        return self.commands[-1] if self.commands else []
+
+    @property
+    def library_folders(self) -> list[str]:
+        words = self.link_command
+        apart = (after for before, after in itertools.pairwise(words) if before == "-L")
+        return [*filter(None, _values("-L", words)), *apart]
+
     def setting(self, name: str) -> list[str]:
         found = re.search(f"^{name}=(.*)", self.text, re.MULTILINE)
-        return found[1].split(":") if found else []
+        return found[1].split(os.pathsep) if found else []
 
 
 def plan_of(cc: Sequence[str]) -> Plan:
     """A wrapper may pick its compiler and its options in any way, so only asking it is safe."""
+    if drivers.is_microsoft(cc):
+        inputs.doubt(f"{cc[0]} does not take GCC's options")
+        return Plan("")
     plan = Plan(_said(cc, "-###", *_EMPTY_SOURCE, *_NO_OUTPUT))
     if len(commands := plan.commands) < 2:
         inputs.doubt(f"{cc[0]} does not say which programs it runs")
@@ -82,7 +97,7 @@ def _script(program: str) -> str:
     """The text of a script. Empty for any other file."""
     with contextlib.suppress(OSError):
         if (contents := map_file(Path(program)))[:2] == b"#!":
-            return os.fsdecode(contents[:])
+            return system.decode_output(contents[:])
     return ""
 
 
@@ -116,6 +131,8 @@ def consult_libraries(words: Sequence[str], plan: Plan) -> None:
 def include_folders(cc: Sequence[str]) -> list[str]:
     """Where the compiler looks for headers, with the folders that do not exist yet. Empty, if it
     does not take GCC's options."""
+    if system.NAME != "linux":  # there, its lists may lose letters or leave out an SDK's files
+        return []
     said = _said(cc, "-E", "-v", *_EMPTY_SOURCE)
     listing = re.search(r"search starts here:\n(.*)^End of search list", said, re.S | re.M)
     if not listing:
@@ -136,7 +153,7 @@ def watching_headers(folders: Sequence[str], words: Sequence[str]) -> Iterator[S
         return
     with scratch_folder() as scratch:
         yield "-MD", "-MF", str(listing := scratch / "headers")
-        if not (rule := os.fsdecode(listing.read_bytes()) if listing.exists() else ""):
+        if not (rule := system.decode_output(listing.read_bytes()) if listing.exists() else ""):
             inputs.doubt("the compiler did not list its headers")
     escaped = re.findall(r"(?:\\.|[^\s\\])+", rule.partition(": ")[2])
     headers = {re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in escaped} - {"-", "<stdin>"}

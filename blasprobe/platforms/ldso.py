@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from blasprobe.core import refuse_shortage
 from blasprobe.host import inputs
+from blasprobe.host.system import MACHINE
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER_SIZE = 48
@@ -60,7 +61,7 @@ def _version(path: Path) -> inputs.Stamp:
 @functools.cache
 def _builtin(machine: str, file: Path | None, tunables: str, _version: object) -> Builtin:
     triplet = f"{machine}-linux-gnu"
-    native = machine == os.uname().machine
+    native = machine == MACHINE
     cross = () if native else (f"usr/{triplet}/lib",)  # where a cross toolchain keeps its libc
     code = _contents(file) if file else b""
     named = re.search(rb"\0/([^\0]*)/ld\.so\.cache\0", code)

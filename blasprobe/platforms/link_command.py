@@ -15,7 +15,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from blasprobe.platforms.system import Linux
+from blasprobe.platforms.link_dialects import is_archive, is_shared
+from blasprobe.platforms.systems import Linux
 
 _SYSTEM = Linux()
 _LANGUAGES = {
@@ -27,7 +28,7 @@ _COMPILER = "(?:.*-|mpii?|h5p?|arm|amd)?(?:{})(?:[-.][\\w.]+)?"
 _RUNTIMES = {"Fortran": ("gfortran", "m"), "CXX": ("stdc++", "m"), "C": ()}
 _CODE = re.compile(r".*\.(o|obj|lo|c|cc|cpp|cxx|C|[fF](90|95|03|08|or)?)")
 _SKIPPED_WITH_VALUE = re.compile(
-    r"-(I|D|U|x|B|T|u|e|z|h|m|MF|MT|MQ|include|isystem|isysroot|soname|plugin|Map|target)"
+    r"-(I|D|U|x|B|T|u|e|z|h|m|MF|MT|MQ|include|isystem|isysroot|soname|plugin|Map|target|install_name|arch)"
     r"|--(sysroot|version-script|dynamic-list|script|soname|out-implib)"
 )
 _KEPT = re.compile(r"-(shared|static|no-pie|pthread|fopenmp|fuse-ld=(bfd|gold|lld|mold))")
@@ -36,6 +37,9 @@ _KEPT_FOR_LINKER = re.compile(
     r"|-B(static|dynamic)|-no-undefined|-(no-)?whole-archive|-allow-multiple-definition"
 )
 _ALIASES = {"-(": "-start-group", "-)": "-end-group", "-static": "-Bstatic"}
+_MICROSOFT = re.compile(r"(lld-|xi)?link(-\d+)?(\.exe)?|(clang-)?cl(-\d+)?(\.exe)?", re.IGNORECASE)
+_WINDOWS_PATH = re.compile(r"(?<![a-z])[A-Za-z]:\\|\\[\w.+-]+\.(exe|obj|lib)\b")
+_FRAMEWORK = "-framework "
 _SEPARATORS = ("&&", "||", "|", ";")
 _LINKER_PROGRAMS = {"lld": "ld.lld", "gold": "ld.gold", "mold": "ld.mold", "bfd": "ld.bfd"}
 
@@ -59,7 +63,7 @@ class Input:
     def file_names(self, static: bool = False) -> tuple[str, ...]:
         """The names of the files that could answer to it, in the linker's order."""
         if not self.name:
-            return (os.path.basename(self.word),)
+            return (os.path.basename(self.word.removeprefix(_FRAMEWORK)),)
         if self.name.startswith(":"):
             return (self.name[1:],)
         return (_SYSTEM.archive_file(self.name),) if static else _SYSTEM.link_files(self.name)
@@ -145,6 +149,9 @@ def _can_select(option: str) -> bool:
 
 def split_words(line: str) -> list[str]:
     """The words of a command that a tool printed, with or without quoting it."""
+    if _WINDOWS_PATH.search(line):
+        # Ninja and CMake print a whole command in quotes.
+        line = re.sub(r'(?:/C|: command) "(.*)"', r" \1", re.sub(r'\\(?!")', "/", line))
     try:
         return shlex.split(line)
     except ValueError:
@@ -154,6 +161,11 @@ def split_words(line: str) -> list[str]:
 def parse(line: str) -> LinkCommand | None:
     """The link command in a line of a log, whatever stands before it."""
     words = split_words(line)
+    for at, word in enumerate(words[:24]):
+        if _MICROSOFT.fullmatch(os.path.basename(word)) and (
+            command := _microsofts(words[at + 1 :])
+        ):
+            return command
     for at, word in enumerate(words[:12]):
         for language, names in _LANGUAGES.items():
             if re.fullmatch(_COMPILER.format(names), os.path.basename(word)):
@@ -162,6 +174,22 @@ def parse(line: str) -> LinkCommand | None:
                 links = {"-c", "-E", "-S"}.isdisjoint(rest) and any(w[:1] == "-" for w in rest)
                 return command if links and command.inputs else None
     return None
+
+
+def _microsofts(words: Sequence[str]) -> LinkCommand | None:
+    """A command of link.exe or cl.exe, from the words that follow its name."""
+    inputs, folders, is_theirs = [], [], False
+    for word in itertools.takewhile(lambda word: word not in _SEPARATORS, words):
+        option = re.fullmatch(r"[/-](\w+):(.*)", word)
+        name = option[1].lower() if option else None
+        is_theirs |= bool(option) or word.lower().endswith((".obj", ".lib"))
+        if word.lower() in ("/c", "-c"):
+            return None
+        if option and name == "libpath":
+            folders.append(option[2])
+        elif not option and word[:1] not in "-@" and (_CODE.fullmatch(word) or _is_library(word)):
+            inputs.append(Input(word))
+    return LinkCommand(tuple(inputs), tuple(folders)) if inputs and is_theirs else None
 
 
 def from_words(words: Iterable[str]) -> LinkCommand:
@@ -182,6 +210,8 @@ def from_words(words: Iterable[str]) -> LinkCommand:
             output = value if word[1] == "o" else output
         elif option in ("-rpath", "-rpath-link", "-R"):
             run_paths += filter(None, (value if equals else next(rest, ("",))[0]).split(":"))
+        elif word == _FRAMEWORK.strip():
+            items.append(Input(_FRAMEWORK + next(rest, ("",))[0]))
         elif _SKIPPED_WITH_VALUE.fullmatch(word):
             if (word, next(rest, ("",))[0]) == ("-z", "defs"):
                 items.append("-Wl,--no-undefined")
@@ -195,7 +225,7 @@ def from_words(words: Iterable[str]) -> LinkCommand:
 
 
 def _is_library(word: str) -> bool:
-    return _SYSTEM.is_archive(word) or _SYSTEM.is_shared(word)
+    return is_archive(word) or is_shared(word)
 
 
 def _unwrapped(words: Iterable[str]) -> Iterator[tuple[str, bool]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from blasprobe.binary import Damaged, reading, script_inputs
 from blasprobe.core import listed
 from blasprobe.core.templates import render
 from blasprobe.host.inputs import exists
-from blasprobe.platforms.system import Linux
+from blasprobe.host.scratch import scratch_folder
+from blasprobe.platforms.systems import Linux
+from blasprobe.platforms.toolchain import Toolchain
 
 _DEEPEST = 8
 # GCC's runtimes refer to these weakly, and under -static crash if only some are linked.
@@ -25,6 +28,19 @@ _THREAD_FUNCTIONS = (
 def group(inputs: Sequence[Path | str], if_used: Path | None = None) -> bytes:
     """A script that stands for these files and libraries, and for `if_used` where it is called."""
     return render("platforms/group.ld", inputs=inputs, if_used=if_used).encode()
+
+
+def can_be_relative(toolchain: Toolchain) -> bool:
+    """Whether this linker takes a script for a library, and starts its paths from its folder."""
+    linker = toolchain.linker
+    if not linker.may_be_gnu:
+        return False
+    with scratch_folder() as scratch:
+        said = toolchain.run(
+            *linker.print_version, "-o", Path(scratch, "none"), env={"LC_ALL": "C"}
+        )
+    gnu = re.search(r"^GNU ld (?:\(.*\)|version) (\d+)\.(\d+)", said.stdout, re.MULTILINE)
+    return (int(gnu[1]), int(gnu[2])) >= (2, 35) if gnu else linker.reads_scripts
 
 
 def static_group(inputs: Sequence[Path | str]) -> bytes:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import re
-import shlex
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from blasprobe.core import BadInput, Code, Target, ToolFailed
 from blasprobe.host import inputs, process
 from blasprobe.host.scratch import scratch_folder
-from blasprobe.platforms import compiler_inputs
-from blasprobe.platforms.system import default_system
+from blasprobe.host.system import MACHINE, machine_name, split_command
+from blasprobe.platforms import compiler_inputs, drivers
+from blasprobe.platforms.linkers import GnuLinker
+from blasprobe.platforms.systems import GLIBC, MACOS, MUSL, WINDOWS, System, default_system
 
-_USUAL_C = ("cc", "gcc", "clang")
 _CXX_OF = {
     "clang": "clang++",
     "gcc": "g++",
@@ -30,28 +30,15 @@ _CXX_OF = {
     "craycc": "crayCC",
     "cc": "c++",
 }
+_C_OF = {cxx: c for c, cxx in _CXX_OF.items()} | {"mpic++": "mpicc"}
+_NAMES = "|".join(map(re.escape, [*_CXX_OF, *_C_OF]))
 # As in aarch64-linux-gnu-gcc-12, armclang or xlc_r, and not as in sccache or distcc.
-_C_COMPILER = re.compile(rf"(.*-|arm|amd|mpi(?=i)|)({'|'.join(_CXX_OF)})([-_.\d].*|px|)")
+_COMPILER = re.compile(rf"(.*-|arm|amd|mpi(?=i)|)({_NAMES})([-_.\d].*|px|)")
 _LOOSE_ARITHMETIC = re.compile(
     r"--?f?(fast-math|unsafe-math-optimizations|finite-math-only|associative-math|reciprocal-math)"
     r"|-f(no-(signed-zeros|honor-\w+)|cx-limited-range|approx-func)|-mdaz-ftz"
     r"|-f?fp-model=(fast|aggressive).*"
 )
-_MACHINE_ALIASES = {r"i\d86": "i386", "arm64": "aarch64", r"arm(v\d.*)?": "arm", "amd64": "x86_64"}
-
-
-def _machine_name(name: str) -> str:
-    name = name.replace("powerpc", "ppc")
-    return next((to for alias, to in _MACHINE_ALIASES.items() if re.fullmatch(alias, name)), name)
-
-
-HOST = _machine_name(os.uname().machine)
-
-
-def split_command(text: str) -> tuple[str, ...]:
-    """The words of a command. The path of a program stays whole, though it holds spaces."""
-    whole = os.path.expanduser(text)
-    return (whole,) if os.path.isfile(whole) else tuple(map(os.path.expanduser, shlex.split(text)))
 
 
 def with_strict_arithmetic(words: Iterable[str]) -> tuple[str, ...]:
@@ -60,13 +47,26 @@ def with_strict_arithmetic(words: Iterable[str]) -> tuple[str, ...]:
     return tuple("-O3" if word == "-Ofast" else word for word in kept)
 
 
+def _in_language(words: Sequence[str], language: str) -> tuple[str, ...] | None:
+    """The command with its compiler's sibling for "C" or "C++", or None if its name is unknown."""
+    for at, word in enumerate(words):
+        folder, name = os.path.split(word)
+        if not word.startswith("-") and (found := _COMPILER.fullmatch(name)):
+            c = _C_OF.get(found[2], found[2])
+            sibling = found[1] + (c if language == "C" else _CXX_OF[c]) + found[3]
+            if sibling == name:
+                return tuple(words)
+            path = os.path.join(folder, sibling)
+            _first_found(language, [(path,)], "gcc" if language == "C" else "g++", "--cc")
+            return (*words[:at], path, *words[at + 1 :])
+    return None
+
+
 class Toolchain:
     """The tools that build for one target. Each is looked for when it is first needed."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.system = default_system()
-        self.linker = self.system.linker
         if target.emulator:
             inputs.doubt("an emulator may run its programs anywhere")
         if target.sysroot:
@@ -77,12 +77,12 @@ class Toolchain:
                 f"the sysroot {target.sysroot} is not a folder",
                 fix="correct --sysroot",
             )
-        if target.emulator and not shutil.which(target.emulator[0]):
+        if target.emulator and not inputs.which(target.emulator[0]):
             raise ToolFailed(
                 Code.TOOL_MISSING,
                 f"the emulator {target.emulator[0]} was not found",
                 evidence=[f"looked on PATH: {os.environ.get('PATH', '')}"],
-                fix="install it (apt install qemu-user), or correct --emulator",
+                fix="install it (apt install qemu-user, or wine), or correct --emulator",
             )
 
     @property
@@ -95,7 +95,8 @@ class Toolchain:
     @functools.cached_property
     def _cc(self) -> tuple[str, ...]:
         named = self.target.cc or _from_variable("CC")
-        options = [named] if named else [tuple(name.split()) for name in _USUAL_C]
+        named = _in_language(named, "C") or named  # g++ would take our C sources for C++
+        options = [named] if named else [tuple(n.split()) for n in default_system().compilers]
         return (*_first_found("C", options, "gcc", "--cc"), *self._sysroot_flags)
 
     @functools.cached_property
@@ -103,14 +104,8 @@ class Toolchain:
         """The C++ compiler that goes with `cc`."""
         if not self.target.cc and (named := _from_variable("CXX")):
             return (*_first_found("C++", [named], "g++", "CXX"), *self._sysroot_flags)
-        words = self.cc
-        for at, word in enumerate(words):
-            folder, name = os.path.split(word)
-            if not word.startswith("-") and (found := _C_COMPILER.fullmatch(name)):
-                cxx = os.path.join(folder, found[1] + _CXX_OF[found[2]] + found[3])
-                command = (*words[:at], cxx, *words[at + 1 :])
-                _first_found("C++", [(cxx,)], "g++", "--cc")
-                return command
+        if command := _in_language(self.cc, "C++"):
+            return command
         return (*_first_found("C++", [("c++",)], "g++", "CXX"), *self._sysroot_flags)
 
     @property
@@ -128,23 +123,71 @@ class Toolchain:
         except ToolFailed:
             return False
 
+    @property
+    def _is_named(self) -> bool:
+        """If no compiler was named, the target is the host, as finding needs none."""
+        return bool(self.target.cc or (os.environ.get("CC") and self.has_compiler))
+
     @functools.cached_property
-    def machine(self) -> str:
-        """The target's machine: the host's unless a compiler was named, as finding needs none."""
-        if not self.target.cc and not (os.environ.get("CC") and self.has_compiler):
-            return HOST
-        answer = process.run([*self.cc, "-dumpmachine"], timeout=60)
-        triplet = answer.check("asking the compiler for its target", "correct --cc").stdout
-        machine = _machine_name(triplet.strip().partition("-")[0])
-        if not re.fullmatch(r"\w+", machine):
+    def _triplet(self) -> str:
+        if drivers.is_microsoft(self.cc):
+            triplet = drivers.microsoft_triplet(self.cc)
+        else:
+            answer = process.run([*self.cc, "-dumpmachine"], timeout=60)
+            triplet = answer.check("asking the compiler for its target", "correct --cc").stdout
+        if not re.fullmatch(r"\w+(-.*)?", triplet := triplet.strip()):
             raise ToolFailed(
                 Code.TOOL_FAILED, f"{self.cc[0]} is not a C compiler", fix="correct --cc, or CC"
             )
+        return triplet
+
+    @functools.cached_property
+    def machine(self) -> str:
+        if not self._is_named:
+            return MACHINE
+        machine = machine_name(self._triplet.partition("-")[0])
         return "i386" if machine == "x86_64" and "-m32" in self.cc else machine
+
+    @functools.cached_property
+    def system(self) -> System:
+        if not self._is_named:
+            return default_system()
+        if re.search("mingw|windows|cygwin|msys", self._triplet):
+            return WINDOWS
+        if re.search("darwin|macos", self._triplet):
+            return MACOS
+        return MUSL if "musl" in self._triplet or self._wraps_for_musl else GLIBC
+
+    @functools.cached_property
+    def _wraps_for_musl(self) -> bool:
+        """musl-gcc names the target of the compiler that it wraps, and knows its folders too."""
+        plan = compiler_plan(self.target)
+        return "musl" not in self._triplet and any("/ld-musl-" in w for w in plan.link_command)
+
+    @functools.cached_property
+    def linker(self) -> GnuLinker:
+        has_several = self.system is WINDOWS and self.has_compiler
+        return self.system.linker_for(self._triplet if has_several else "")
 
     @property
     def cross(self) -> bool:
-        return self.machine != HOST
+        """Whether this machine cannot run the target's programs by itself."""
+        return self.machine != MACHINE or self.system.format != default_system().format
+
+    @property
+    def is_native(self) -> bool:
+        """Whether this Python could load the target's libraries."""
+        return self.machine == MACHINE and self.system is default_system()
+
+    @functools.cached_property
+    def frameworks(self) -> Path | None:
+        """The folder of the system's frameworks, in the SDK that the compiler uses."""
+        if self.system is not MACOS:
+            return None
+        words = self.cc if self._is_named else ()
+        named = (after for before, after in itertools.pairwise(words) if before == "-isysroot")
+        sdk = next(named, None) or self.target.sysroot or os.environ.get("SDKROOT") or usual_sdk()
+        return Path(sdk, "System/Library/Frameworks").absolute() if sdk else None
 
     @property
     def runner(self) -> tuple[str, ...] | None:
@@ -156,11 +199,24 @@ class Toolchain:
     @functools.cached_property
     def library_folders(self) -> list[Path]:
         """Where the compiler finds libraries by name, in its order."""
-        answer = process.run([*self.cc, "-print-search-dirs"], timeout=60, env={"LC_ALL": "C"})
-        listed = re.search(r"^libraries: =?(.*)", answer.stdout, re.MULTILINE)
-        folders = (os.path.realpath(name) for name in listed[1].split(":")) if listed else ()
-        inputs.consulted(*listed[1].split(":") if listed else ())
+        if drivers.is_microsoft(self.cc):
+            listed = os.environ.get("LIB", "").split(";")
+        elif self.system is MUSL and self._wraps_for_musl:
+            listed = compiler_plan(self.target).library_folders
+        else:
+            said = process.run([*self.cc, "-print-search-dirs"], timeout=60, env={"LC_ALL": "C"})
+            line = re.search(r"^libraries: =?(.*)", said.stdout, re.MULTILINE)
+            listed = line[1].strip().split(os.pathsep) if line else []
+        inputs.consulted(*filter(None, listed))
+        folders = map(os.path.realpath, filter(None, listed))
         return [Path(name) for name in dict.fromkeys(folders) if os.path.isdir(name)]
+
+    @functools.cached_property
+    def has_c_library(self) -> bool:
+        """False for a cross compiler without the target's headers. It can still link."""
+        if not self.cross or self.runner is not None:
+            return True
+        return self.run("-fsyntax-only", "-xc", "-", stdin="#include <stdio.h>\n").status == 0
 
     @functools.cached_property
     def _include_folders(self) -> list[str]:
@@ -170,12 +226,19 @@ class Toolchain:
         self, *words: str | Path, stdin: str = "", env: Mapping[str, str] = {}
     ) -> process.Outcome:
         """Compiles or links, and records the headers and libraries that this reads."""
-        command = [*self.cc, *map(str, words)]
+        own = [word for word in map(str, words) if word not in self.system.ignored_options]
+        if drivers.is_microsoft(self.cc):
+            return drivers.run_microsoft(self.cc, own, stdin, env)
+        command = [*self.cc, *own]
         if not inputs.is_recording():
             return process.run(command, stdin=stdin, env=env)
         compiler_inputs.consult_libraries(command, compiler_plan(self.target))
         with compiler_inputs.watching_headers(self._include_folders, command) as watch:
             return process.run([*command, *watch], stdin=stdin, env=env)
+
+    def program_file(self, name: str) -> str:
+        """The name under which the compiler leaves an output. MinGW's adds an ending by itself."""
+        return name if Path(name).suffix else name + self.system.program_suffix
 
     def on_target(self, path: Path) -> Path:
         """Where a program finds this file when it runs."""
@@ -200,12 +263,16 @@ class Toolchain:
                 path = Path(scratch, name)
                 path.write_bytes(os.fsencode(contents))
                 files += self.linker.source(path)
-            output = Path(scratch, "output")
+            output = Path(scratch, self.program_file("output"))
             self.run("-o", output, *files, *flags).check("linking generated code")
             return output.read_bytes()
 
     def renamed(self, code: bytes, names: Mapping[str, str]) -> bytes:
         """An object, with new names for these symbols."""
+        if self.system is WINDOWS:  # Microsoft's tools have no objcopy
+            from blasprobe.binary.writers import coff
+
+            return coff.renamed(code, names)
         answer = process.run([*self.cc, "-print-prog-name=objcopy"], timeout=60)
         objcopy = answer.stdout.strip() or "objcopy"
         with scratch_folder() as scratch:
@@ -223,6 +290,16 @@ def compiler_plan(target: Target) -> compiler_inputs.Plan:
     return compiler_inputs.plan_of(Toolchain(target)._cc)
 
 
+@inputs.observation
+def usual_sdk() -> str | None:
+    """The SDK that Apple's tools use. Without the tools, xcrun would offer to install them."""
+    if default_system() is not MACOS or not inputs.which("xcode-select"):
+        return None
+    if process.run(["xcode-select", "-p"], timeout=60).status:
+        return None
+    return process.run(["xcrun", "--show-sdk-path"], timeout=60).stdout.strip() or None
+
+
 def _from_variable(name: str) -> tuple[str, ...]:
     try:
         return split_command(os.environ.get(name, ""))
@@ -237,6 +314,7 @@ def _first_found(
     for command in options:
         if inputs.which(command[0]):
             return with_strict_arithmetic(command)
+    advice = default_system().compiler_advice.format(package=package)
     raise ToolFailed(
         Code.COMPILER_MISSING,
         f"no {language} compiler was found",
@@ -244,20 +322,5 @@ def _first_found(
             f"looked for {', '.join(command[0] for command in options)}",
             f"on PATH: {os.environ.get('PATH', '')}",
         ],
-        fix=f"install one (apt install {package}), or name it with {setting}",
+        fix=f"install one ({advice}), or name it with {setting}",
     )
-
-
-def bundled(name: str) -> Path:
-    """The cmake or ninja that was installed with blasprobe, else the one on PATH."""
-    import importlib
-
-    try:
-        package = importlib.import_module(name)
-        folder = getattr(package, "CMAKE_BIN_DIR", None) or package.BIN_DIR
-    except (ImportError, AttributeError):
-        folder = None
-    found = (folder and shutil.which(name, path=folder)) or shutil.which(name)
-    if not found:
-        raise ToolFailed(Code.TOOL_MISSING, f"{name} was not found", fix=f"pip install {name}")
-    return Path(found)

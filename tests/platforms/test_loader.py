@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blasprobe.binary import looked_up_by, read_binary
-from blasprobe.binary.writer import anchor_library
+from blasprobe.binary.writers.elf import anchor_library
 from blasprobe.core import BadInput
 from blasprobe.platforms import ldso
-from blasprobe.platforms.loader import Loader, answered, is_privileged, missing_versions
+from blasprobe.platforms.loaders import GlibcLoader, is_privileged
 from fixtures import programs
 from fixtures.imitations import shared_library
 from tests.support import faults
@@ -41,7 +41,7 @@ def our_order(program, env=None):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in (env or {}).items():
             patch.setenv(name, str(value))
-        return Loader.here(platform.machine()).start(program)
+        return GlibcLoader.here(platform.machine()).start(program)
 
 
 def agreed(program, **env):
@@ -79,7 +79,7 @@ def test_library_path_comes_between_rpath_and_runpath(tmp_path, leaf, tags, winn
     main = programs.build(tmp_path / "main", MAIN, *flags)
     entry = agreed(main, LD_LIBRARY_PATH=f"/absent;{tmp_path}/variable/")["libleaf.so"]
     assert (entry.path.parent.name, str(entry.reason)) == (winner, reason)
-    loader = Loader(platform.machine(), (f"{tmp_path}/variable",))
+    loader = GlibcLoader(platform.machine(), (f"{tmp_path}/variable",))
     assert [other.path.parent.name for other in loader.shadowed(entry)] == list(
         {"linked", "variable"} - {winner}
     )
@@ -213,18 +213,24 @@ def test_symbol_versions_decide_who_answers(tmp_path, linked, preloaded):
     source = "char *answer(void); int main(void) { puts(answer()); }"
     main = programs.build(tmp_path / "main", source, *programs.linked_to(own))
     real = run(main, env={"LD_PRELOAD": first}).stdout.strip()
-    assert bool(answered({"answer"}, read_binary(main), read_binary(first))) == (real == "first")
-    assert answered({"answer", "absent"}, read_binary(main), read_binary(own)) == {"answer"}
+    assert bool(
+        GlibcLoader(platform.machine()).answered({"answer"}, read_binary(main), read_binary(first))
+    ) == (real == "first")
+    assert GlibcLoader(platform.machine()).answered(
+        {"answer", "absent"}, read_binary(main), read_binary(own)
+    ) == {"answer"}
 
 
 def test_a_missing_version_is_foreseen(tmp_path):
     own = versioned(tmp_path / "own/libown.so", "NEW")
     source = "char *answer(void); int main(void) { answer(); }"
     main = programs.build(tmp_path / "main", source, *programs.linked_to(own))
-    assert not list(missing_versions(read_binary(main), our_order(main)))
+    assert not list(
+        GlibcLoader(platform.machine()).missing_versions(read_binary(main), our_order(main))
+    )
     versioned(own, "OLD")
     assert "version `NEW' not found" in run(main, status=1).stderr
-    missing = missing_versions(read_binary(main), our_order(main))
+    missing = GlibcLoader(platform.machine()).missing_versions(read_binary(main), our_order(main))
     assert [(entry.name, version) for entry, version in missing] == [("libown.so", "NEW")]
 
 
@@ -287,7 +293,7 @@ def test_a_module_is_searched_for_under_the_programs_rpath(tmp_path, leaf):
     main = programs.build(tmp_path / "main", source, *flags)
     run(main)
     started = our_order(main)
-    loader = Loader(platform.machine())
+    loader = GlibcLoader(platform.machine())
     assert loader.load([module])[1].binary is None
     assert replace(loader, program=started[0]).load([module], present=started)[1].path == leaf
 
@@ -302,8 +308,8 @@ def test_a_programs_own_loader_has_its_own_cache_and_takes_one_entry(tmp_path, l
     (tmp_path / "conf").write_text(f"{tmp_path}/first\n{tmp_path}/second\n")
     run("/sbin/ldconfig", "-X", "-f", tmp_path / "conf", "-C", tmp_path / "cache")
     inside = faults.mounted(Path("/mnt"), "size=4m", f"cp {tmp_path}/cache ld.so.cache")
-    ask = f"""from blasprobe.platforms import Loader; from pathlib import Path
-print(*(e.path for e in Loader({platform.machine()!r}).start(Path({str(main)!r}))))"""
+    ask = f"""from blasprobe.platforms.loaders import GlibcLoader; from pathlib import Path
+print(*(e.path for e in GlibcLoader({platform.machine()!r}).start(Path({str(main)!r}))))"""
     real = run(*inside, loader, "--list", main).stdout
     (taken,) = re.findall(r"libleaf.so => (\S+)", real)
     assert taken in run(*inside, sys.executable, "-c", ask).stdout.split()

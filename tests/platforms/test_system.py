@@ -3,8 +3,8 @@
 import pytest
 
 from blasprobe.binary import read_binary
-from blasprobe.platforms import Linux, Loader
-from blasprobe.platforms.toolchain import HOST
+from blasprobe.host.system import MACHINE
+from blasprobe.platforms import Linux
 from tests.support.real import debian
 
 LINUX = Linux()
@@ -29,7 +29,7 @@ def test_a_file_name_is_taken_apart(file, name, is_shared, unversioned):
 
 
 def test_only_a_shared_library_of_the_same_machine_is_opened():
-    loader = Loader(HOST)
+    loader = Linux().loader(MACHINE)
     shared, archive = loader.c_library().binary, read_binary(debian("libc.a"))
     assert LINUX.owns(shared)
     assert LINUX.owns(archive)
@@ -37,4 +37,4 @@ def test_only_a_shared_library_of_the_same_machine_is_opened():
     assert not LINUX.can_load(archive)
     library = loader.find("libm.so.6").binary
     assert loader.can_open(library)
-    assert not Loader("s390x").can_open(library)
+    assert not Linux().loader("s390x").can_open(library)

@@ -1,4 +1,4 @@
-"""The linkers: what a C compiler is told so that its linker does a thing.
+"""GNU ld and its kin, for ELF.
 
 Each flag is a tuple of words for a compiler's command line, so that a linker may need none, or
 several.
@@ -58,18 +58,32 @@ class GnuLinker:
     print_version: Words = ("-Wl,--version",)
 
     library_flag = re.compile(r"(?<![\w/.-])-l([\w+-]+)")  # finds a `library` in a text
+    reads_scripts = True  # an input may be a text that names others
+    may_be_gnu = True  # GNU ld reads them on any system, unlike the linkers that imitate it
     own_folder = "$ORIGIN"  # in a run path, the folder of the file that has it
     executable_stack_fix = (
         f"link it with {' '.join(no_executable_stack)}, or run patchelf --clear-execstack on it"
     )
 
+    def advice_on(self, complaint: str) -> str | None:
+        """What to do about a failed link, if its cause is particular to this linker."""
+        return None
+
     def library(self, name: str) -> Words:
         """The library of this name, wherever the linker finds it."""
         return (f"-l{name}",)
 
+    def file(self, path: Path) -> Words:
+        """The library in this file."""
+        return (path.as_posix(),)
+
+    def archive_file(self, name: str) -> str:
+        """The file name under which `library` finds an archive."""
+        return f"lib{name}.a"
+
     def search(self, folder: Path | str) -> Words:
         """The linker looks for libraries in this folder."""
-        return (f"-L{folder}",)
+        return (f"-L{folder.as_posix() if isinstance(folder, Path) else folder}",)
 
     def run_path(self, *folders: Path | str) -> Words:
         """The loader looks for the file's libraries in these folders."""
@@ -129,12 +143,14 @@ class GnuLinker:
 
     def flags(self, line: LinkLine) -> Words:
         """A whole link line."""
-        folders = (f"-Wl,{option},{folder}" for option, folder in _folder_options(line))
+        folders = (f"-Wl,{option},{folder}" for option, folder in self._folder_options(line))
         return (*self._without_folders(line), *folders)
 
     def inputs(self, inputs: Iterable[Path | str]) -> Words:
         """Files by their paths, and libraries by their names."""
-        words = ((str(item),) if isinstance(item, Path) else self.library(item) for item in inputs)
+        words = (
+            self.file(item) if isinstance(item, Path) else self.library(item) for item in inputs
+        )
         return tuple(word for item in words for word in item)
 
     def compiler_options(self, line: LinkLine) -> Words:
@@ -143,8 +159,8 @@ class GnuLinker:
 
     def pkgconfig_options(self, line: LinkLine) -> Words:
         """A line's options. pkg-config would join several words, and lose their quoting."""
-        folders = (f"{option},{folder}" for option, folder in _folder_options(line))
-        return (*self.compiler_options(line), *_one_word(*_general_options(line), *folders))
+        folders = (f"{option},{folder}" for option, folder in self._folder_options(line))
+        return (*self.compiler_options(line), *_one_word(*self._general_options(line), *folders))
 
     def libtool_library(self, name: str, folder: str) -> Words:
         """A library that is linked and loaded from this folder, for a libtool archive."""
@@ -156,17 +172,19 @@ class GnuLinker:
 
     def cmake_flags(self, line: LinkLine) -> Words:
         """The linker's own options, for a CMake variable that is read as a list or as a string."""
-        plain = (f"{option},{path}/" for option, path in _folder_options(line) if is_plain(path))
-        return _one_word(*_general_options(line), *plain)
+        plain = (
+            f"{option},{path}/" for option, path in self._folder_options(line) if is_plain(path)
+        )
+        return _one_word(*self._general_options(line), *plain)
 
     def cmake_options(self, line: LinkLine) -> Words:
         """A line's folders, for a CMake target's link options."""
-        return tuple(f"LINKER:{option},{folder}" for option, folder in _folder_options(line))
+        return tuple(f"LINKER:{option},{folder}" for option, folder in self._folder_options(line))
 
     def cmake_items(self, line: LinkLine) -> Words:
         """A whole line, for a CMake target's libraries. The shell gets a flag there unquoted."""
         items = list(self._without_folders(line))
-        for option, path in _folder_options(line):
+        for option, path in self._folder_options(line):
             # The slash keeps ld from merging this with CMake's own RPATH, which installing removes.
             folder = f"{path}/"
             if is_plain(path):
@@ -181,8 +199,23 @@ class GnuLinker:
             words = (*self.group(*group), *words)
         if line.keep_unused:
             words = self.keeping(*words)
-        options = (f"-Wl,{option}" for option in _general_options(line))
+        options = (f"-Wl,{option}" for option in self._general_options(line))
         return (*self.compiler_options(line), *words, *options)
+
+    def _folder_options(self, line: LinkLine) -> list[tuple[str, Path]]:
+        """Each option that takes a folder, with that folder."""
+        return [
+            *(("-rpath", folder) for folder in line.rpath),
+            *(("-rpath-link", folder) for folder in line.rpath_link),
+        ]
+
+    def _general_options(self, line: LinkLine) -> list[str]:
+        """The other options, which work from anywhere on the line."""
+        # Unlike DT_RUNPATH, DT_RPATH serves dependencies too, and LD_LIBRARY_PATH comes after it.
+        options = ["--disable-new-dtags"] if line.rpath else []
+        if line.hidden_archives:
+            options.append(f"--exclude-libs={':'.join(line.hidden_archives)}")
+        return options if line.relax else [*options, "--no-relax"]
 
 
 class Gold(GnuLinker):
@@ -212,20 +245,3 @@ def _one_word(*options: str) -> Words:
 
 def _statements(names: Iterable[str]) -> str:
     return " ".join(f"{name};" for name in names)
-
-
-def _folder_options(line: LinkLine) -> list[tuple[str, Path]]:
-    """Each option that takes a folder, with that folder."""
-    return [
-        *(("-rpath", folder) for folder in line.rpath),
-        *(("-rpath-link", folder) for folder in line.rpath_link),
-    ]
-
-
-def _general_options(line: LinkLine) -> list[str]:
-    """The other options, which work from anywhere on the line."""
-    # Unlike DT_RUNPATH, DT_RPATH serves dependencies too, and LD_LIBRARY_PATH comes after it.
-    options = ["--disable-new-dtags"] if line.rpath else []
-    if line.hidden_archives:
-        options.append(f"--exclude-libs={':'.join(line.hidden_archives)}")
-    return options if line.relax else [*options, "--no-relax"]
