@@ -11,7 +11,7 @@ from blasprobe.binary import is_same_code, read_binary, search_constants, try_re
 from blasprobe.check.mismatch import RELINK, mismatch, trail
 from blasprobe.check.records import Result, failed, passed
 from blasprobe.core import Backend, Code, Finding, listed
-from blasprobe.program import Program, Provider, is_vendors_own
+from blasprobe.program import Program, Provider, is_vendors_own, stand_ins
 
 
 def loaded_backends(program: Program) -> list[Backend]:
@@ -92,7 +92,7 @@ def _lacking(program: Program, expected: Sequence[Backend]) -> set[str]:
         is_direct = is_direct and any(_is_part(program, provider, b) for b in expected if provider)
         for symbol, routine in use.symbols.items():
             by_name = is_direct and catalog.demangle(symbol)  # unless it is an alias, such as DGEMM
-            if symbol not in offered and (by_name or routine not in routines):
+            if use.export(symbol) not in offered and (by_name or routine not in routines):
                 lacking.add(symbol)
     return lacking
 
@@ -141,7 +141,9 @@ def _is_among(file: Path, others: Iterable[Path]) -> bool:
         one, other = try_read(file), try_read(path)
         return bool(one and other and is_same_code(one, other)) or filecmp.cmp(file, path, False)
 
-    return any(path == file or (path.is_file() and is_copy(path)) for path in others)
+    return any(
+        path == file or (path.is_file() and file.is_file() and is_copy(path)) for path in others
+    )
 
 
 def _absent_layers(program: Program, backend: Backend) -> list[str]:
@@ -167,11 +169,11 @@ def _is_part(program: Program, provider: Provider, backend: Backend) -> bool:
         return backend.interface in (behind.interface, None) and (
             named if backend.linkage == "static" else is_same
         )
-    if _is_among(file.path, own):
+    if _is_among(file.path, own) or stand_ins.is_among(file.binary, own):
         return True
     if provider.vendor != backend.vendor:
         return False
-    beneath = (other for other in program.files() if other.entry.name in file.binary.needed)
+    beneath = (other for other in program.files() if file.asks_for(other))
     return any(other.path in own for other in beneath) or any(
         (path.parent / name).resolve() == file.path
         for path in own

@@ -9,7 +9,6 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.check.records import Result, failed
 from blasprobe.core import Code, Finding, listed
-from blasprobe.platforms import default_system
 from blasprobe.program import File, Program, Provider, why
 
 RELINK = "build it in an environment from blasprobe gen-env, or start it through blasprobe run"
@@ -49,6 +48,12 @@ def _fix(
     callers: Sequence[File],
     expected: Sequence[Path],
 ) -> str:
+    reasons = [provider.file.entry.reason for provider in strangers]
+    if not program.system.offers("gen-env"):
+        steering = "".join(
+            {f"change {reason}, or " for reason in reasons if reason.is_library_path}
+        )
+        return f"{steering}link it to that backend; blasprobe gen-cmake writes the modules"
     fix = _despite_environment(program, strangers, callers) or RELINK
     is_systems = all(path.is_relative_to("/usr") for path in expected)
     if (
@@ -57,7 +62,6 @@ def _fix(
         and (link := next(filter(None, map(_alternative, strangers)), None))
     ):
         fix += f", or switch the system with update-alternatives --config {link}"
-    reasons = (provider.file.entry.reason for provider in strangers)
     if reason := next((r for r in reasons if r.source in ("LD_LIBRARY_PATH", "LD_PRELOAD")), None):
         return f"change {reason}" + (f", or {fix}" if fix.startswith(RELINK) else "")
     return fix
@@ -89,7 +93,7 @@ def _despite_environment(
         return f"build {listed(others)} in the environment too: it was built outside, and {cause}"
     return (
         f"take {name} off the link line of {callers[0].path.name}, and link "
-        f"{' or '.join(default_system().linker.inputs(('blas', 'lapack')))}; "
+        f"{' or '.join(program.system.linker.inputs(('blas', 'lapack')))}; "
         "a routine that the environment's backend lacks needs another backend"
     )
 

@@ -8,6 +8,7 @@ from blasprobe import catalog, detect
 from blasprobe.check.records import Result, failed, passed, skipped
 from blasprobe.check.requirements import LET_IT_RUN
 from blasprobe.core import Backend, Code, Criteria, Finding, Target, listed
+from blasprobe.platforms import default_system, system_of
 
 NAME = "self-test"
 
@@ -41,6 +42,11 @@ def _not_run(backend: Backend, target: Target) -> Result:
     if not target.run:
         return skipped(NAME, finding, "not run, because of --no-run")
     fix = "accept that with --no-run"
-    if backend.machine in detect.PROVABLE_MACHINES and not target.emulator:
+    if (system := system_of(backend)) is not default_system():
+        options = system.cross_options(backend.machine)
+        runs_here = "--emulator" in options or system.has_one_namespace
+        way = f"add {options}" if runs_here else f"check it on {system.title}"
+        fix = f"{way}, or {fix}"
+    elif backend.machine in detect.PROVABLE_MACHINES and not target.emulator:
         fix = f"add --emulator qemu-{backend.machine}, or {fix}"
     return failed(NAME, replace(finding, severity="error", fix=fix), "it cannot be run here")

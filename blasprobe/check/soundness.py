@@ -10,7 +10,6 @@ from blasprobe.check.records import Result, failed, passed
 from blasprobe.core import BITS, Code, Finding, counted
 from blasprobe.program import Program, Survey, abi, hazards, static_trace
 
-_UNVERIFIABLE = (Code.NO_BLAS_CALLS, Code.LOADER_UNKNOWN)
 _REQUIREMENTS: dict[str, str] = {
     Code.ROUTINE_UNRESOLVED: "imports",
     Code.CALLER_WIDTH: "abi",
@@ -23,7 +22,7 @@ def soundness(program: Program, is_demanding: bool) -> tuple[list[Result], list[
     results, remarks = list(_unverifiable(program, is_demanding)), []
     refused = {path for result in results for path in result.files}
     for finding in hazards(program):
-        if finding.severity == "error" or finding.code in _UNVERIFIABLE:
+        if finding.severity == "error" or finding.code == Code.NO_BLAS_CALLS:
             name = _REQUIREMENTS.get(finding.code, "program")
             results.append(failed(name, replace(finding, severity="error")))
         elif finding.code == Code.BLAS_STATIC:

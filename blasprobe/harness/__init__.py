@@ -1,12 +1,13 @@
 """The one way to compile a C driver against a backend and run it."""
 
 from blasprobe.harness.conversation import Conversation, Reply
-from blasprobe.harness.ending import Ending, quoted_lines
+from blasprobe.harness.ending import MARKER, Ending, quoted_lines
 from blasprobe.harness.environment import driver_environment
 from blasprobe.harness.loader_log import with_loader_log
 from blasprobe.harness.workshop import PLUGIN_HOST, Workshop, symbol_finder
 
 __all__ = [
+    "MARKER",
     "PLUGIN_HOST",
     "Conversation",
     "Ending",

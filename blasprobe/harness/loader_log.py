@@ -9,16 +9,19 @@ from pathlib import Path
 from blasprobe.host import inputs
 from blasprobe.host.limits import has_file_size_limit
 from blasprobe.host.process import Outcome
-from blasprobe.platforms import ldso
+from blasprobe.platforms import System, default_system, ldso
 
 _LARGEST = 4 << 20  # call_server.py lets no file grow beyond this
 
 
-def with_loader_log(folder: Path, run: Callable[[Mapping[str, str]], Outcome]) -> Outcome:
+def with_loader_log(
+    folder: Path, run: Callable[[Mapping[str, str]], Outcome], system: System | None = None
+) -> Outcome:
     """Records what a driver loads. `run` starts it in this scratch folder, with added variables."""
     log = folder / f"loader-{os.urandom(4).hex()}"
     variables = ldso.log_variables(log)
-    if not inputs.is_recording() or has_file_size_limit() or variables.keys() & os.environ.keys():
+    can_watch = inputs.is_recording() and (system or default_system()).logs_its_search
+    if not can_watch or has_file_size_limit() or variables.keys() & os.environ.keys():
         inputs.doubt("the loader cannot be watched")
         return run({})
     outcome = run(variables)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,19 +39,22 @@ class Workshop:
         (self.folder / name).write_text(source, "utf-8")
         return self.folder / name
 
+    def _built(self, name: str) -> str:
+        return str(self.folder / self.toolchain.program_file(name))
+
     def cc(self, output: str, *words: str | Path, env: Mapping[str, str] = {}) -> process.Outcome:
         """Compiles or links. The caller judges the outcome, often with its `check`.
 
         Sources may include "harness.h". The compiler runs in the user's own folder, from which
         --cc may name its files.
         """
-        options = ["-w", f"-I{_NATIVE}", "-o", str(self.folder / output)]
+        options = ["-w", f"-I{_NATIVE}", "-o", self._built(output)]
         return self.toolchain.run(*options, *words, env={**env, "LC_ALL": "C"})
 
     def compile(self, output: str, source: str | Path, *flags: str) -> str:
         """The path of a new position-independent object, for a program or a plug-in."""
         compiled = self.cc(output, "-fPIC", *flags, "-c", source)
-        if compiled.status and "stdio.h" in compiled.stderr:
+        if compiled.status and re.search(r"std\w+\.h\W*(No such|file not found)", compiled.stderr):
             compiled.check("compiling a C program", "install the C library's headers (libc6-dev)")
         compiled.check("compiling a C program")
         return str(self.folder / output)
@@ -61,7 +65,7 @@ class Workshop:
         self.cc("host", PLUGIN_HOST, *flags).check("linking a C program")
 
     def command(self, program: str, *arguments: str) -> tuple[str, ...]:
-        return (*self.emulator, str(self.folder / program), *arguments)
+        return (*self.emulator, self._built(program), *arguments)
 
     def run(
         self,
@@ -84,9 +88,9 @@ class Workshop:
                 cwd=self.folder,
             )
 
-        ran = with_loader_log(self.folder, attempt)
+        ran = with_loader_log(self.folder, attempt, self.toolchain.system)
         # The folder is gone by the time that anyone reads the loader's complaint.
-        stderr = ran.stderr.replace(str(self.folder / program), program)
+        stderr = ran.stderr.replace(self._built(program), program)
         return Ending(ran.status, ran.stdout, stderr, ran.command)
 
     def link_empty(self, *flags: str) -> process.Outcome:
@@ -102,15 +106,16 @@ class Workshop:
         )
 
 
-def symbol_finder(symbols: Mapping[str, str]) -> str:
+def symbol_finder(symbols: Mapping[str, str], attribute: str = "") -> str:
     """The C source of `blasprobe_find`, which gives the linked symbol for each of these names.
 
     It is code and not a table: an address in a program's data may be that of a stub in the program,
     which would hide the library that serves the call.
     """
     declarations, tests = [], []
-    for number, (name, symbol) in enumerate(symbols.items()):
-        declarations.append(f"void linked{number}(void) __asm__({quoting.c(symbol)});\n")
-        tests.append(f"  if (!strcmp(name, {quoting.c(name)})) return (void *)linked{number};\n")
+    for name, symbol in symbols.items():
+        assert re.fullmatch(r"[\w$]+", symbol)
+        declarations.append(f"{attribute} void {symbol}(void);\n")
+        tests.append(f"  if (!strcmp(name, {quoting.c(name)})) return (void *){symbol};\n")
     finder = f"void *blasprobe_find(const char *name) {{\n{''.join(tests)}  return 0;\n}}\n"
     return f"#include <string.h>\n{''.join(declarations)}{finder}"

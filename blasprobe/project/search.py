@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from blasprobe.core import BadInput, Code, Finding, WrongUsage, refuse_shortage
+from blasprobe.host import system
 from blasprobe.host.files import map_file
 
 _OWN, _PYPROJECT = "blasprobe.toml", "pyproject.toml"
@@ -39,7 +39,7 @@ def look_up(start: Path) -> Lookup:
     consulted: list[Path] = []
     for folder in (start, *start.parents):
         paths = [folder / name for name in (_OWN, _PYPROJECT) if os.path.lexists(folder / name)]
-        if strays := [path for path in paths if _is_stray(path, start)]:
+        if strays := [path for path in paths if system.is_planted(path, start)]:
             return Lookup(None, tuple(consulted), tuple(map(_ignored, filter(_may_choose, strays))))
         consulted += paths
         files = [ProjectFile(path, table) for path in paths if (table := _table(path)) is not None]
@@ -49,16 +49,6 @@ def look_up(start: Path) -> Lookup:
         if files or any(os.path.lexists(folder / mark) for mark in _ROOT_MARKS):
             return Lookup(files[0] if files else None, tuple(consulted))
     return Lookup(None, tuple(consulted))
-
-
-def _is_stray(path: Path, start: Path) -> bool:
-    """Whether the file lies where anyone could have left it, and so is no part of this project."""
-    folder = path.parent.stat()
-    if not folder.st_mode & stat.S_IWOTH:
-        return False
-    # Some mounts give every folder that mode. Only one like /tmp is sticky too.
-    is_above_many = folder.st_mode & stat.S_ISVTX and path.parent != start
-    return bool(is_above_many) or path.lstat().st_uid not in (os.geteuid(), folder.st_uid)
 
 
 def _may_choose(path: Path) -> bool:

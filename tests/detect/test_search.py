@@ -58,6 +58,13 @@ def test_a_wrong_variable_is_reported(tmp_path):
     assert sorted(message.split()[0] for message in messages) == ["ARMPL_DIR", "MKLROOT"]
 
 
+def test_a_variable_is_right_though_another_led_to_its_library_first(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libblas.a").symlink_to(debian("blas/libblas.a"))
+    found = detected("--no-run", env={"MKLROOT": tmp_path / "lib", "MKL_ROOT": tmp_path})
+    assert not [f for f in found["findings"] if f["code"] == "variable-wrong"]
+
+
 @pytest.mark.parametrize(
     ("file", "vendor", "sign"),
     [
@@ -102,7 +109,7 @@ def test_another_machines_library_is_listed_but_never_chosen(tmp_path):
     assert {backend["status"] for backend in foreign} == {"foreign"}
     assert found[0]["machine"] == "x86_64"
     refusal = blasprobe("gen-cmake", "--prefix", folder, "-o", tmp_path, status=1)
-    assert "is built for aarch64" in refusal.stderr
+    assert "is built for Linux on aarch64" in refusal.stderr
 
 
 def test_imitation_armpl_for_windows(tmp_path):
@@ -124,7 +131,11 @@ def test_imitation_armpl_for_windows(tmp_path):
     ],
 )
 def test_real_windows_and_macos_wheels(name, file_format, endings):
-    (found,) = detected("--prefix", prefix(name))["backends"]
+    found, *plain = detected("--prefix", prefix(name))["backends"]
+    # The DLL has the plain BLAS names too, which must not be guessed to take 32-bit integers.
+    assert [(b["id"], b["interface"]) for b in plain] == (
+        [("openblas64-scipy-plain-windows", None)] if file_format == "pe" else []
+    )
     assert (found["vendor"], found["format"], found["status"]) == (
         "openblas",
         file_format,

@@ -12,8 +12,10 @@ from blasprobe.detect.link.ids import id_of
 from blasprobe.detect.link.inspection import (
     Description,
     SymbolReport,
+    as_read,
     behind_facade,
     describe,
+    describe_names,
     explain,
     opened_by_facade,
 )
@@ -26,9 +28,11 @@ __all__ = [
     "Description",
     "SupportLibraries",
     "SymbolReport",
+    "as_read",
     "assemble",
     "behind_facade",
     "describe",
+    "describe_names",
     "explain",
     "fits",
     "id_of",

@@ -14,7 +14,7 @@ from blasprobe.binary import try_read
 from blasprobe.core import Api, Backend, Code, Evidence, Finding, Linkage, listed
 from blasprobe.detect.link import ids as ids
 from blasprobe.detect.search import Component, Found, read_facts
-from blasprobe.platforms import default_system
+from blasprobe.platforms import System, default_system, system_of
 
 _LINK_ORDER: tuple[Api, ...] = ("blas", "lapack", "cblas", "lapacke")  # last to first
 
@@ -25,9 +25,9 @@ class Candidate(NamedTuple):
     name: str  # its ID without the linkage: an archive shares it with the shared library beside it
 
 
-def assemble(found: Found, machine: str) -> list[Candidate]:
+def assemble(found: Found, machine: str, system: System) -> list[Candidate]:
     """The candidates in the order of the search. If files were given, no other may take part."""
-    assembled = list(_assemble(found.components, machine, found.given))
+    assembled = list(_assemble(found.components, machine, system, found.given))
     names = ids.numbered((candidate.name, candidate.backend.linkage) for candidate in assembled)
     return [
         Candidate(replace(backend, id=ids.id_of(name, backend.linkage)), core, name)
@@ -36,53 +36,67 @@ def assemble(found: Found, machine: str) -> list[Candidate]:
 
 
 def _assemble(
-    components: Sequence[Component], machine: str, given: Sequence[Path] | None
+    components: Sequence[Component], machine: str, system: System, given: Sequence[Path] | None
 ) -> Iterator[Candidate]:
     cores = [component for component in components if component.is_core]
     parts = [component for component in components if not component.is_core]
     exact = given is not None and len({core.path for core in cores}) == 1
     for core in cores:
-        dlls = _dlls_of(core, cores)
-        if dlls is None:
-            continue
+        owner = _owner(core, cores, system)
         if given and exact:
             chosen = [part for part in parts if _same_names(part, core)]
-            known = {component.path for component in (core, *chosen)}
+            known = {path for component in (core, *chosen) for path in component.files}
             layerings = [tuple(path for path in given if path not in known)]
         else:
             chosen = list(_companions(core, parts))
             layerings = _layerings(core, given) or [()]
         for layers in layerings:
-            others = (*layers, *dlls)
-            backend = sketch(core, chosen, others, machine)
+            backend = sketch(core, chosen, layers, machine, system, owner)
             if core.secondary and _repeats_width(backend, core):
                 continue
-            yield Candidate(_checked(backend, core, layers), core, _name(core, others, machine))
+            name = ids.name_for(core, layers, machine, system, owner)
+            yield Candidate(_checked(backend, core, layers), core, name)
 
 
-def _name(core: Component, layers: Sequence[Path], machine: str) -> str:
-    return ids.name_for(core, layers if core.is_layer else (), machine)
+def _owner(core: Component, cores: Sequence[Component], target: System) -> System:
+    """The system that a library is for. An archive names no C library, but the shared build beside
+    it does."""
+    place = (core.path.parent, ids.stem(core.path))
+    beside = (c for c in cores if (c.path.parent, ids.stem(c.path)) == place)
+    alike = [c.binary for c in beside if c.binary.format == core.binary.format]
+    other = next((binary for binary in (core.binary, *alike) if not target.owns(binary)), None)
+    # Compiler bytecode says nothing of its system; the trial link will.
+    return system_of(other) if other and other.format != "bitcode" else target
 
 
 def sketch(
-    core: Component, parts: Sequence[Component], others: Sequence[Path], machine: str
+    core: Component,
+    parts: Sequence[Component],
+    others: Sequence[Path],
+    machine: str,
+    system: System | None = None,
+    owner: System | None = None,
 ) -> Backend:
-    """A backend with all that reading its files tells."""
+    """A backend with all that reading its files tells. It is foreign unless it is for this machine
+    and `system`, by default the host's."""
+    system = system or default_system()
+    owner = owner or _owner(core, (), system)
     ordered = sorted(parts, key=lambda part: -min(map(_LINK_ORDER.index, part.apis), default=1))
-    libraries = (*(part.path for part in ordered), core.path, *others)
-    binaries = [binary for path in libraries if (binary := try_read(path))]
+    libraries = (*(path for part in (*ordered, core) for path in part.files), *others)
+    binaries = [binary for path in libraries if (binary := try_read(path, core.machine))]
     beside = (binary for binary in binaries if binary is not core.binary)
     routines = core.routines.union(*(catalog.routines_in(b.defined, core.mangling) for b in beside))
     static = any(binary.kind == "archive" for binary in binaries)
     static &= all(binary.kind != "import-library" for binary in binaries)
     linkage: Linkage = "static" if static else "shared"
     backend = Backend(
-        id=ids.id_of(_name(core, others, machine), linkage),
+        id=ids.id_of(ids.name_for(core, others, machine, system, owner), linkage),
         vendor=core.vendor.id,
-        machine=core.binary.machine,
+        machine=machine if core.binary.format == "bitcode" else core.binary.machine,
         linkage=linkage,
         libraries=libraries,
-        format=core.binary.format,
+        format=owner.format,
+        c_library=owner.c_library,
         spelling=core.mangling,
         apis=catalog.complete_apis(routines),
         routines=routines,
@@ -93,9 +107,7 @@ def sketch(
             "routines": Evidence("read", "the symbol tables"),
         },
     )
-    if backend.format == "bitcode":  # says nothing of its machine; the trial link will
-        backend = replace(backend, format=default_system().format, machine=machine)
-    if not default_system().owns(backend) or backend.machine != machine:
+    if owner is not system or backend.machine != machine:
         backend = replace(backend, status="foreign")
     return read_facts(backend, core.binary)
 
@@ -107,10 +119,9 @@ def _same_names(part: Component, core: Component) -> bool:
 
 def fits(part: Component, core: Component) -> bool:
     """Whether the two could be linked together."""
-    same_target = (
-        part.binary.machine == core.binary.machine and part.binary.kind == core.binary.kind
-    )
-    return same_target and part.binary.format == core.binary.format and _same_names(part, core)
+    same_target = part.machine == core.machine and system_of(part.binary) is system_of(core.binary)
+    same_kind = part.binary.kind == core.binary.kind and part.binary.format == core.binary.format
+    return same_target and same_kind and _same_names(part, core)
 
 
 def _companions(core: Component, parts: Sequence[Component]) -> Iterator[Component]:
@@ -157,26 +168,11 @@ def _layerings(core: Component, given: Sequence[Path] | None) -> list[tuple[Path
     return list(itertools.product(*options))
 
 
-def _dlls_of(core: Component, cores: Sequence[Component]) -> list[Path] | None:
-    """The DLL behind an import library. None for a DLL that is listed with its import library."""
-    if core.binary.format != "pe":
-        return []
-    name = (core.binary.soname or "").lower()
-    partners = [
-        other.path
-        for other in cores
-        if (other.binary.soname or "").lower() == name
-        and {other.binary.kind, core.binary.kind} == {"shared", "import-library"}
-        and other.path.parent.parent == core.path.parent.parent
-    ]
-    return None if partners and core.binary.kind == "shared" else partners[:1]
-
-
 def _repeats_width(backend: Backend, core: Component) -> bool:
     """An ILP64 file may offer its routines again under suffixed names, which adds nothing."""
     rules = (rule for rule in core.vendor.name_rules if "interface" in rule.facts)
     named = next(
-        (r.facts["interface"] for r in rules if re.search(r.pattern, str(core.path))), None
+        (r.facts["interface"] for r in rules if re.search(r.pattern, core.path.as_posix())), None
     )
     return named is not None and named == backend.interface
 
@@ -185,7 +181,7 @@ def _checked(backend: Backend, core: Component, layers: Sequence[Path]) -> Backe
     if backend.status == "foreign":
         return backend
     for path in backend.libraries:
-        binary = try_read(path)
+        binary = try_read(path, backend.machine)
         if binary and binary.format != "bitcode" and binary.machine != backend.machine:
             message = f"{path.name} is for {binary.machine}, not {backend.machine}"
             return backend.noting(Finding(Code.MIXED_MACHINES, "error", message, "leave it out"))

@@ -17,32 +17,37 @@ from blasprobe.binary import (
     try_read,
 )
 from blasprobe.core import Backend, BadInput, Code, Finding, LinkLine, Needed, listed
+from blasprobe.detect.link.stubs import load_dlls, shared_files, stubs_for
 from blasprobe.detect.link.support_libraries import SupportLibraries, is_default
 from blasprobe.detect.search import identify, library_names, read_threading
 from blasprobe.host.inputs import exists
-from blasprobe.platforms import Loaded, Loader, by_soname, default_system
+from blasprobe.platforms import Loaded, Loader, by_soname, system_of
 from blasprobe.platforms.toolchain import Toolchain
 
 UNRESOLVED = Code.SYMBOLS_UNRESOLVED
 
 
 def loader_for(toolchain: Toolchain) -> Loader:
-    sysroot = toolchain.target.sysroot
-    if toolchain.cross or sysroot:
-        return Loader(toolchain.machine, root=sysroot.absolute() if sysroot else Path("/"))
-    return Loader.here(toolchain.machine)
+    system, sysroot = toolchain.system, toolchain.target.sysroot
+    # Wine has variables of its own, and another machine's Linux would misread ours.
+    inherit = not system.has_run_paths or not (toolchain.cross or sysroot)
+    return system.loader(toolchain.machine, sysroot, inherit)
 
 
 def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = frozenset()) -> Backend:
     """Adds the link line. Only archives need the compiler. `also` are needs that a trial showed."""
     loader = loader_for(toolchain).remembering()
-    binaries = {path: read_binary(path) for path in backend.libraries}
-    archives = {path: binary for path, binary in binaries.items() if binary.members}
-    shared = [path for path in binaries if path not in archives]
+    system = toolchain.system
+    binaries = {path: read_binary(path, backend.machine) for path in backend.libraries}
+    archives = {path: binary for path, binary in binaries.items() if binary.kind == "archive"}
+    shared, absent = shared_files(binaries)
     folders = _folders(binaries, backend)
     support = SupportLibraries(loader, folders, toolchain.library_folders if archives else ())
 
-    loaded, run_paths = _load(shared, folders, loader) if shared else ([], [])
+    if system.has_run_paths:
+        loaded, run_paths = _load(shared, folders, loader) if shared else ([], [])
+    else:
+        loaded, run_paths = load_dlls(shared, backend.vendor, loader, toolchain)
     present = [entry.binary for entry in loaded if entry.binary]
     own = [
         b
@@ -51,7 +56,11 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     ]
     needs = {name: binary.path.name for binary in own for name in binary.undefined}
     imports = set(needs)
-    hidden_imports = catalog.vendor(backend.vendor).hidden_imports if shared else ()
+    hidden_imports: Sequence[str] = ()
+    if not system.has_one_namespace:  # a shared library names the source of each of its symbols
+        needs = {}
+    elif shared:
+        hidden_imports = catalog.vendor(backend.vendor).hidden_imports
     also = {*also, *hidden_imports}
 
     closure, siblings = Closure(), dict[Path, Binary]()
@@ -64,8 +73,13 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
 
     used = dict.fromkeys([*siblings, *(p.path for p in taken)])
     run_paths += [p.path.parent for p in taken if not p.name and not p.archive]
+    if taken and not system.has_run_paths:  # a runtime's import library brings its DLL
+        dlls, _ = shared_files({p.path: p.binaries[0] for p in taken})
+        more, places = load_dlls(dlls, catalog.vendor().id, loader, toolchain)
+        loaded, run_paths = loaded + more, run_paths + places
     run_paths = [folder for folder in dict.fromkeys(run_paths) if not is_default(folder, loader)]
-    files = (*backend.libraries, *siblings)
+    stubs = stubs_for(binaries, toolchain)
+    files = (*dict.fromkeys(stubs.get(path, path) for path in backend.libraries), *siblings)
     from_rpath = [entry.path for entry in loaded if entry.path and entry.path.parent in run_paths]
     companions = [path for path in _found_only_by_us(shared, loaded, loader) if path not in used]
     inputs = (*files, *companions, *(p.name or p.path for p in taken))
@@ -77,7 +91,8 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
         rpath=tuple(map(toolchain.on_target, run_paths)),
         rpath_link=tuple(run_paths) if toolchain.cross or toolchain.target.sysroot else (),
         relax=not any(map(suffers_from_relaxation, (archives | siblings).values())),
-        needed=_needed([*inputs, *from_rpath], toolchain),
+        needed=_needed([*shared, *inputs, *from_rpath], toolchain),
+        stubs=tuple((stub, library) for library, stub in stubs.items()),
         global_scope=tuple(
             b.soname for b in runtimes if b.soname and not b.defined.isdisjoint(hidden_imports)
         ),
@@ -91,7 +106,10 @@ def with_link_line(backend: Backend, toolchain: Toolchain, also: Set[str] = froz
     )
     if not closure.opaque:
         backend = read_threading(backend, imports, "it imports")
-    for finding in _findings(backend, loaded, {name: needs.get(name, "") for name in unresolved}):
+    # Without a look at the compiler's own libraries, only the trial can tell what is left.
+    unresolved = unresolved if support.implicit or not unresolved else set()
+    lacking = {name: needs.get(name, "") for name in unresolved}
+    for finding in _findings(backend, [*absent, *loaded], lacking):
         backend = backend.noting(finding)
     return backend
 
@@ -132,6 +150,8 @@ def _found_only_by_us(
 ) -> list[Path]:
     """What its files need, and cannot find without our RPATH. A linker that meets them behind a
     shared library does not search that RPATH for them, so that library must name them itself."""
+    if not loader.system.has_one_namespace:
+        return []
     missing = {entry.name for entry in loader.load(shared) if not entry.binary}
     return [entry.path for entry in loaded if entry.path and entry.binary and entry.name in missing]
 
@@ -168,7 +188,7 @@ def best_sibling(
     """The archive near these files that defines most of `symbols`; the vendor's own if any does."""
     near = [path.parent for path in files]
     folders = dict.fromkeys([*near, *(f.parent for f in near if not f.name.startswith("lib"))])
-    is_archive = default_system().is_archive
+    is_archive = system_of(next(iter(used))).is_archive
     paths = [f / name for f in folders for name in library_names(f) if is_archive(name)]
     machines = {binary.machine for binary in used}
     for group in ([path for path in paths if catalog.is_vendor_file(path.name, vendor)], paths):
@@ -188,8 +208,9 @@ def best_sibling(
 def _needed(files: Iterable[Path | str], toolchain: Toolchain) -> tuple[Needed, ...]:
     first: dict[Binary, Path] = {}
     for file in files:
-        if isinstance(file, Path) and (binary := try_read(file)) and binary.kind == "shared":
-            first.setdefault(binary, by_soname(file, binary))
+        binary = try_read(file) if isinstance(file, Path) else None
+        if binary and binary.kind == "shared" and not binary.is_stub:
+            first.setdefault(binary, by_soname(Path(file), binary))
     return tuple(Needed(file, toolchain.on_target(file)) for file in first.values())
 
 
@@ -213,7 +234,7 @@ def _findings(
             f"install {used[0].install}" if used else "add the library that has them with --lib",
         )
     gemm = catalog.mangle("dgemm", backend.spelling)
-    for entry in loaded:
+    for entry in loaded if system_of(backend).has_one_namespace else ():
         if entry.parent and entry.binary and gemm in entry.binary.defined:
             other = identify(entry.binary, backend.spelling)[0]
             if other.id != backend.vendor:

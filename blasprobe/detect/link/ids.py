@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.core import FOREIGN_SYSTEMS, Linkage
+from blasprobe.core import Linkage
 from blasprobe.detect.search import Component
-from blasprobe.platforms import default_system
+from blasprobe.platforms import System
 
 _PLAIN_FOLDER = re.compile(r"lib(32|64)?|bin|\.(dy)?libs|intel64.*|.*-linux-.*", re.IGNORECASE)
 
@@ -21,20 +21,24 @@ def stem(path: Path) -> str:
     return re.sub(r"-(r?\d+|[0-9a-f]{8,})(-.*)?$", "", name)
 
 
-def name_for(core: Component, layers: Sequence[Path], machine: str) -> str:
-    """The ID without its linkage."""
+def name_for(
+    core: Component, layers: Sequence[Path], machine: str, target: System, owner: System
+) -> str:
+    """The ID without its linkage, of a library for the system `owner`."""
     vendor = core.vendor
     texts = (
         f"{_folder_words(core)}_{stem(core.path).removeprefix(core.mangling.prefix)}",
-        *map(stem, layers),
+        *map(stem, layers if core.is_layer else ()),
     )
     words = (word for text in texts for word in dict.fromkeys(_words(text, vendor.id)))
     kept = [word for word in words if word not in (*vendor.id_omits, "lib", "libs")]
     parts = [vendor.id + ("64" if "64" in kept else ""), *(word for word in kept if word != "64")]
     if core.secondary:
-        parts += re.findall(r"[a-z0-9]+", catalog.mangle("_", core.mangling).lower())
-    if not default_system().owns(core.binary):
-        parts.append(FOREIGN_SYSTEMS.get(core.binary.format, "lto").lower())
+        parts += re.findall(r"[a-z0-9]+", catalog.mangle("_", core.mangling).lower()) or ["plain"]
+    if core.binary.format == "bitcode":
+        parts.append("lto")
+    elif owner is not target:
+        parts.append(owner.short_title.lower())
     elif core.binary.machine != machine:
         parts.append(core.binary.machine)
     return "-".join(parts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -18,12 +18,15 @@ from blasprobe.detect.search import (
     Location,
     Tier,
     identify,
+    read_facts,
     read_threading,
     scanner,
     with_archive_threading,
 )
-from blasprobe.platforms import Loaded, Loader, Reason, default_system
+from blasprobe.platforms import Loaded, Loader, Reason, system_of
 from blasprobe.platforms.toolchain import Toolchain
+
+_TELLING_ROUTINES = ("dgemm", "cblas_dgemm", "dgesv", "LAPACKE_dgesv")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Description:
     vendor: catalog.Vendor
     sign: Evidence
     families: tuple[Backend, ...]  # its routines, one entry for each mangling
-    behind: tuple[str, ...] = ()  # for a facade, the files that the rest describes
+    behind: tuple[str, ...] = ()  # for a facade or a forwarder, the files that the rest describes
 
 
 @dataclass(frozen=True)
@@ -54,18 +57,24 @@ def describe(path: Path, binary: Binary) -> Description:
             fix="compile it without -flto, or with -ffat-lto-objects",
         )
     if catalog.facade_width(binary.defined):
-        entries = behind_facade(path, Loader.here(binary.machine))
+        entries = behind_facade(path, system_of(binary).loader(binary.machine))
         core = entries[-1]
         if not core.path or not core.binary:
             message = f"{path} stands in front of {core.name}, which cannot be loaded"
             raise BadInput(Code.BACKEND_VANISHED, message, fix="run blasprobe gen-env again")
         names = tuple(str(entry.path) for entry in entries)
         return replace(describe(core.path, core.binary), behind=names)
-    location = Location(path.parent, "inspect", Tier.NAMED)
+    if (binary.forwards or binary.reexports) and (forwarded := _forwarded(path, binary)):
+        return forwarded
+    return _own_description(path, binary)
+
+
+def _own_description(path: Path, binary: Binary) -> Description:
+    location, system = Location(path.parent, "inspect", Tier.NAMED), system_of(binary)
     families = []
     for component in scanner.components_of(binary, [path], location):
-        family = assembly.sketch(component, (), (), binary.machine)
-        if component.is_core and default_system().owns(binary):
+        family = assembly.sketch(component, (), (), binary.machine, system)
+        if component.is_core and not binary.is_stub and binary.kind != "import-library":
             if binary.members:
                 family = with_archive_threading(family)
             elif not any(catalog.is_vendor_file(name, family.vendor) for name in binary.needed):
@@ -75,6 +84,68 @@ def describe(path: Path, binary: Binary) -> Description:
         first = families[0]
         return Description(catalog.vendor(first.vendor), first.evidence["vendor"], tuple(families))
     return Description(*identify(binary, catalog.STANDARD), ())
+
+
+def _forwarded(path: Path, binary: Binary) -> Description | None:
+    """A library whose routines are another's, by forwarders or re-exports, is that one's vendor."""
+    loader = system_of(binary).loader(binary.machine)
+    loaded = loader.load([path])
+    binder = loader.binder(loaded)
+    samples = (catalog.mangle(name, m) for m in catalog.WELL_KNOWN for name in _TELLING_ROUTINES)
+    bindings = (binder.bind(symbol, loaded[0]) for symbol in samples)
+    routes = [binding.route for binding in bindings if binding.is_defined is not False]
+    if not routes or any(len(route) == 1 for route in routes):
+        return None
+    last, own = routes[0][-1], _own_description(path, binary).families
+    names = tuple(str(entry.path or entry.name) for entry in routes[0][1:])
+    if last.binary and last.path:
+        whole = _own_description(last.path, last.binary)
+        parts = [
+            replace(family, routines=part.routines, apis=part.apis)
+            for part in own
+            for family in whole.families
+            if family.spelling == part.spelling
+        ]
+        families = whole.families if binary.reexports else tuple(parts or own)
+        return replace(whole, families=families, behind=names) if whole.families else None
+    # With no file to read, only the name tells.
+    absent = replace(binary, path=Path(last.name), defined=frozenset(), needed=(), is_stub=True)
+    vendor, sign = identify(absent, catalog.STANDARD)
+    if not own and vendor is catalog.vendor():
+        return None
+    families = tuple(replace(family, vendor=vendor.id) for family in own)
+    names = (*names[:-1], names[-1] if last.is_assumed else f"{last.name}, which was not found")
+    return Description(vendor, sign, families, names)
+
+
+def describe_names(binary: Binary) -> Iterator[Backend]:
+    """A library of which only the name and the symbols are known: a backend for each mangling."""
+    location = Location(binary.path.parent, "the system", Tier.NAMED)
+    for position, mangling in enumerate(catalog.manglings_in(binary.defined)):
+        routines = catalog.routines_in(binary.defined, mangling)
+        vendor, sign = identify(binary, mangling)
+        component = scanner.Component(
+            binary.path,
+            location,
+            vendor.id,
+            sign,
+            mangling,
+            routines,
+            catalog.complete_apis(routines),
+            secondary=position > 0,
+            development_link=True,
+            machine=binary.machine,
+            linkage="shared",
+            read=binary,
+        )
+        yield assembly.sketch(component, (), (), binary.machine, system_of(binary))
+
+
+def as_read(backend: Backend, core: Binary) -> Backend:
+    """A backend for another target, with what a reader on that target would know of it."""
+    if backend.status != "foreign":
+        return backend
+    return read_facts(replace(backend, status="read", machine=core.machine), core)
 
 
 def opened_by_facade(path: Path, loader: Loader, present: Sequence[Loaded] = ()) -> list[Loaded]:
@@ -122,14 +193,15 @@ def explain(
         closure = close_over([binary], [name])
         note: str | None = "some of its code is compiler bytecode, whose needs cannot be read"
         needs = _by_provider(binary, set(closure.undefined), toolchain)
-        opaque = closure.opaque and binary.format in (default_system().format, "bitcode")
         return SymbolReport(
-            name, "defined", member.name, users, needs, note=note if opaque else None
+            name, "defined", member.name, users, needs, note=note if closure.opaque else None
         )
     if name in binary.defined:
         is_object = binary.kind == "object"
         needs = _by_provider(binary, set(binary.undefined), toolchain) if is_object else {}
-        return SymbolReport(name, "defined", needs=needs)
+        library, export = binary.forwards.get(name, (binary.soname, binary.renames.get(name)))
+        note = f"it stands for {export} in {library}" if export else None
+        return SymbolReport(name, "defined", needs=needs, note=note)
     if name in binary.superseded:
         return SymbolReport(name, "defined", note="only in an old version, which no new link takes")
     if users or name in binary.undefined or name in binary.optional:
@@ -149,10 +221,14 @@ def _by_provider(
     binary: Binary, symbols: set[str], toolchain: Toolchain
 ) -> dict[str, tuple[str, ...]]:
     """Leaves out what the C library provides."""
-    if not default_system().owns(binary):
-        return {"a library of its own system": tuple(sorted(symbols))} if symbols else {}
-    loader = Loader.here(binary.machine, toolchain.target.sysroot)
     found: dict[str, set[str]] = {}
+    for symbol in symbols & binary.imports.keys():
+        found.setdefault(binary.imports[symbol], set()).add(symbol)
+    symbols = symbols - binary.imports.keys()
+    if not toolchain.system.owns(binary):
+        found["a library of its own system"] = symbols
+        return {owner: tuple(sorted(names)) for owner, names in found.items() if names}
+    loader = toolchain.system.loader(binary.machine, toolchain.target.sysroot)
     for entry in loader.load([binary.path])[1:]:
         if entry.binary and (supplied := symbols & entry.binary.defined):
             found[str(entry.path)], symbols = supplied, symbols - supplied

@@ -12,6 +12,7 @@ from blasprobe.core import Api, Backend, Code, Evidence, Finding, listed
 from blasprobe.detect.link import assembly
 from blasprobe.detect.link.assembly import Candidate
 from blasprobe.detect.search import Component, read_threading, with_archive_threading
+from blasprobe.platforms import system_of
 
 _ABI_FACTS = ("interface", "complex_return", "float_return")
 _INHERITED = (*_ABI_FACTS, "threading", "version")
@@ -22,7 +23,6 @@ def paired(
     apis: Sequence[Api],
     others: Sequence[Candidate],
     components: Sequence[Component],
-    machine: str,
 ) -> Candidate | None:
     """A BLAS with a portable library for each of `apis` that it lacks. None if nothing is added."""
     blas, core, _ = candidate
@@ -41,8 +41,8 @@ def paired(
         return None
     parts = [c for c in components if c.path in blas.libraries and c.mangling == core.mangling]
     extra = [part for part in parts if part is not core]
-    layers = [path for path in blas.libraries if path not in {p.path for p in parts}]
-    pair = assembly.sketch(core, [*extra, *added.values()], layers, machine)
+    layers = [path for path in blas.libraries if all(path not in p.files for p in parts)]
+    pair = assembly.sketch(core, [*extra, *added.values()], layers, blas.machine, system_of(blas))
     facts = {fact: getattr(blas, fact) for fact in _INHERITED}
     evidence = {**pair.evidence, **{f: e for f, e in blas.evidence.items() if f in _INHERITED}}
     pair = replace(pair, id=name, blas_id=blas.id, evidence=evidence, **facts)

@@ -18,7 +18,7 @@ from blasprobe.platforms import Loader, default_system, link_inputs
 
 _FROM_THE_LINKER = re.compile(
     r"_GLOBAL_OFFSET_TABLE_|_DYNAMIC|__dso_handle|__ehdr_start|_e(nd|data|text)|__(start|stop)_\w+"
-    r"|_TLS_MODULE_BASE_|\.TOC\."
+    r"|_TLS_MODULE_BASE_|\.TOC\.|__ImageBase"
 )
 
 
@@ -55,11 +55,10 @@ class SupportLibraries:
     @functools.cached_property
     def implicit(self) -> list[SupportLibrary]:
         """What every C program is linked to."""
-        linked = [
-            self._from_compiler(name, self._compiler_folders) for name in ("c", "gcc", "gcc_eh")
-        ]
-        if not linked[0]:
-            libc = self._loader.find("libc.so.6")
+        system = self._loader.system
+        linked = [self._from_compiler(n, self._compiler_folders) for n in system.implicit_libraries]
+        if not linked[0] and system.has_one_namespace:
+            libc = self._loader.find(system.usual_libraries[0])
             loaded = self._loader.load([libc.path]) if libc.path else []
             linked[0] = self._library(libc.path, [entry.path for entry in loaded if entry.path])
         return list(filter(None, linked))
@@ -113,12 +112,12 @@ class SupportLibraries:
         return self._offers[name]
 
     def _from_compiler(self, name: str, folders: Sequence[Path]) -> SupportLibrary | None:
-        names = default_system().link_files(name)
+        names = self._loader.system.link_files(name)
         for folder in folders:
             if self._listing(folder).isdisjoint(names):
                 continue
-            shared, archive = (folder / file for file in names)
-            for path in filter(exists, (shared, archive)):
+            archive = folder / self._loader.system.archive_file(name)
+            for path in filter(exists, (folder / file for file in names)):
                 try:
                     files = link_inputs(path, self._loader.root)
                 except BadInput:
@@ -128,13 +127,15 @@ class SupportLibraries:
         return None
 
     def _from_beside(self, name: str) -> Iterator[SupportLibrary]:
-        wanted = re.compile(rf"lib{re.escape(name)}\.(so(\.\d+)?|a)")
+        wanted = re.compile(
+            rf"lib{re.escape(name)}\.(so(\.\d+)?|dylib|(dll\.)?a)|(lib)?{re.escape(name)}\.lib"
+        )
         for folder in self._beside:
             names = sorted(
                 filter(wanted.fullmatch, self._listing(folder)), key=lambda n: (n[-1] == "a", n)
             )
             for path in (folder / file for file in names):
-                archive = path if default_system().is_archive(path) else None
+                archive = path if self._loader.system.is_archive(path) else None
                 if library := self._library(path, [path], archive=archive):
                     yield library
 
@@ -152,7 +153,11 @@ class SupportLibraries:
         name: str | None = None,
         archive: Path | None = None,
     ) -> SupportLibrary | None:
-        binaries = tuple(b for b in map(try_read, files) if b and b.machine == self._loader.machine)
+        system, machine = self._loader.system, self._loader.machine
+        read = (try_read(file, machine) for file in files)
+        binaries = tuple(
+            b for b in read if b and b.machine == machine and (system.owns(b) or b.members)
+        )
         return SupportLibrary(path, name, binaries, archive) if path and binaries else None
 
 

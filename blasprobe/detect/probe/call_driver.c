@@ -1,16 +1,14 @@
 /* Makes the calls that it reads from stdin, in the format of calls.py, and prints the answers.
  * finder.c is generated, and names each function that the linker must find. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
+#define __USE_MINGW_ANSI_STDIO 1 /* a DLL may export a printf, for another stdout */
 #include <stdlib.h>
 #include <string.h>
 
 #include "finder.c"
 #include "harness.h"
-
-/* Weak, so that this program adds no library of its own to the link line under test. */
-#pragma weak dladdr
-#pragma weak dlsym
+#include "modules.h"
+#include "pairs.h"
 
 enum { BUFFER_SIZE = 16384, BYTES_SHOWN = 256, SLOTS = 18 };
 typedef void *slot;
@@ -21,7 +19,7 @@ typedef void *slot;
 
 static void *find(const char *wanted) {
   void *linked = blasprobe_find(wanted);
-  return linked || !dlsym ? linked : dlsym(RTLD_DEFAULT, wanted);
+  return linked ? linked : global_function(wanted);
 }
 
 static void show(const void *data, size_t size) {
@@ -29,16 +27,35 @@ static void show(const void *data, size_t size) {
   for (size_t i = 0; i < size; i++) printf("%02x", ((const unsigned char *)data)[i]);
 }
 
+static size_t shown_length(const char *text) {
+  size_t length = 0;
+  while (text && length < BYTES_SHOWN && text[length]) length++;
+  return length;
+}
+
+static int digit(char hexadecimal) { return hexadecimal - (hexadecimal < 'a' ? '0' : 'a' - 10); }
+
+/* Not strtok, whose place a backend may lose. Empty at the end of the line. */
+static char *next_word(char **rest) {
+  char *word = *rest + strspn(*rest, " \r\n");
+  *rest = word + strcspn(word, " \r\n");
+  if (**rest) *(*rest)++ = 0;
+  return word;
+}
+
 static void answer(void *function, char returns, slot *s) {
-  double _Complex number = 0;
+  double_pair number = {0};
+  float_pair narrow = {0};
   const char *text = NULL;
   int integer = 0;
   if (returns == 'f')
-    number = CALL(float);
+    number.real = CALL(float);
   else if (returns == 'd')
-    number = CALL(double);
+    number.real = CALL(double);
   else if (returns == 'z')
-    number = CALL(double _Complex);
+    number = CALL(double_pair);
+  else if (returns == 'c')
+    narrow = CALL(float_pair);
   else if (returns == 't')
     text = CALL(const char *);
   else
@@ -46,31 +63,32 @@ static void answer(void *function, char returns, slot *s) {
 
   REPORT("answer");
   if (returns == 't')
-    show(text, text ? strnlen(text, BYTES_SHOWN) : 0);
+    show(text, shown_length(text));
   else if (returns == 'i')
     show(&integer, sizeof integer);
+  else if (returns == 'c')
+    show(&narrow, sizeof narrow);
   else
     show(&number, sizeof number);
-  Dl_info place;
-  int known = dladdr && dladdr(function, &place) && place.dli_fname;
-  show(known ? place.dli_fname : "", known ? strlen(place.dli_fname) : 0);
+  const char *owner = file_of(function);
+  show(owner, strlen(owner));
 }
 
-int main(void) {
+ENTRY int main(void) {
   static char line[8192];
   forbid_core_dumps();
   REPORT("loaded 00\n");
   while (fflush(stdout), fgets(line, sizeof line, stdin)) {
-    char *rest, *word;
-    void *function = find(strtok_r(line, " \n", &rest));
-    char returns = *strtok_r(NULL, " \n", &rest);
+    char *rest = line, *word;
+    void *function = find(next_word(&rest));
+    char returns = *next_word(&rest);
     slot slots[SLOTS] = {0};
     int is_buffer[SLOTS], count = 0;
-    for (; (word = strtok_r(NULL, " \n", &rest)); count++) {
+    for (; *(word = next_word(&rest)); count++) {
       is_buffer[count] = *word++ == 'x';
-      slots[count] = is_buffer[count] ? calloc(1, BUFFER_SIZE) : (slot)strtoul(word, NULL, 10);
+      slots[count] = is_buffer[count] ? calloc(1, BUFFER_SIZE) : (slot)strtoull(word, NULL, 10);
       for (size_t i = 0; is_buffer[count] && word[2 * i]; i++)
-        sscanf(word + 2 * i, "%2hhx", (unsigned char *)slots[count] + i);
+        ((unsigned char *)slots[count])[i] = digit(word[2 * i]) << 4 | digit(word[2 * i + 1]);
     }
     if (!function) {
       REPORT("missing\n");

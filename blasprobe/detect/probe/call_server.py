@@ -1,8 +1,13 @@
-"""Loads shared libraries and calls them, each in a fork of its own, with a time limit.
+"""Loads shared libraries and calls them. calls.py has the format of the calls and the answers.
 
 Runs as a script, with `python -I -S`: it imports little, because it is started for every search.
-Usage: call_server.py SECONDS JOB...   JOB.so is loaded, JOB.calls is read, JOB.out is written.
-Prints one exit status for each job, or "-" if its time ran out. calls.py has the format.
+
+call_server.py SECONDS JOB...
+    Serves each job in a fork, with a time limit: JOB.so is loaded, JOB.calls is read and JOB.out is
+    written. Prints one exit status for each job, or "-" if its time ran out.
+call_server.py --one LIBRARY...
+    Serves one job itself, from stdin to stdout, where a process cannot fork.
+
 A job that could not be served says why on stderr.
 """
 
@@ -30,12 +35,17 @@ class _Complex(ctypes.Structure):
     _fields_ = (("real", ctypes.c_double), ("imag", ctypes.c_double))
 
 
+class _SingleComplex(ctypes.Structure):
+    _fields_ = (("real", ctypes.c_float), ("imag", ctypes.c_float))
+
+
 _RESULTS: "dict[str, tuple[type | None, Callable[[Any], bytes]]]" = {
     "v": (None, lambda _: b""),
     "i": (ctypes.c_int, lambda value: pack("<i", value)),
     "t": (ctypes.c_char_p, lambda value: (value or b"")[:_BYTES_SHOWN]),
     "f": (ctypes.c_float, lambda value: pack("<d", value)),
     "d": (ctypes.c_double, lambda value: pack("<d", value)),
+    "c": (_SingleComplex, bytes),
     "z": (_Complex, bytes),
 }
 
@@ -49,15 +59,18 @@ def _write(data: bytes) -> None:
         data = data[os.write(1, data) :]
 
 
-def _call(library: ctypes.CDLL, libc: ctypes.CDLL, line: str) -> None:
+def _call(libraries: list[ctypes.CDLL], owner_of: "Callable[[Any], bytes]", line: str) -> None:
     symbol, returns, *words = line.split()
-    try:
-        function = library[symbol]
-    except AttributeError:
+    for library in libraries:
+        try:
+            function = library[symbol]
+            break
+        except AttributeError:
+            continue
+    else:
         _say("missing")
         return
-    place = (ctypes.c_char_p * 4)()
-    libc.dladdr(function, place)
+    owner = owner_of(function)
     buffers = [
         ctypes.create_string_buffer(bytes.fromhex(word[1:]), _BUFFER_SIZE)
         if word[0] == "x"
@@ -70,10 +83,14 @@ def _call(library: ctypes.CDLL, libc: ctypes.CDLL, line: str) -> None:
     function.restype, as_bytes = _RESULTS[returns]
     result = function(*slots, *[None] * (_SLOTS - len(slots)))
     shown = (b"" if b is None else ctypes.string_at(b, _BYTES_SHOWN) for b in buffers)
-    _say("answer", as_bytes(result), place[0] or b"", *shown)
+    _say("answer", as_bytes(result), owner, *shown)
 
 
 def _serve(job: str, libc: ctypes.CDLL) -> int:
+    def owner_of(function: object) -> bytes:
+        libc.dladdr(function, place := (ctypes.c_char_p * 4)())
+        return place[0] or b""
+
     output = os.open(f"{job}.out", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -85,8 +102,31 @@ def _serve(job: str, libc: ctypes.CDLL) -> int:
     _say("loaded", os.fsencode(job))
     with open(f"{job}.calls") as lines:
         for line in lines:
-            _call(library, libc, line)
+            _call([library], owner_of, line)
     return 0
+
+
+def serve_one(names: list[str]) -> None:
+    """The first library that has a symbol serves it. Those after it may be what it depends on."""
+    sys.path.append(os.path.abspath(os.path.join(__file__, *[os.pardir] * 4)))
+    from blasprobe.host.system import Libraries
+
+    lines, process = sys.stdin.readlines(), Libraries()
+    try:
+        libraries = [process.load(name) for name in reversed(names)][::-1]
+    except OSError as error:
+        _write(os.fsencode(str(error)))
+        process.leave(_CANNOT_LOAD)
+    _say("loaded")
+    try:
+        for line in lines:
+            _call(libraries, process.owner, line)
+    except OSError as error:
+        if status := process.crash_in(error):
+            process.leave(status)
+        raise
+    _say("consulted", *map(os.fsencode, process.consulted()))
+    process.leave(0)
 
 
 def _limit_files() -> None:
@@ -134,4 +174,7 @@ def main(seconds: float, jobs: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]), sys.argv[2:])
+    if sys.argv[1] == "--one":
+        serve_one(sys.argv[2:])
+    else:
+        main(float(sys.argv[1]), sys.argv[2:])

@@ -17,9 +17,10 @@ from blasprobe.binary import Binary
 from blasprobe.core import Backend
 from blasprobe.detect.search import own_symbol
 from blasprobe.harness import Ending
+from blasprobe.platforms import system_of
 
 PROVABLE_MACHINES = ("x86_64", "aarch64", "ppc64le", "riscv64", "loongarch64")
-ZDOTC = (1 - 2j) * (2 + 1j) + (3 - 4j) * (5 + 5j)
+DOTC = (1 - 2j) * (2 + 1j) + (3 - 4j) * (5 + 5j)
 SDOT = 0.375 * 3 + 2.5 * 4
 SCASUM = 3 * sum(range(1, 12))
 _BYTES_SHOWN = 256
@@ -57,7 +58,7 @@ class Answer(NamedTuple):
 class ProbeCall(NamedTuple):
     purpose: Purpose
     symbol: str  # the routine, until `plan` has mangled it
-    returns: str  # v, i, t (text), f, d, or z (double complex)
+    returns: str  # v, i, t (text), f, d, or c and z (complex)
     arguments: Sequence[bytes | int]  # bytes start a zeroed buffer; an int goes by value
     is_right: Callable[[Answer], bool] | None = None
     info: int | None = None  # the position of LAPACK's info
@@ -135,7 +136,7 @@ def plan(backend: Backend, binaries: Sequence[Binary], self_test: bool = True) -
     """A backend's calls: the ABI first, then the self-test, then the vendor's own functions."""
     calls = [
         call._replace(symbol=catalog.mangle(call.symbol, backend.spelling), routine=call.symbol)
-        for call in _routine_calls()
+        for call in _routine_calls(system_of(backend).complex_witness)
         if call.symbol in backend.routines
         if self_test or call.purpose not in ("test", "tail float", "tail double")
     ]
@@ -146,9 +147,9 @@ def plan(backend: Backend, binaries: Sequence[Binary], self_test: bool = True) -
 
 
 @functools.cache
-def _routine_calls() -> tuple[ProbeCall, ...]:
+def _routine_calls(witness: str) -> tuple[ProbeCall, ...]:
     tests = (call for kind in "sdcz" for call in _self_test(kind))
-    return (*_abi(), *tests, *_c_apis(), *_loop_tail())
+    return (*_abi(witness), *tests, *_c_apis(), *_loop_tail())
 
 
 def self_tested_routines() -> list[str]:
@@ -156,16 +157,16 @@ def self_tested_routines() -> list[str]:
     return [call.symbol for kind in "sdcz" for call in _self_test(kind)]
 
 
-def _abi() -> Iterator[ProbeCall]:
+def _abi(kind: str) -> Iterator[ProbeCall]:
     one, source = _int(1), pack("d", 1, 2, 3)
     yield ProbeCall(
         "copy", "dcopy", "v", [_int(3), source, one, b"", one], _writes(3, "d", 1, 2, 3)
     )
     yield ProbeCall("width", "dcopy", "v", [_int(_THREE_OR_NEGATIVE), source, one, b"", one])
     # Under the other convention, each call shifts its arguments so that n is -1 or 0.
-    product = [_int(3), pack("z", 0, 1 + 2j, 3 + 4j), one, pack("z", 9, 2 + 1j, 5 + 5j), one]
-    yield ProbeCall("complex argument", "zdotc", "v", [UNTOUCHED, *product])
-    yield ProbeCall("complex value", "zdotc", "z", [*product, b""])
+    product = [_int(3), pack(kind, 0, 1 + 2j, 3 + 4j), one, pack(kind, 9, 2 + 1j, 5 + 5j), one]
+    yield ProbeCall("complex argument", f"{kind}dotc", "v", [UNTOUCHED, *product])
+    yield ProbeCall("complex value", f"{kind}dotc", kind, [*product, b""])
     dot = [_int(2), pack("s", 0.375, 2.5), one, pack("s", 3, 4), one]
     yield ProbeCall("float", "sdot", "f", dot)
     yield ProbeCall("double", "sdot", "d", dot)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,14 +19,14 @@ from blasprobe.harness import Workshop, quoted_lines, symbol_finder
 from blasprobe.host import inputs, process
 from blasprobe.host.scratch import scratch_folder
 from blasprobe.host.threads import thread_pool
-from blasprobe.platforms import Gold
+from blasprobe.platforms import Gold, system_of
 from blasprobe.platforms.toolchain import Toolchain
 
 # Whether the backend also goes into a shared library, and whether the caller depends on that.
 Plugin = Literal["needed", "tried", None]
 
 _DRIVER = Path(__file__).with_name("call_driver.c")
-_UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
+_UNDEFINED = re.compile(r"(?:undefined (?:reference to [`']|symbol: )|external symbol )([\w.$]+)")
 _NOT_RELOCATABLE = re.compile(r"recompile with -fPI[CE]|read-only se|making a (PIE|shared) object")
 _OTHER_SYSTEM = re.compile(r"undefined (?:reference|symbol).*|\S+, needed by .*, not found")
 _LINK_TROUBLES = (UNRESOLVED, Code.DEPENDENCY_MISSING, Code.LINK_OBSTACLE)
@@ -75,9 +76,16 @@ def prove_by_linking(backend: Backend, toolchain: Toolchain, plugin: Plugin = No
 
 def _is_slow_to_link(backend: Backend, toolchain: Toolchain) -> bool:
     size = sum(path.stat().st_size for path in backend.libraries)
-    chosen = toolchain.cross or toolchain.linker.is_chosen_in(toolchain.cc)
+    chosen = not toolchain.is_native or toolchain.linker.is_chosen_in(toolchain.cc)
     large = backend.linkage == "static" and size > _LARGE_ARCHIVES
-    return large and toolchain.runner == () and not chosen and bool(inputs.which(Gold.program))
+    has_gold = toolchain.system.has_one_namespace
+    return (
+        large
+        and has_gold
+        and toolchain.runner == ()
+        and not chosen
+        and bool(inputs.which(Gold.program))
+    )
 
 
 class _LinkTrial:
@@ -86,11 +94,19 @@ class _LinkTrial:
     def __init__(self, backend: Backend, workshop: Workshop, plugin: Plugin) -> None:
         self._workshop, self._plugin, self._has_plugin = workshop, plugin, False
         self._toolchain, self._linker = workshop.toolchain, workshop.toolchain.linker
-        binaries = [read_binary(path) for path in backend.libraries]
+        binaries = [read_binary(path, backend.machine) for path in backend.libraries]
         self._calls = plan(backend, binaries, self._toolchain.target.self_test)
         own = {c.symbol for c in self._calls if any(c.symbol in b.defined for b in binaries)}
-        workshop.write("finder.c", symbol_finder({symbol: symbol for symbol in sorted(own)}))
-        self._driver = workshop.compile("driver.o", _DRIVER, f"-I{workshop.folder}")
+        is_shared = all(binary.kind != "archive" for binary in binaries)
+        attribute = self._toolchain.system.import_attribute if is_shared else ""
+        self._library = f"trial{self._toolchain.system.shared_suffix}"
+        if self._toolchain.has_c_library:
+            workshop.write("finder.c", symbol_finder({s: s for s in sorted(own)}, attribute))
+            source = _DRIVER
+        else:
+            main = "int main(void) { return !called[0]; }\n"
+            source = workshop.write("bare.c", _references(sorted(own), "called") + main)
+        self._driver = workshop.compile("driver.o", source, f"-I{workshop.folder}")
 
     def _link(self, output: str, *flags: str) -> process.Outcome:
         return self._workshop.cc(output, *self._linker.strip, self._driver, *flags)
@@ -98,7 +114,7 @@ class _LinkTrial:
     def _said(self, outcome: process.Outcome) -> tuple[str, ...]:
         """The tool's words, without the scratch folder, since findings are saved and compared."""
         output = f"{outcome.stderr}\n{outcome.stdout}"
-        return quoted_lines(output.replace(f"{self._workshop.folder}/", ""))
+        return quoted_lines(output.replace(f"{self._workshop.folder}{os.sep}", ""))
 
     def _in_shared_library(self, backend: Backend) -> Backend:
         # Code built with -fPIE, as many compilers do by default, serves if nothing can preempt it.
@@ -110,7 +126,7 @@ class _LinkTrial:
         for hidden in dict.fromkeys([(), tuple(archives)]):
             line = replace(backend.link_line, hidden_archives=hidden)
             tried = self._linker.linking(backend, line)
-            linked = self._link("trial.so", *kind, *roots, *tried.link_flags)
+            linked = self._link(self._library, *kind, *roots, *tried.link_flags)
             self._has_plugin = linked.status == 0
             if self._has_plugin:
                 return tried.knowing("proven", "a shared library links", position_independent=True)
@@ -135,11 +151,13 @@ class _LinkTrial:
 
     def _every_routine(self, backend: Backend) -> list[str]:
         """A source that pulls in every member that a caller could, since members may differ."""
-        archives = [file for file in map(read_binary, backend.libraries) if file.members]
+        binaries = (read_binary(path, backend.machine) for path in backend.libraries)
+        archives = [file for file in binaries if file.kind == "archive"]
         symbols = sorted(catalog.mangle(routine, backend.spelling) for routine in backend.routines)
-        roots = "".join(f".globl {s}\n" for s in symbols if any(s in a.defined for a in archives))
-        source = f'.section .note.GNU-stack, "", %progbits\n{roots}'
-        return [str(self._workshop.write("roots.s", source))] if roots else []
+        if not (roots := [s for s in symbols if any(s in a.defined for a in archives)]):
+            return []
+        source = self._workshop.write("roots.c", _references(roots, "every_routine"))
+        return [self._workshop.compile("roots.o", source)]
 
     def attempt(self, backend: Backend, *how: str) -> tuple[Backend, str]:
         """The verdict, and what the linker or the program said."""
@@ -151,7 +169,8 @@ class _LinkTrial:
             backend = _without_pic(backend, self._said(linked))
             linked = self._link("trial", *how, *backend.link_flags)
         if linked.status != 0:
-            return backend.noting(_link_failure(backend, self._said(linked))), linked.stderr
+            advice = self._linker.advice_on(linked.stderr)
+            return backend.noting(_link_failure(backend, self._said(linked), advice)), linked.stderr
         if as_library and backend.position_independent is not False:
             backend = as_library.result()
         if backend.basis("link_flags") != "proven":  # under an emulator, listing it took a link
@@ -167,7 +186,9 @@ class _LinkTrial:
         return verdict, said
 
     def _run(self, backend: Backend, program: str, *arguments: str) -> tuple[Backend, str]:
-        ending = self._workshop.run(program, *arguments, stdin=encode(self._calls))
+        variables = self._toolchain.system.run_variables(backend.run_paths)
+        calls = encode(self._calls)
+        ending = self._workshop.run(program, *arguments, variables=variables, stdin=calls)
         root = str(self._toolchain.target.sysroot or "")
         return judge(backend, self._calls, ending, root), ending.stderr
 
@@ -176,7 +197,7 @@ class _LinkTrial:
         if backend.status != "proven" or not (self._has_plugin and backend.position_independent):
             return backend
         for promoted in _scopes_to_try(backend):
-            verdict, _ = self._run(backend, "host", "./trial.so", *promoted)
+            verdict, _ = self._run(backend, "host", f"./{self._library}", *promoted)
             if verdict.status == "undetermined":
                 return verdict
             if verdict.usable:
@@ -193,7 +214,9 @@ class _LinkTrial:
     def check_sysroot(self, backend: Backend, said: str) -> None:
         """Raises if the compiler has its own C library, as conda's: no backend is to blame."""
         toolchain, signs = self._toolchain, _OTHER_SYSTEM.findall(said)
-        if not signs or toolchain.target.sysroot or toolchain.cross:
+        if not (signs and toolchain.system.has_one_namespace):
+            return
+        if toolchain.target.sysroot or not toolchain.is_native:
             return
         named = process.run([*toolchain.cc, "-print-sysroot"], timeout=60).stdout.strip()
         root = Path(named or "/").resolve()
@@ -207,8 +230,16 @@ class _LinkTrial:
             )
 
 
+def _references(symbols: Sequence[str], table: str) -> str:
+    """C text with a table of these functions."""
+    declarations = "".join(f"void {symbol}(void);\n" for symbol in symbols)
+    return f"{declarations}void (*{table}[])(void) = {{{', '.join([*symbols, '0'])}}};\n"
+
+
 def _scopes_to_try(backend: Backend) -> list[tuple[str, ...]]:
     """The sonames to make global, fewest first: they also answer other libraries' calls."""
+    if not system_of(backend).has_one_namespace:
+        return [()]
     known = backend.link_line.global_scope
     files = [read_binary(needed.file) for needed in backend.link_line.needed]
     inner = [file for file in files if not catalog.manglings_in(file.defined)]
@@ -243,13 +274,14 @@ def _without_pic(backend: Backend, said: Sequence[str]) -> Backend:
     )
 
 
-def _link_failure(backend: Backend, said: Sequence[str]) -> Finding:
+def _link_failure(backend: Backend, said: Sequence[str], advice: str | None) -> Finding:
     causes = [finding for finding in backend.findings if finding.code in _LINK_TROUBLES]
+    usual = "reinstall it, or use the compiler that built it with --cc"
     return Finding(
         Code.LINK_FAILED,
         "error",
         f"a C program cannot be linked to {backend.libraries[0].name}",
-        causes[0].fix if causes else "reinstall it, or use the compiler that built it with --cc",
+        advice or (causes[0].fix if causes else usual),
         (
             *(finding.message for finding in causes),
             *said[:_LINES_SHOWN],

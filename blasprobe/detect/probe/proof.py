@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from blasprobe.binary import try_read
 from blasprobe.core import Backend, Code, Finding
 from blasprobe.core.safe_paths import refuse_unsafe
 from blasprobe.detect.link import with_headers
@@ -15,17 +16,21 @@ from blasprobe.host.threads import thread_pool
 from blasprobe.platforms.toolchain import Toolchain
 
 
+def is_loadable(backend: Backend) -> bool:
+    """Whether it can be run without a link. On Windows, an archive may stand in front of DLLs."""
+    if not backend.usable or backend.linkage != "shared":
+        return False
+    binaries = (try_read(path) for path in backend.libraries)
+    return not any(binary and binary.kind == "archive" for binary in binaries)
+
+
 def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
     """Runs the shared backends, which have their link lines. Archives wait to be chosen."""
-    runnable = [
-        backend
-        for backend in backends
-        if backend.usable and backend.linkage == "shared" and backend.machine in PROVABLE_MACHINES
-    ]
+    runnable = [b for b in backends if is_loadable(b) and b.machine in PROVABLE_MACHINES]
     ran: list[Backend] = []
-    if toolchain.runner == ():
+    if toolchain.runner == () and toolchain.is_native:
         ran = prove_by_loading(runnable, toolchain.target.self_test)
-    elif toolchain.runner:
+    elif toolchain.runner is not None:
         with thread_pool(4) as pool:
             ran = list(pool.map(lambda backend: prove_by_linking(backend, toolchain), runnable))
     return list({backend.id: backend for backend in (*backends, *ran)}.values())
@@ -33,7 +38,8 @@ def prove_shared(backends: Sequence[Backend], toolchain: Toolchain) -> list[Back
 
 def prove_link_line(backend: Backend, toolchain: Toolchain, for_library: bool) -> Backend:
     """Links and runs a backend, and checks its headers. It may fail, or gain other facts."""
-    refuse_unsafe(backend.run_paths, rpath_only=True)
+    if toolchain.system.has_run_paths:
+        refuse_unsafe(backend.run_paths, rpath_only=True)
     if backend.status == "proven" and not toolchain.has_compiler and not toolchain.target.cc:
         message = "there is no C compiler, so its link line was not tried; it was loaded and run"
         return backend.noting(

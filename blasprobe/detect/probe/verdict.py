@@ -10,10 +10,10 @@ from dataclasses import replace
 from blasprobe import catalog
 from blasprobe.core import Backend, Code, Finding, Interface, MachineFailed
 from blasprobe.detect.probe.calls import (
+    DOTC,
     SCASUM,
     SDOT,
     UNTOUCHED,
-    ZDOTC,
     Answer,
     ProbeCall,
     decode,
@@ -23,6 +23,7 @@ from blasprobe.detect.search import apply_text_rules
 from blasprobe.harness import Ending
 from blasprobe.host import inputs
 from blasprobe.host.limits import Trouble
+from blasprobe.platforms import system_of
 
 
 class _Disproved(Exception):
@@ -49,7 +50,10 @@ def judge(backend: Backend, calls: Sequence[ProbeCall], ending: Ending, root: st
         )
     try:
         if not loaded:
-            raise _Disproved(Code.LOAD_FAILED, _while_loading(ending))
+            if system_of(backend).load_failures:  # its loader does not name what it misses
+                missing = (f for f in backend.findings if f.code == Code.DEPENDENCY_MISSING)
+                evidence = (*(finding.message for finding in missing), *evidence)
+            raise _Disproved(Code.LOAD_FAILED, _while_loading(backend, ending))
         answered = list(zip(calls, answers, strict=False))
         is_own = functools.cache(lambda owner: _is_own(backend, owner, root))
         for call, answer in answered:
@@ -75,7 +79,9 @@ def judge(backend: Backend, calls: Sequence[ProbeCall], ending: Ending, root: st
     return backend.knowing("proven", detail, status="proven")
 
 
-def _while_loading(ending: Ending) -> str:
+def _while_loading(backend: Backend, ending: Ending) -> str:
+    if ending.status in system_of(backend).load_failures:
+        return "it cannot be loaded"
     if ending.status in (3, 127) and ending.printed:  # the loader's own refusal
         return "it cannot be loaded"
     return f"it {ending.description} while it was being loaded"
@@ -104,9 +110,14 @@ def _check(call: ProbeCall, answer: Answer | None, is_own: Callable[[str], bool]
 
 def _is_own(backend: Backend, owner: str, root: str) -> bool:
     """False if the loader took a function from a library that is not the backend's."""
-    if backend.linkage != "shared" or ".so" not in owner:
+    system = system_of(backend)
+    files = system.local_files(owner, root)
+    if backend.linkage != "shared" or system.shared_suffix not in owner.lower() or files is None:
         return True
-    return not _inodes(*map(str, backend.libraries)).isdisjoint(_inodes(owner, root + owner))
+    own = list(backend.libraries)
+    if not system.has_one_namespace:  # one of its libraries may forward to another
+        own += (needed.file for needed in backend.link_line.needed)
+    return not _inodes(*map(str, own)).isdisjoint(_inodes(*files))
 
 
 def _inodes(*paths: str) -> set[tuple[int, int]]:
@@ -155,10 +166,10 @@ def _without_narrow_cblas(backend: Backend, detail: str) -> Backend:
 def _returns(backend: Backend, by_purpose: Mapping[str, tuple[ProbeCall, Answer]]) -> Backend:
     if "complex value" in by_purpose:
         call, by_value = by_purpose["complex value"]
-        if holds(by_purpose["complex argument"][1].buffers[0], "z", ZDOTC):
+        if holds(by_purpose["complex argument"][1].buffers[0], call.returns, DOTC):
             detail = f"{call.symbol} stores the right product through its first argument"
             backend = backend.knowing("proven", detail, complex_return="argument")
-        elif holds(by_value.result, "z", ZDOTC):
+        elif holds(by_value.result, call.returns, DOTC):
             detail = f"{call.symbol} returns the right product"
             backend = backend.knowing("proven", detail, complex_return="value")
         else:

@@ -6,9 +6,9 @@ from blasprobe.detect.search.facts import (
     read_threading,
     with_archive_threading,
 )
-from blasprobe.detect.search.locations import Location, Tier
+from blasprobe.detect.search.locations import Location, Tier, promising
 from blasprobe.detect.search.rivals import rivals
-from blasprobe.detect.search.scanner import Component, library_names, promising
+from blasprobe.detect.search.scanner import Component, library_names
 from blasprobe.detect.search.scope import Found, find_components
 from blasprobe.detect.search.vendor_signs import identify, own_symbol
 

@@ -13,7 +13,6 @@ from blasprobe.binary import Binary, read_binary, search_constants
 from blasprobe.catalog import FactRule, Setting
 from blasprobe.core import Backend, BadInput, Basis, Code, Finding, Mangling, Variable
 from blasprobe.detect.search.vendor_signs import own_symbol
-from blasprobe.platforms import default_system
 
 
 def apply_rules(
@@ -54,15 +53,18 @@ def read_facts(backend: Backend, core: Binary) -> Backend:
         "read",
         lambda found: f'{core.path.name} holds the text "{found[0].strip()}"',
     )
+    symbol = catalog.mangle("dgemm", backend.spelling)
+    backend = apply_text_rules(
+        backend, vendor.symbol_rules, symbol, "guessed", f"names like {symbol}"
+    )
     if "64" in backend.spelling.fortran_suffix and backend.interface is None:
-        symbol = catalog.mangle("dgemm", backend.spelling)
         backend = backend.knowing("guessed", f"names like {symbol}", interface="ilp64")
     for setting in vendor.settings:
-        if default_system().owns(backend) and re.search(setting.file, core.path.name):
+        if backend.status != "foreign" and re.search(setting.file, core.path.name):
             backend = _with_setting(backend, setting)
     for path in backend.libraries:
         detail = f"the path of {path.name}"
-        backend = apply_text_rules(backend, vendor.name_rules, str(path), "guessed", detail)
+        backend = apply_text_rules(backend, vendor.name_rules, path.as_posix(), "guessed", detail)
     return backend
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import fnmatch
-import glob
+import functools
 import os
 import re
 import sys
@@ -119,7 +119,8 @@ def _usual(toolchain: Toolchain, findings: list[Finding]) -> Iterator[Location]:
             yield from (at._replace(vendor_variable=True) for at in _named(prefix, variable))
     yield from _searched_by_builds(toolchain)
     for prefix in python_prefixes.result():
-        for folder in (prefix / "lib", *_wheel_folders(prefix)):
+        libraries = (f for part in _subfolders(prefix, "library") for f in _library_folders(part))
+        for folder in (prefix / "lib", *libraries, *_wheel_folders(prefix)):
             yield Location(folder, "Python environment", Tier.WHEEL)
 
 
@@ -132,28 +133,48 @@ def build_locations(toolchain: Toolchain) -> Iterator[Location]:
 def _searched_by_builds(toolchain: Toolchain) -> Iterator[Location]:
     def under(prefixes: Iterable[str | Path], origin: str, tier: Tier) -> Iterator[Location]:
         for prefix in prefixes:
-            folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED)
+            folders = _library_folders(absolute(prefix), with_bin=tier < Tier.INSTALLED or has_dlls)
             yield from (Location(folder, origin, tier) for folder in folders)
 
+    system, sysroot = toolchain.system, toolchain.target.sysroot
+    has_dlls = not system.has_run_paths
     yield from under(_listed("CMAKE_PREFIX_PATH"), "CMAKE_PREFIX_PATH", Tier.ENVIRONMENT)
-    for variable in ("CMAKE_LIBRARY_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH"):
-        yield from (Location(absolute(f), variable, Tier.ENVIRONMENT) for f in _listed(variable))
-    sysroot = toolchain.target.sysroot
+    for variable in ("CMAKE_LIBRARY_PATH", *system.folder_variables):
+        # Any program's folder may be on PATH, with a BLAS that nobody pointed at.
+        tier = Tier.INSTALLED if variable == "PATH" else Tier.ENVIRONMENT
+        yield from (Location(absolute(folder), variable, tier) for folder in _listed(variable))
     if not sysroot:
         yield from under(_listed("CONDA_PREFIX"), "CONDA_PREFIX", Tier.ENVIRONMENT)
     root = absolute(sysroot or "/")
     for vendor in catalog.vendors().values():
-        for pattern in vendor.roots:
-            rooted = glob.escape(str(root)).rstrip("/") + os.path.expanduser(pattern)
-            newest_first = sorted(inputs.matching(rooted), key=_natural, reverse=True)
+        for pattern in filter(None, (system.vendor_root(p, root) for p in vendor.roots)):
+            newest_first = sorted(inputs.matching(pattern), key=_natural, reverse=True)
             yield from under(newest_first, f"{vendor.title}'s usual place", Tier.INSTALLED)
-    cross = [f"usr/{toolchain.machine}-linux-gnu"] if toolchain.cross else []
-    yield from under((root / p for p in ("usr/local", "usr", *cross, "")), "system", Tier.INSTALLED)
-    yield from (Location(f, "ld.so.conf", Tier.INSTALLED) for f in configured_folders(root))
+    for shelf in system.shelves(root, toolchain.cross):
+        yield from under(_packages_on(shelf), "system", Tier.INSTALLED)
+    prefixes = system.prefixes(root, toolchain.machine, toolchain.cross)
+    yield from under(prefixes, "system", Tier.INSTALLED)
+    if toolchain.frameworks:
+        yield from (
+            Location(f, "the SDK", Tier.INSTALLED) for f in _packages_on(toolchain.frameworks)
+        )
+    if system.has_one_namespace:
+        yield from (Location(f, "ld.so.conf", Tier.INSTALLED) for f in configured_folders(root))
+
+
+@functools.cache
+def promising() -> re.Pattern[str]:
+    """Matches the names of any vendor's files."""
+    vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
+    return re.compile("|".join(vendor_names), re.IGNORECASE)
+
+
+def _packages_on(shelf: Path) -> list[Path]:
+    return [folder for folder in _subfolders(shelf) if promising().search(folder.name)]
 
 
 def _listed(variable: str) -> list[str]:
-    return [item for item in re.split("[:;]", os.environ.get(variable, "")) if item]
+    return [item for item in re.split(f"[{os.pathsep};]", os.environ.get(variable, "")) if item]
 
 
 def _variable_prefixes(variable: str, findings: list[Finding]) -> Iterator[Path]:
@@ -205,8 +226,10 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 def _library_folders(prefix: Path, with_bin: bool = True) -> Iterator[Path]:
     for folder in _subfolders(prefix):
         name = folder.name.lower()
-        if name == "bin" and with_bin:
+        if (name == "bin" and with_bin) or name == ".dylibs":
             yield folder
+        elif name == "library":  # conda's and pip's prefix within a prefix, on Windows
+            yield from _library_folders(folder)
         elif re.fullmatch(r"lib(32|64|_\w+)?", name):
             yield folder
             for subfolder in _subfolders(folder):
@@ -237,7 +260,8 @@ def _python_prefixes(toolchain: Toolchain) -> list[Path]:
         program = Path(python)
         if toolchain.target.run and not try_read(program):
             program = python_behind(program) or program
-        prefix = program.parent.parent
+        # On Windows, only a virtual environment has its Python in a subfolder.
+        prefix = program.parent if inputs.exists(program.parent / "Lib") else program.parent.parent
         names.append(str(prefix))
         if not inputs.exists(prefix / "pyvenv.cfg"):
             names += [str(prefix / "local"), os.environ.get("PYTHONUSERBASE") or "~/.local"]

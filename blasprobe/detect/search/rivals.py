@@ -7,7 +7,7 @@ import re
 from blasprobe.binary import read_binary
 from blasprobe.core import BadInput, Rival
 from blasprobe.detect.search import scanner
-from blasprobe.detect.search.locations import build_locations
+from blasprobe.detect.search.locations import build_locations, promising
 from blasprobe.platforms import link_inputs
 from blasprobe.platforms.toolchain import Toolchain
 
@@ -19,7 +19,7 @@ def rivals(toolchain: Toolchain) -> list[Rival]:
         # A shared library is quicker to read than the archive of the same name.
         for file in reversed(scanner.library_names(location.folder)):
             named = re.fullmatch(r"lib([\w+-]+)\.(so|a)", file)
-            if not named or named[1] in found or not scanner.promising().search(file):
+            if not named or named[1] in found or not promising().search(file):
                 continue
             path = location.folder / file
             try:

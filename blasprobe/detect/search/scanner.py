@@ -21,13 +21,15 @@ from blasprobe.core import (
     Mangling,
     refuse_shortage,
 )
-from blasprobe.detect.search.locations import Location, Tier, absolute
+from blasprobe.detect.search.locations import Location, Tier, absolute, promising
 from blasprobe.detect.search.vendor_signs import identify
 from blasprobe.host import inputs
 from blasprobe.host.encoding import TRANSIENT
+from blasprobe.host.output import is_generated
 from blasprobe.platforms import link_inputs
+from blasprobe.platforms.imports import imports_for
 
-LIBRARY_FILE = re.compile(r"\.(so(\.\d[\w.]*)?|a|dll|lib|dylib)$", re.IGNORECASE)
+LIBRARY_FILE = re.compile(r"\.(so(\.\d[\w.]*)?|a|dll|lib|dylib|tbd)$", re.IGNORECASE)
 # Two patterns, since a search is quick only for one that starts with a literal.
 _TELLING = (re.compile(b"ge(mm|sv)"), re.compile(b"DGE(MM|SV)"))
 
@@ -45,20 +47,23 @@ class Component:
     apis: tuple[Api, ...]
     secondary: bool  # the file's main mangling is another
     development_link: bool  # some name of it suits -l
+    machine: str
+    linkage: Linkage
+    import_library: Path | None = None  # the one that came with a DLL
     read: Binary | None = field(default=None, metadata=TRANSIENT)
 
     @functools.cached_property
     def binary(self) -> Binary:
         """A remembered component's file is read only if it is needed."""
-        return self.read or read_binary(self.path)
+        return self.read or read_binary(self.path, self.machine)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.import_library, self.path) if self.import_library else (self.path,)
 
     @functools.cached_property
     def vendor(self) -> catalog.Vendor:
         return catalog.vendor(self.vendor_id)
-
-    @property
-    def linkage(self) -> Linkage:
-        return "static" if self.binary.kind == "archive" else "shared"
 
     @property
     def is_layer(self) -> bool:
@@ -73,19 +78,13 @@ class Component:
         return not self.routines.isdisjoint(catalog.required_of("blas"))
 
 
-@functools.cache
-def promising() -> re.Pattern[str]:
-    """Matches the names of any vendor's files."""
-    vendor_names = (vendor.files for vendor in catalog.vendors().values() if vendor.files)
-    return re.compile("|".join(vendor_names), re.IGNORECASE)
-
-
 def scan(
-    locations: Iterable[Location], sysroot: Path | None
+    locations: Iterable[Location], sysroot: Path | None, machine: str
 ) -> tuple[list[Component], dict[Path, Finding]]:
     """The components, and a warning for each file or folder that may hold one but is unreadable."""
     names: dict[Binary, list[tuple[Path, Location]]] = {}
     unread: dict[str, tuple[Path, Finding]] = {}
+    import_libraries: dict[Binary, Path] = {}
     telling: dict[tuple[int, int], bool] = {}
     for location in locations:
         if not os.access(location.folder, os.R_OK | os.X_OK) and _is_promising(location):
@@ -105,20 +104,39 @@ def scan(
                 continue
             path = location.folder / name
             try:
-                for file in link_inputs(path, sysroot) if suspected else [path]:
-                    names.setdefault(read_binary(file), []).append((file, location))
+                files = link_inputs(path, sysroot) if suspected else [path]
+                if files != [path] and is_generated(path):  # a script that repeats a choice
+                    continue
+                for file in files:
+                    real, binary = _followed(file, machine, import_libraries)
+                    names.setdefault(binary, []).append((real, location))
             except BadInput as error:
                 if suspected:
                     finding = replace(error.finding, severity="warning")
                     unread.setdefault(os.path.realpath(path), (path, finding))
     components = [
-        component
+        replace(component, import_library=import_libraries.get(binary))
         for binary, found in names.items()
         if binary.kind not in ("executable", "object") and not _is_ours(binary)
         for component in components_of(binary, [path for path, _ in found], found[0][1])
         if component.apis or promising().search(component.path.name)
     ]
     return components, dict(unread.values())
+
+
+def _followed(
+    path: Path, machine: str, import_libraries: dict[Binary, Path]
+) -> tuple[Path, Binary]:
+    """The library that does the work, behind an import library and a DLL that only forwards."""
+    files = {path: (binary := read_binary(path, machine))}
+    while (
+        behind := imports_for(binary.format).library_behind(path, binary)
+    ) and behind not in files:
+        files[behind] = read_binary(behind, machine)
+        if binary.kind == "import-library":
+            import_libraries.setdefault(files[behind], path)
+        path, binary = behind, files[behind]
+    return path, binary
 
 
 def _may_hold_routines(path: str, known: dict[tuple[int, int], bool]) -> bool:
@@ -146,7 +164,7 @@ def _is_plugin(name: str) -> bool:
 
 def _is_ours(binary: Binary) -> bool:
     """A forwarder, an archive of adapters or an AD runtime only stands for some backend."""
-    return binary.path.name.startswith("libblasprobe_")
+    return binary.path.name.startswith(("libblasprobe_", "blasprobe_"))
 
 
 def library_names(folder: Path) -> list[str]:
@@ -166,15 +184,19 @@ def _escapes(path: Path, sysroot: Path) -> bool:
     return path.is_relative_to(inside) and not real.is_relative_to(inside.resolve())
 
 
-def given_files(paths: Iterable[Path], sysroot: Path | None) -> dict[Path, Binary]:
-    """The libraries that the user named, each under a name in its own folder."""
+def given(
+    paths: Iterable[Path], sysroot: Path | None, machine: str
+) -> tuple[list[Component], list[Path]]:
+    """The components of the libraries that the user named, and each of those libraries under a
+    name in its own folder."""
     files: dict[Binary, Path] = {}
+    import_libraries: dict[Binary, Path] = {}
     for path in map(absolute, paths):
         inputs.consulted(path)
         if os.path.isdir(path):
             raise BadInput(Code.FILE_UNREADABLE, f"{path} is a folder", fix="name it with --prefix")
-        for file in link_inputs(path, sysroot):
-            binary = read_binary(file)
+        for named in link_inputs(path, sysroot):
+            file, binary = _followed(named, machine, import_libraries)
             if binary.kind in ("executable", "object"):
                 message = f"{file} is an {binary.kind}, not a library"
                 raise BadInput(Code.NOT_A_LIBRARY, message, fix="look at it with blasprobe inspect")
@@ -182,15 +204,12 @@ def given_files(paths: Iterable[Path], sysroot: Path | None) -> dict[Path, Binar
                 message = f"{file} is from gen-env, and only stands in front of a backend"
                 raise BadInput(Code.NOT_A_LIBRARY, message, fix="name its environment with --from")
             files.setdefault(binary, _home_names(binary, [file])[0])
-    return {path: binary for binary, path in files.items()}
-
-
-def given_components(files: dict[Path, Binary]) -> list[Component]:
-    return [
-        component
-        for path, binary in files.items()
+    components = [
+        replace(component, import_library=import_libraries.get(binary))
+        for binary, path in files.items()
         for component in components_of(binary, [path], Location(path.parent, "--lib", Tier.NAMED))
     ]
+    return components, [*files.values(), *import_libraries.values()]
 
 
 def _home_names(binary: Binary, names: list[Path]) -> list[Path]:
@@ -222,7 +241,9 @@ def components_of(binary: Binary, names: list[Path], location: Location) -> Iter
             apis,
             position > 0,
             linkable,
-            binary,
+            binary.machine,
+            "static" if binary.kind == "archive" else "shared",
+            read=binary,
         )
 
 

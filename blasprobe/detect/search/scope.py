@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,20 +27,29 @@ class Found(NamedTuple):
 def find_components(scope: Scope, toolchain: Toolchain) -> Found:
     sysroot = toolchain.target.sysroot
     if scope.libraries:
-        given = scanner.given_files(scope.libraries, sysroot)
-        return Found(scanner.given_components(given), given=tuple(given))
+        components, given = scanner.given(scope.libraries, sysroot, toolchain.machine)
+        return Found(components, given=tuple(given))
     findings: list[Finding] = []
     scanned, listed = itertools.tee(locations_in(scope, toolchain, findings))
-    components, unread = scanner.scan(scanned, sysroot)
+    components, unread = scanner.scan(scanned, sysroot, toolchain.machine)
     locations = list(listed)
     findings += (_with_origin(finding, path, locations) for path, finding in unread.items())
     troubled = {location.origin for location in locations if _holds(location, unread)}
-    findings += _fruitless(locations, troubled | {c.location.origin for c in components})
+    fruitful = {c.location.origin for c in components}
+    # A folder is searched once, so an earlier variable may have the credit for this one's library.
+    folders = {Path(os.path.realpath(c.location.folder)) for c in components}
+    fruitful |= {at.origin for at in locations if at.vendor_variable and _is_above(at, folders)}
+    findings += _fruitless(locations, troubled | fruitful)
     return Found(components, locations, findings, unread=unread)
 
 
 def _holds(location: Location, paths: Iterable[Path]) -> bool:
     return any(location.folder in (path, path.parent) for path in paths)
+
+
+def _is_above(location: Location, folders: Iterable[Path]) -> bool:
+    root = os.path.realpath(location.folder)
+    return any(folder.is_relative_to(root) for folder in folders)
 
 
 def _with_origin(finding: Finding, path: Path, locations: Sequence[Location]) -> Finding:

@@ -36,7 +36,7 @@ def identify(
         return next((f'holds the text "{text}"' for text in found), None)
 
     def placed(vendor: catalog.Vendor) -> str | None:
-        known = vendor.paths and re.search(vendor.paths, str(binary.path))
+        known = vendor.paths and re.search(vendor.paths, binary.path.as_posix())
         return "has such a name and place" if known else None
 
     def named(vendor: catalog.Vendor) -> str | None:

@@ -32,7 +32,7 @@ def discover_installed(
 ) -> Discovery:
     toolchain = Toolchain(target)
     searched = search.find_components(scope, toolchain)
-    candidates = link.assemble(searched, toolchain.machine)
+    candidates = link.assemble(searched, toolchain.machine, toolchain.system)
     in_play = _worth_running(candidates, criteria) if quick else candidates
     candidates = _probed(candidates, in_play, toolchain)
     if wants_lapack(criteria):
@@ -54,7 +54,7 @@ def _pairs(
         pair
         for blas in candidates
         if blas.backend.status not in ("foreign", "failed") and _may_be_meant(blas, criteria)
-        if (pair := link.paired(blas, apis, candidates, searched.components, toolchain.machine))
+        if (pair := link.paired(blas, apis, candidates, searched.components))
     ]
     proven = link_and_probe([pair.backend for pair in pairs], toolchain)
     return [pair._replace(backend=backend) for pair, backend in zip(pairs, proven, strict=True)]
@@ -63,8 +63,7 @@ def _pairs(
 def link_and_probe(backends: Sequence[Backend], toolchain: Toolchain) -> list[Backend]:
     """Archives come back as they are."""
     linked = [
-        link.with_shared_link_line(b, toolchain) if b.usable and b.linkage == "shared" else b
-        for b in backends
+        link.with_shared_link_line(b, toolchain) if probe.is_loadable(b) else b for b in backends
     ]
     return probe.prove_shared(linked, toolchain)
 

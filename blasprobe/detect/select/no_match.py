@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blasprobe import catalog
 from blasprobe.core import (
     APIS,
-    FOREIGN_SYSTEMS,
     Backend,
     BlasprobeError,
     Code,
@@ -25,7 +23,8 @@ from blasprobe.detect.link import fits
 from blasprobe.detect.search import Location, find_components
 from blasprobe.detect.select.criteria import is_named, lacking, unmet
 from blasprobe.detect.select.discovery import Discovery
-from blasprobe.platforms import default_system
+from blasprobe.host.system import join_words
+from blasprobe.platforms import system_of
 
 _MOST_SHOWN = 8
 _OF_CRITERIA = (Code.NOTHING_SUITABLE, Code.UNKNOWN_BACKEND)
@@ -41,9 +40,7 @@ def disproved(backend: Backend) -> BlasprobeError:
         return Unsuitable(
             Code.FOREIGN_BACKEND,
             f"{backend.id} {_foreign(backend)}",
-            fix=f"cross-build with --cc {backend.machine}-linux-gnu-gcc"
-            if default_system().owns(backend)
-            else "use it from that system; here it can only be inspected",
+            fix=f"build for that system with {system_of(backend).cross_options(backend.machine)}",
         )
     cause = cause_of(backend)
     warnings = [f.message for f in backend.findings if f.code == Code.DEPENDENCY_MISSING]
@@ -57,8 +54,7 @@ def disproved(backend: Backend) -> BlasprobeError:
 
 
 def _foreign(backend: Backend) -> str:
-    system = FOREIGN_SYSTEMS.get(backend.format)
-    return f"is built for {f'{system} on ' if system else ''}{backend.machine}"
+    return f"is built for {system_of(backend).title} on {backend.machine}"
 
 
 def executables_only(backend: Backend) -> Unsuitable:
@@ -209,5 +205,5 @@ def _remedy(backend: Backend, found: Discovery, criteria: Criteria) -> str:
         title = str(api).upper()
         return f"choose a backend that has it, or install a {title} library and add it with --lib"
     best = min(suppliers, key=lambda part: part.vendor is not core.vendor)
-    files = " ".join(f"--lib {shlex.quote(str(path))}" for path in (best.path, *backend.libraries))
+    files = " ".join(f"--lib {join_words([str(path)])}" for path in (best.path, *backend.libraries))
     return f"{best.path.name} would supply it: use {files}"

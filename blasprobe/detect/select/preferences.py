@@ -27,7 +27,7 @@ _PREFERENCES: Sequence[tuple[str, Callable[[Backend, Component], int]]] = (
     ("is meant for linking", lambda _, core: core.path.parent.name.endswith(".libs")),
     ("is from the better-tuned vendor", lambda b, _: catalog.vendor(b.vendor).rank),
     ("has a LAPACK of its own", lambda b, _: b.blas_id is not None),
-    ("is a shared library", lambda b, _: b.linkage != "shared"),
+    ("is a shared library", lambda b, core: "static" in (b.linkage, core.linkage)),
     ("needs no adapters", lambda b, _: b.needs_adapters),
     ("does not depend on the environment", lambda b, _: bool(b.environment)),
     ("is the vendor's own file", lambda b, _: not _has_vendor_name(b)),

@@ -29,6 +29,7 @@ _FACTS = (
     "vendor",
     "version",
     "machine",
+    "format",
     "linkage",
     "interface",
     "complex_return",
