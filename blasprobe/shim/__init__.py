@@ -9,6 +9,7 @@ from blasprobe.shim.archive import (
 )
 from blasprobe.shim.auxiliaries import helper_source, openblas_functions_on
 from blasprobe.shim.facade import ANCHOR_FUNCTION, Facade
+from blasprobe.shim.imported import front_of
 from blasprobe.shim.native_code import EXPORTED, LOADER, NATIVE_FLAGS, integer_bits
 from blasprobe.shim.needed import (
     KEEPER,
@@ -19,6 +20,7 @@ from blasprobe.shim.needed import (
     stand_ins,
 )
 from blasprobe.shim.routes import (
+    OPENMP_THREADS,
     Route,
     ThreadFunctions,
     as_standard,
@@ -43,6 +45,7 @@ __all__ = [
     "MACHINES",
     "NATIVE_FLAGS",
     "OPENBLAS_FUNCTIONS",
+    "OPENMP_THREADS",
     "STAND_INS",
     "STARTUP",
     "Facade",
@@ -55,6 +58,7 @@ __all__ = [
     "captured",
     "empty_library",
     "files_of",
+    "front_of",
     "function_routes",
     "has_integers",
     "helper_source",

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from blasprobe import catalog
-from blasprobe.binary import Binary, close_over, reading, writer
+from blasprobe.binary import Binary, close_over, reading
+from blasprobe.binary.writers import elf
+from blasprobe.binary.writers.ar import Entry, gnu_archive
 from blasprobe.core import Backend, Code, Unsuitable, listed
 from blasprobe.host.output import MARK
 from blasprobe.platforms.toolchain import Toolchain
@@ -19,8 +21,9 @@ ADAPTERS = "libblasprobe_adapters.a"
 OPENBLAS_FUNCTIONS = "libblasprobe_openblas.a"
 _PROTECTED = 'visibility("protected"), weak'
 _HANDLE = "blasprobe_return_adapters"
-
-_Member = tuple[Sequence[str], bytes]  # the symbols that it defines, and the object
+# A library that exported startup.c's hook could not be unloaded while its backend stays. Only a
+# library lacks _start, and so takes the member that defines it and hides the hook.
+_HIDES_HOOK = f'__attribute__(({PRIVATE})) char _start; __asm__(".hidden __gmon_start__");\n'
 
 
 class Adapters(NamedTuple):
@@ -35,21 +38,23 @@ def adapters_for(
 
     Each renamed routine is a member of its own, so that a program takes only those that it calls.
     """
-    members: list[_Member] = [
-        ([route.symbol], _jump(backend, route.symbol, route.target))
+    members: list[Entry] = [
+        Entry([route.symbol], _jump(backend, route.symbol, route.target))
         for route in routes
         if route.symbol != route.target and not route.adapted
     ]
     for symbol in auxiliaries.missing_helpers(backend) if helpers else ():
         source = auxiliaries.helper_source([symbol], backend, PRIVATE)
-        members.append(([symbol], toolchain.compile(source, *NATIVE_FLAGS)))
+        members.append(Entry([symbol], toolchain.compile(source, *NATIVE_FLAGS)))
     adapted = [route for route in routes if route.adapted]
     if renamed := [route for route in adapted if route.symbol != route.target]:
         code = toolchain.compile(return_adapters(renamed, PRIVATE))
-        members.append(([route.symbol for route in renamed], code))
+        members.append(Entry([route.symbol for route in renamed], code))
     if replacing := [route for route in adapted if route.symbol == route.target]:
         members += _replacements(backend, replacing, toolchain)
-    archive = writer.static_library(members, MARK) if members else None
+    if replacing or (helpers and backend.spelling == catalog.STANDARD):
+        members.append(Entry(["_start"], toolchain.compile(_HIDES_HOOK)))
+    archive = gnu_archive(members, MARK) if members else None
     return Adapters(archive, (_HANDLE,) if replacing else ())
 
 
@@ -57,7 +62,7 @@ def openblas_archive(backend: Backend, toolchain: Toolchain) -> bytes | None:
     """OpenBLAS's own functions, for a backend that is asked for as OpenBLAS. None if it is one."""
     if source := auxiliaries.openblas_functions(backend, PRIVATE):
         code = toolchain.compile(source, *NATIVE_FLAGS)
-        return writer.static_library([(auxiliaries.OPENBLAS_NAMES, code)], MARK)
+        return gnu_archive([Entry(auxiliaries.OPENBLAS_NAMES, code)], MARK)
     return None
 
 
@@ -65,17 +70,16 @@ def suffixed_names(backend: Backend) -> bytes:
     """An archive for callers of `dgemm_64_`, where an ILP64 backend has other names."""
     suffixed = catalog.facade_manglings(backend.interface)[-1]
     jumps = ((catalog.mangle(name, suffixed), name) for name in sorted(backend.routines))
-    members = [([s], _jump(backend, s, catalog.mangle(n, catalog.STANDARD))) for s, n in jumps]
-    return writer.static_library(members, MARK)
+    members = [Entry([s], _jump(backend, s, catalog.mangle(n, catalog.STANDARD))) for s, n in jumps]
+    return gnu_archive(members, MARK)
 
 
-def _replacements(backend: Backend, routes: list[Route], toolchain: Toolchain) -> list[_Member]:
+def _replacements(backend: Backend, routes: list[Route], toolchain: Toolchain) -> list[Entry]:
     """Adapters with the names of their targets. They also serve libraries that were built earlier,
     unless the backend's calls to itself would reach them too."""
     files = files_of(backend)
     homes = {r.target: next(file for file in files if r.target in file.defined) for r in routes}
     archived = {name: home for name, home in homes.items() if home.members}
-    _refuse_if_called_inside(backend, archived)
     new_names = {name: f"blasprobe_original_{name}" for name in archived}
     source = return_adapters(
         (route._replace(target=new_names.get(route.target, route.target)) for route in routes),
@@ -83,25 +87,33 @@ def _replacements(backend: Backend, routes: list[Route], toolchain: Toolchain) -
         {name: home for name, home in homes.items() if name not in archived},
     )
     source += f"__attribute__(({PRIVATE})) void {_HANDLE}(void) {{}}\n"
-    members: list[_Member] = [([_HANDLE, *homes], toolchain.compile(source, *NATIVE_FLAGS))]
-    # A copy of each of the archive's members takes the place of the original.
+    members = [Entry([_HANDLE, *homes], toolchain.compile(source, *NATIVE_FLAGS))]
+    return members + copied_originals(backend, new_names, toolchain)
+
+
+def copied_originals(
+    backend: Backend, new_names: Mapping[str, str], toolchain: Toolchain
+) -> list[Entry]:
+    """A copy of each archived member that defines one of these, to take the original's place."""
+    files = files_of(backend)
+    archived = {name: next(file for file in files if name in file.defined) for name in new_names}
+    _refuse_if_called_inside(backend, archived)
     copies: dict[bytes, list[str]] = {}
     for name, home in archived.items():
         with reading(home.path):
-            copies.setdefault(home.members.contents(name) if home.members else b"", []).append(
-                new_names[name]
-            )
-    return members + [(names, toolchain.renamed(code, new_names)) for code, names in copies.items()]
+            code = home.members.contents(name) if home.members else b""
+        copies.setdefault(code, []).append(new_names[name])
+    return [Entry(names, toolchain.renamed(code, new_names)) for code, names in copies.items()]
 
 
 def _jump(backend: Backend, name: str, target: str) -> bytes:
-    if backend.machine not in writer.JUMPS:
+    if backend.machine not in elf.JUMPS:
         raise Unsuitable(
             Code.ADAPTERS_UNSUPPORTED,
             f"{backend.id} calls {name} {target}, and names cannot be adapted on {backend.machine}",
             fix="use --native-names, and name the routines with the generated header's macros",
         )
-    return writer.jump_object(backend.machine, name, target)
+    return elf.jump_object(backend.machine, name, target)
 
 
 def _refuse_if_called_inside(backend: Backend, archived: Mapping[str, Binary]) -> None:

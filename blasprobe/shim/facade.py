@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import writer
+from blasprobe.binary.writers import elf
+from blasprobe.binary.writers.ar import Entry, gnu_archive
 from blasprobe.core import Backend, Code, Interface, Unsuitable
 from blasprobe.core.templates import render
 from blasprobe.host.cache import digest
@@ -84,8 +85,8 @@ class Facade:
     def _stub_archive(self) -> bytes:
         """The hidden stubs. Each is a member, so that a program takes only those that it calls."""
         machine, jumps = self._backend.machine, self._names.items()
-        members = [([name], writer.jump_object(machine, name, to)) for name, to in jumps]
-        return writer.static_library(members, MARK)
+        members = [Entry([name], elf.jump_object(machine, name, to)) for name, to in jumps]
+        return gnu_archive(members, MARK)
 
     def by_argument(self) -> bytes:
         """Stubs for code that takes complex results through an argument."""
@@ -96,7 +97,7 @@ class Facade:
             for m in catalog.facade_manglings(self.width)
         ]
         code = self._toolchain.compile(return_adapters(routes, PRIVATE))
-        return writer.static_library([([route.symbol for route in routes], code)], MARK)
+        return gnu_archive([Entry([route.symbol for route in routes], code)], MARK)
 
     def adopter(self, references: Sequence[str] = ()) -> bytes:
         """An object that has a program's other libraries bound, as `ADOPT` in facade.c says."""

@@ -89,7 +89,7 @@ def thread_functions(backend: Backend) -> ThreadFunctions:
 def files_of(backend: Backend) -> list[Binary]:
     """The backend's own files, and the shared libraries that come with them."""
     paths = (*backend.libraries, *(needed.file for needed in backend.link_line.needed))
-    return list(dict.fromkeys(map(read_binary, paths)))
+    return list(dict.fromkeys(read_binary(path, backend.machine) for path in paths))
 
 
 def captured(backend: Backend, routes: Sequence[Route]) -> list[str]:

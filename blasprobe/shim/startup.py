@@ -8,12 +8,15 @@ from blasprobe import catalog
 from blasprobe.binary import try_read
 from blasprobe.core import Backend
 from blasprobe.core.templates import render
+from blasprobe.host.inputs import exists
+from blasprobe.platforms import link_inputs
 from blasprobe.platforms.toolchain import Toolchain
 from blasprobe.shim.native_code import NATIVE_FLAGS, integer_bits
 from blasprobe.shim.routes import OPENMP_THREADS, Route, captured, files_of, thread_functions
 
 # An object, which a linker always takes whole, under a name that build systems take for a library.
 STARTUP = "libblasprobe_startup.a"
+_OLDEST_VECTOR_FUNCTIONS = frozenset({"_ZGVbN2v_cos", "_ZGVnN2v_cos"})  # x86_64's, aarch64's
 
 
 def references_source(symbols: Sequence[str], adopter: str = "") -> str:
@@ -62,7 +65,9 @@ def startup_object(
     shared = [file for file in files_of(backend) if file.kind == "shared"]
     replacing = [r for r in routes or () if r.adapted and r.symbol == r.target]
     setters = setters_after_fork(backend)
-    guards_width = routes is not None and any("dcopy_" in file.defined for file in shared)
+    blas = next((file for file in files_of(backend) if "dcopy_" in file.defined), None)
+    guards_width = routes is not None and blas is not None
+    references = [*references, *_math_library_first(backend, toolchain)]
     needs = (references, setters, guards_width, backend.link_line.global_scope, backend.environment)
     if not any(needs):
         return None
@@ -75,10 +80,28 @@ def startup_object(
         optional=OPENMP_THREADS.setters,
         own_files=[file.soname or file.path.name for file in shared],
         guards_width=guards_width and backend.spelling == catalog.STANDARD,
+        blas_file=toolchain.on_target(blas.path) if blas else "",
+        holds_backend=bool(blas and blas.members),
         adapted=[route.symbol for route in replacing],
         hidden=replacing and captured(backend, replacing),
     )
-    return toolchain.compile(source, *NATIVE_FLAGS)
+    return toolchain.compile(source, *NATIVE_FLAGS, "-fno-plt")
+
+
+def _math_library_first(backend: Backend, toolchain: Toolchain) -> list[str]:
+    """A function of libmvec, for a shared backend that uses libm without naming it.
+
+    If a plug-in names libm first, the loader relocates the backend before libm, and crashes in
+    libm's IFUNCs. A library that needs libm and follows the backend restores the order, and
+    libm's linker script offers libmvec to whatever refers to it.
+    """
+    if backend.linkage != "shared" or "m" not in backend.link_line.inputs:
+        return []
+    scripts = (folder / "libm.so" for folder in toolchain.library_folders)
+    script = next(filter(exists, scripts), None)
+    offered = link_inputs(script, toolchain.target.sysroot) if script else ()
+    names = (name for file in filter(None, map(try_read, offered)) for name in file.defined)
+    return sorted(_OLDEST_VECTOR_FUNCTIONS.intersection(names))
 
 
 def _mark(backend: Backend, is_adapted: bool) -> str:

@@ -79,6 +79,16 @@ def test_an_ilp64_backend_answers_only_to_the_64_names(tmp_path_factory, tmp_pat
     assert "Could NOT find BLAS" in narrow.stderr
 
 
+def test_inspect_takes_a_wholly_static_program_as_it_was_meant(tmp_path_factory, tmp_path):
+    source = "void dcopy_(void); int main(void) { dcopy_(); }"
+    environment(tmp_path_factory, "static").shell(
+        "cc -static -xc - -lblas", stdin=source, cwd=tmp_path
+    )
+    (note,) = json.loads(blasprobe("inspect", "--json", tmp_path / "a.out").stdout)["findings"]
+    assert (note["code"], note["severity"]) == ("blas-static", "note")
+    assert "leave out -static" in note["fix"]
+
+
 def test_a_missing_api_never_falls_through_to_the_systems(tmp_path_factory, project):
     debian("liblapack.so"), debian("liblapacke.so")
     env = environment(tmp_path_factory, "blis")

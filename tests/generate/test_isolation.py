@@ -190,14 +190,93 @@ def test_a_direct_link_serves_both_conventions(tmp_path, home):
     run("cc", *words, *flags, *earlier, "-o", tmp_path / "program")
     mapped_by("env", "-i", tmp_path / "program")
 
+    later = [tmp_path / "own.so", tmp_path / "system.so"]
+    run("cc", *PLUGIN, PROGRAMS / "by_argument.c", *mkl_rt(), "-o", later[0])
+    run("cc", *PLUGIN, SUMS_C, debian("libblas.so"), "-o", later[1])
+    for linker in ("bfd", "gold"):
+        program = host(tmp_path / "host", f"-fuse-ld={linker}", *flags)
+        mapped_by("env", "-i", *hosted(program, *later))
+    # The program's hook would keep a library from being unloaded.
+    library = part(tmp_path, "ours", SUMS_C, "-shared", *flags)
+    assert "__gmon_start__" not in run("nm", "-D", library).stdout
+
+
+@pytest.mark.parametrize(
+    ("file", "rival"),
+    [
+        ("openblas64-pthread/libopenblas64.so", "libopenblas.so"),  # they share inner names too
+        ("openblas-pthread/libopenblas.a", "libopenblas64.so"),
+        ("blis-pthread/libblis.so", "libopenblas64.so"),
+    ],
+)
+def test_a_directly_linked_plug_in_in_a_host_of_the_other_width(tmp_path, file, rival):
+    flags = direct_flags(tmp_path, "--lib", debian(file))
+    macros = [f"-DWIDTH={8 if '64-' in file else 4}", *["-DWITH_LAPACK"] * ("openblas" in file)]
+    plugins = [tmp_path / "first.so", tmp_path / "second.so"]
+    for plugin, linker in zip(plugins, ("bfd", "gold"), strict=True):
+        run("cc", f"-fuse-ld={linker}", *PLUGIN, *macros, SUMS_C, *flags, "-o", plugin)
+    program = host(tmp_path / "host", "-fsanitize=address", debian(rival))
+    mapped_by("env", "-i", "ASAN_OPTIONS=detect_leaks=0", *hosted(program, *plugins))
+
+
+@x86_64
+def test_a_directly_linked_plug_in_reaches_mkl_in_any_host(tmp_path):
+    flags, plugin = direct_flags(tmp_path, "--prefix", prefix("mkl")), tmp_path / "plugin.so"
+    # MKL uses libm without naming it, and the first host has none.
+    run("cc", *PLUGIN, "-DWITH_LAPACK", SUMS_C, "-Wl,--no-as-needed", "-lm", *flags, "-o", plugin)
+    for libraries in ((), (debian("libblas.so"), "-llapack"), (debian("libopenblas64.so"),)):
+        assert "CHEEV" in calls_to_mkl(*hosted(host(tmp_path / "host", *libraries), plugin))
+    run(
+        "cc",
+        MAIN,
+        "-Wl,--no-as-needed",
+        debian("libopenblas64.so"),
+        plugin,
+        "-o",
+        tmp_path / "program",
+    )
+    assert "CHEEV" in calls_to_mkl(tmp_path / "program")
+    blasprobe("check", "--from", tmp_path / "pc/backend.json", "--program", tmp_path / "program")
+    profiled = blasprobe("run", "--profile", tmp_path / "program", status=127)
+    assert "wrong width" in profiled.stderr
+
+
+@x86_64
+def test_an_lp64_program_without_adapters_leaves_later_plug_ins_their_abi(tmp_path):
+    flags = direct_flags(tmp_path, "--lib", debian("openblas-pthread/libopenblas.so"))
+    own, wide, system = (tmp_path / f"{name}.so" for name in ("own", "wide", "system"))
+    run("cc", *PLUGIN, PROGRAMS / "by_argument.c", *mkl_rt(), "-o", own)
+    run("cc", *PLUGIN, "-DWIDTH=8", "-DWITH_LAPACK", SUMS_C, debian("libopenblas64.so"), "-o", wide)
+    run("cc", *PLUGIN, SUMS_C, debian("libblas.so"), "-o", system)
+    program = host(tmp_path / "host", *flags)
+    assert "ZDOTC" in calls_to_mkl(*hosted(program, own, wide, system))
+
+
+def test_a_direct_link_stops_if_its_soname_is_taken_by_the_other_width(tmp_path):
+    wide = tmp_path / "wide/libblas.so.3"
+    wide.parent.mkdir()
+    soname = b"libblas64.so.3\0"
+    original = debian("blas64/libblas64.so").read_bytes()
+    wide.write_bytes(original.replace(soname, b"libblas.so.3".ljust(len(soname), b"\0")))
+    flags, plugin = direct_flags(tmp_path, "--lib", wide), tmp_path / "plugin.so"
+    run("cc", *PLUGIN, "-DWIDTH=8", SUMS_C, *flags, "-o", plugin)
+    mapped_by("env", "-i", *hosted(host(tmp_path / "host"), plugin))
+    narrow = host(tmp_path / "host", debian("libblas.so"))
+    assert "wrong width" in run("env", "-i", *hosted(narrow, plugin), status=127).stderr
+
 
 def test_a_direct_link_stops_where_widths_would_mix(tmp_path):
     flags = direct_flags(tmp_path, "--lib", debian("openblas64-pthread/libopenblas64.so"))
     plugin, program = tmp_path / "plugin.so", tmp_path / "program"
     run("cc", *PLUGIN, "-DWIDTH=8", SUMS_C, *flags, "-o", plugin)
     mapped_by("env", "-i", *hosted(host(tmp_path / "host"), plugin))
-    narrow = host(tmp_path / "host", debian("libopenblas.so"))
-    assert "wrong width" in run("env", "-i", *hosted(narrow, plugin), status=127).stderr
+    system = tmp_path / "system.so"
+    run("cc", *PLUGIN, "-DWITH_LAPACK", SUMS_C, debian("liblapack.so"), "-lblas", "-o", system)
+    mapped_by("env", "-i", *hosted(host(tmp_path / "host", *flags), system, plugin))
+    # Both start with the program, and the backend then does so on the other's variables.
+    run("cc", MAIN, "-Wl,--no-as-needed", debian("libopenblas.so"), plugin, "-o", program)
+    assert "wrong width" in run("env", "-i", program, status=127).stderr
+    assert "mixed-widths" in blasprobe("check", "--program", program, status=1).stdout
     sparse = (MAIN, PROGRAMS / "cholmod.c", "-Wl,--as-needed", *flags, debian("libcholmod.so"))
     run("cc", *sparse, "-o", program)
     mapped_by("env", "-i", program)  # it has no calls of its own, so nothing mixes

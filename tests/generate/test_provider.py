@@ -104,3 +104,36 @@ def test_aocl_behind_a_shared_library(tmp_path):
     )
     provided(tmp_path)
     assert_built_on(backend, tmp_path, "p")
+
+
+def test_find_library_gets_the_backend_and_another_blas_stops_the_project(tmp_path):
+    rival = debian("blis-pthread")
+    backend = generate(tmp_path / "m", "--prefix", prefix("scipy-openblas32"))
+    project(
+        tmp_path,
+        f"find_library(FAST blis PATHS {rival} NO_DEFAULT_PATH)",
+        "find_library(BLAS NAMES openblas blas PATHS /usr/lib REQUIRED)",
+        "find_library(LAPACK lapack REQUIRED)",
+        "find_path(HEADERS cblas.h REQUIRED)",
+        "add_subdirectory(below)",
+    )
+    (tmp_path / "below").mkdir()
+    (tmp_path / "below/CMakeLists.txt").write_text(
+        "add_compile_definitions(WIDTH=4 WITH_LAPACK WITH_cblas)\n"
+        "add_library(math INTERFACE)\n"
+        "target_include_directories(math INTERFACE ${HEADERS})\n"
+        "target_link_libraries(math INTERFACE ${FAST} ${LAPACK} ${BLAS})\n"
+        "add_executable(p ${SOURCES})\n"
+        "target_link_libraries(p math)\n"
+        "add_executable(by_name ${SOURCES})\n"
+        "target_include_directories(by_name PRIVATE ${HEADERS})\n"
+        "target_link_libraries(by_name lapack blas)\n"
+    )
+    refusal = provided(tmp_path, status=1).stderr
+    assert f"FAST is {rival}/libblis.so" in refusal
+    assert "-DFAST=" in refusal
+    assert "Warning" not in provided(tmp_path, "-DFAST=").stderr
+    assert_built_on(backend, tmp_path, "below/p", "below/by_name")
+    assert "nothing-found" in blasprobe("detect", "--prefix", tmp_path / "m", status=1).stderr
+    project(tmp_path)
+    assert "did not find the BLAS backend" in provided(tmp_path, "--fresh").stderr

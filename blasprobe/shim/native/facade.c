@@ -11,6 +11,12 @@
 static void *anchor;
 static const void *anchor_address;
 
+/* A first call must not need the loader: a constructor may hold that, and wait for the caller. */
+static scope backend_files, preloads;
+/* Of the forwarding library of a swap, as its forwarder.c describes them. */
+static void *(*redirected)(const char *name, const void *library);
+static int (*must_stay)(const char *name, const void *library);
+
 /* A program may have error handlers of its own. These references make a linker export them. */
 #define HANDLER(standard, own, slot) extern void standard(void) __attribute__((weak));
 HANDLERS
@@ -36,11 +42,20 @@ static void install_handlers(const process *all) {
   HANDLERS
 #undef HANDLER
   if (!has_any) return;
-  const object *first = object_holding(all, anchor_address);
-  scope backend = closure_of(all, first);
-  for (size_t i = 0; i < backend.count; i++)
-    if (backend.objects[i] >= first) rebind(backend.objects[i], handler_for, (void *)all);
-  free(backend.objects);
+  const object **files = backend_files.objects;
+  for (size_t i = 0; i < backend_files.count; i++)
+    if (files[i] >= files[0]) rebind(files[i], handler_for, (void *)all);
+}
+
+static void find_preloads(const process *all) {
+  if (!getenv("LD_PRELOAD")) return;
+  redirected = loader_find(RTLD_DEFAULT, "blasprobe_redirected");
+  must_stay = loader_find(RTLD_DEFAULT, "blasprobe_must_stay");
+  preloads.objects = allocated(malloc(all->count * sizeof *preloads.objects));
+  for (const object *file = all->objects; file < all->objects + all->count; file++)
+    if (is_preloaded(file->path) && (is_blas(file) || defined_in(file, "dcopy_")) &&
+        loader_hold(file->path))
+      preloads.objects[preloads.count++] = file;
 }
 
 /* One of the functions that set and read the backend's number of threads, or null. */
@@ -66,9 +81,10 @@ __attribute__((constructor(101))) static void load_backend(void) {
 #define SETTER(name, reference) add_thread_setter(backend_function(name));
   THREAD_SETTERS
 #endif
-  all = this_process();
+  all = this_process(); /* kept, for the scopes */
+  backend_files = closure_of(&all, object_holding(&all, anchor_address));
+  find_preloads(&all);
   install_handlers(&all);
-  free(all.objects);
 }
 
 static void *open_backend(unsigned backend) {
@@ -77,38 +93,30 @@ static void *open_backend(unsigned backend) {
   return anchor;
 }
 
-static void *from_preload(const char *name, Dl_info *place) {
-  void *function = loader_find(RTLD_DEFAULT, name);
-  return function && dladdr(function, place) && is_preloaded(place->dli_fname) ? function : 0;
-}
-
-/* What the forwarding library of a swap puts in the place of a routine of the library that holds
-   this address. Null if nothing, or if there is no such swap. */
-static void *redirected(const char *name, const void *library) {
-  void *(*ask)(const char *, const void *) = loader_find(RTLD_DEFAULT, "blasprobe_redirected");
-  return ask ? ask(name, library) : 0;
-}
-
-/* A preload is a deliberate swap, and takes effect here too if it has this width. A routine whose
-   result it might return in another way has no name in this list, and stays with the backend. */
-static void *substitute(unsigned route) {
+/* Empty for a routine whose result another library might return in another way. */
+static const char *plain_name(unsigned route) {
   const char *name = PLAIN_NAMES;
-  if (!getenv("LD_PRELOAD")) return 0;
   while (route--) name += strlen(name) + 1;
-  if (!*name) return 0;
-  if (loader_find(RTLD_DEFAULT, "blasprobe_redirected")) return redirected(name, generated);
-  Dl_info place;
-  void *dcopy = from_preload("dcopy_", &place);
-  if (!dcopy || !loader_hold(place.dli_fname) || integer_bits(dcopy) != WIDTH_BITS) return 0;
-  return from_preload(name, &place);
+  return name;
+}
+
+/* A preload is a deliberate swap, and takes effect here too if it has this width. */
+static void *substitute(const char *name) {
+  if (redirected) return redirected(name, generated);
+  void *dcopy = first_in(&preloads, "dcopy_");
+  return dcopy && integer_bits(dcopy) == WIDTH_BITS ? first_in(&preloads, name) : 0;
 }
 
 HIDDEN void *blasprobe_resolve(unsigned route, const void *caller) {
   int error = errno;
   backend_of(route);
-  void *function = substitute(route);
+  const char *name = preloads.count || redirected ? plain_name(route) : "";
+  int is_final = !(must_stay && must_stay(name, generated));
+  void *function = *name && is_final ? substitute(name) : 0;
+  int is_logged = must_stay && is_final; /* a swap's report reads the loader's log */
+  if (!function && !is_logged) function = first_in(&backend_files, targets + routes[route].target);
   if (!function) function = target_of(route);
-  __atomic_store_n(&blasprobe_slots[route], function, __ATOMIC_RELEASE);
+  if (is_final) __atomic_store_n(&blasprobe_slots[route], function, __ATOMIC_RELEASE);
   errno = error;
   return function;
 }
@@ -138,7 +146,7 @@ static void *routine_for(const char *name, const void *bound, void *context) {
   if (!ours || strstr(name, "xerbla") || is_swapped(library->all, name)) return 0;
   void *usual = library->takes_backend ? ours : first_in(&library->own, name);
   if (!usual) usual = first_in(library->linked, name);
-  void *other = usual && getenv("LD_PRELOAD") ? redirected(name, usual) : 0;
+  void *other = usual && redirected ? redirected(name, usual) : 0;
   return other ? other : usual;
 }
 

@@ -15,7 +15,9 @@ OFFERED void xerbla_(const char *routine, const INTEGER *position, size_t length
 #ifdef WANTS_lsame_
 static int upper(char letter) { return letter >= 'a' && letter <= 'z' ? letter - 32 : letter; }
 
-OFFERED long lsame_(const char *one, const char *other) { return upper(*one) == upper(*other); }
+OFFERED long long lsame_(const char *one, const char *other) {
+  return upper(*one) == upper(*other);
+}
 #endif
 
 #ifdef WANTS_lapack_make_complex_float
