@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from blasprobe import catalog, detect, shim
+from blasprobe import detect, shim
 from blasprobe.core import (
     Backend,
     Code,
@@ -24,9 +24,9 @@ from blasprobe.flags import folder, proof
 from blasprobe.flags.records import Line, Words
 from blasprobe.generate import bundle, cautions
 from blasprobe.host.process import ENVIRONMENT_VARIABLE
+from blasprobe.host.store import store
+from blasprobe.host.system import plainer
 from blasprobe.platforms.toolchain import Toolchain
-
-R_VARIABLE = "R_CMD"  # R sets it while it builds a package
 
 
 def build(scope: Scope, criteria: Criteria, target: Target, home: Path) -> Line:
@@ -40,14 +40,14 @@ def build(scope: Scope, criteria: Criteria, target: Target, home: Path) -> Line:
     made = made._replace(line=_for_any_build(made.line, backend, toolchain))
     # Not backend.json, whose evidence differs from one search to the next.
     named = {n: data for n, data in made.files.items() if n not in ("backend.json", shim.KEEPER)}
-    place = folder.store(home, backend.id, named)
+    place = store(home, backend.id, named)
     cflags = _words(made.compile_flags(backend, place), toolchain, home)
     link_flags = made.link_flags(place)
     if shim.STARTUP in named or made.line.hidden_archives:
         link_flags += toolchain.linker.after_c_library(toolchain.library_folders)
     libs = _words(link_flags, toolchain, home)
     tried = proof.prove(backend, toolchain, cflags.plain, libs.plain)
-    findings = (*met, *backend.findings, *cautions(backend), *_under_r(backend), *tried)
+    findings = (*met, *backend.findings, *cautions(backend), *tried)
     return Line(cflags, libs, tuple({f.identity: f for f in findings}.values()))
 
 
@@ -107,20 +107,8 @@ def _for_any_build(line: LinkLine, backend: Backend, toolchain: Toolchain) -> Li
 def _words(exact: Sequence[str], toolchain: Toolchain, home: Path) -> Words:
     """No quoting suits both sh's `$(...)`, which never unquotes, and Make, which does. So words
     that would need it go into a file that the compiler reads."""
-    if all(map(folder.is_plain, exact)):
-        return Words(tuple(exact), tuple(exact))
-    place = folder.store(home, "words", {"words.rsp": toolchain.linker.response_file(exact)})
+    words = tuple(map(plainer, exact))
+    if all(map(folder.is_plain, words)):
+        return Words(tuple(exact), words)
+    place = store(home, "words", {"words.rsp": toolchain.linker.response_file(words)})
     return Words(tuple(exact), toolchain.linker.words_in(place / "words.rsp"))
-
-
-def _under_r(backend: Backend) -> Iterator[Finding]:
-    if R_VARIABLE in os.environ and (backend.linkage, backend.spelling) == (
-        "shared",
-        catalog.STANDARD,
-    ):
-        yield Finding(
-            Code.HOST_HAS_BLAS,
-            "warning",
-            f"R loads a BLAS of its own first, which takes a package's calls from {backend.id}",
-            "add --static, or build the package in an environment from gen-env",
-        )

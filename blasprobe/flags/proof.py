@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,11 +10,12 @@ from blasprobe.core import Backend, Code, Finding, Unsuitable
 from blasprobe.harness import Ending, Workshop, quoted_lines
 from blasprobe.host import process
 from blasprobe.host.scratch import scratch_folder
+from blasprobe.host.system import join_words
 from blasprobe.host.threads import thread_pool
 from blasprobe.platforms.toolchain import Toolchain
 
 _SOURCE = Path(__file__).with_name("proof.c")
-_CALLED = ("dcopy", "sdot", "zdotc", "dgetrf", "cblas_dcopy", "LAPACKE_dgetrf")
+_CALLED = ("dcopy", "sdot", "cdotc", "zdotc", "dgetrf", "cblas_dcopy", "LAPACKE_dgetrf")
 _LINES_SHOWN = 6
 
 
@@ -37,7 +37,9 @@ class _LineTrial:
         self._runs = backend.status == "proven"
 
     def compile(self, cflags: Sequence[str]) -> None:
-        macros = (f"-DWITH_{name}" for name in _CALLED if name in self._backend.routines)
+        macros = [f"-DWITH_{name}" for name in _CALLED if name in self._backend.routines]
+        if not self._workshop.toolchain.has_c_library:
+            macros.append("-DWITHOUT_C_LIBRARY")
         self._build(
             "its headers do not compile", "caller.o", "-fPIC", *cflags, *macros, "-c", _SOURCE
         )
@@ -47,11 +49,12 @@ class _LineTrial:
         return self._run("a program", "program") if self._runs else []
 
     def plugin(self) -> list[Finding]:
-        self._link("a shared library", "plugin.so", *self._linker.shared)
+        plugin = f"plugin{self._workshop.toolchain.system.shared_suffix}"
+        self._link("a shared library", plugin, *self._linker.shared)
         if not self._runs:
             return []
         self._workshop.build_plugin_host()
-        return self._run("a plug-in", "host", "./plugin.so")
+        return self._run("a plug-in", "host", f"./{plugin}")
 
     def _link(self, what: str, output: str, *kind: str) -> None:
         # Many compilers and build tools drop unused libraries, so the line must survive that.
@@ -67,9 +70,13 @@ class _LineTrial:
 
     def _run(self, what: str, *command: str) -> list[Finding]:
         """Runs it without the user's library path, which what they build may not have later."""
-        variable = self._workshop.toolchain.system.library_path_variable
-        bare = self._workshop.run(*command, variables={variable: ""})
-        ran = self._workshop.run(*command) if bare.status and os.environ.get(variable) else bare
+        system, folders = self._workshop.toolchain.system, self._backend.run_paths
+        variable = system.library_path_variable
+        ran = bare = self._workshop.run(
+            *command, variables=system.run_variables(folders, bare=True)
+        )
+        if bare.status and os.environ.get(variable):
+            ran = self._workshop.run(*command, variables=system.run_variables(folders))
         ran.refuse_trouble(f"the trial of {what}")
         if ran.status != 0:
             raise self._unproven(f"{what} {ran.description}", ran, "choose another backend")
@@ -85,6 +92,6 @@ class _LineTrial:
         return Unsuitable(
             Code.LINE_UNPROVEN,
             f"the line for {self._backend.id} fails its trial: {cause}",
-            evidence=[f"command: {shlex.join(outcome.command)}", *said],
+            evidence=[f"command: {join_words(outcome.command)}", *said],
             fix=fix,
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from blasprobe.core.safe_paths import refuse_unsafe
 from blasprobe.generate import headers
 from blasprobe.host.cache import digest
 from blasprobe.host.output import is_generated
-from blasprobe.platforms import GnuLinker
+from blasprobe.platforms import GnuLinker, system_of
 from blasprobe.platforms.toolchain import Toolchain
 
 ACTIVATE = "activate"
@@ -27,15 +27,10 @@ class Bundle(NamedTuple):
     line: LinkLine  # what follows `libraries`
     identity: str  # equal for bundles that may stand in for each other
     linker: GnuLinker
-
-    @property
-    def libraries(self) -> list[str]:
-        """The names of the files that are linked, in order."""
-        return [
-            name
-            for name in (shim.STARTUP, shim.ADAPTERS, shim.OPENBLAS_FUNCTIONS)
-            if name in self.files
-        ]
+    adapts: bool  # it changes names or returns
+    libraries: tuple[str, ...]  # the names of the files that are linked, in order
+    # Makes twins of those that GNU ld must not be given by two paths.
+    twins: Callable[[], dict[str, bytes]] = dict
 
     @property
     def libraries_alone(self) -> list[str]:
@@ -45,10 +40,16 @@ class Bundle(NamedTuple):
     def compile_flags(self, backend: Backend, folder: Path) -> list[str]:
         """The compiler's flags, once the bundle is written to `folder`."""
         includes = (folder / headers.FOLDER, *backend.include_dirs)
-        return [*(f"-I{path}" for path in includes), *(f"-D{name}" for name in backend.definitions)]
+        return [
+            *(f"-I{path.as_posix()}" for path in includes),
+            *(f"-D{name}" for name in backend.definitions),
+        ]
 
     def link_flags(self, folder: Path) -> list[str]:
-        return [*(str(folder / name) for name in self.libraries), *self.linker.flags(self.line)]
+        return [
+            *self.linker.inputs(folder / name for name in self.libraries),
+            *self.linker.flags(self.line),
+        ]
 
 
 def make_bundle(
@@ -62,6 +63,13 @@ def make_bundle(
     caller = replace(caller, spelling=backend.spelling if native_names else catalog.STANDARD)
     routes = shim.routes_from(caller, backend) if caller != backend else []
     routes += () if native_names else shim.function_routes(backend)
+    adapts = any(route.adapted or route.symbol != route.target for route in routes)
+    if not toolchain.system.has_one_namespace:
+        front = shim.front_of(backend, routes, toolchain, not native_names, not native_returns)
+        files |= front.files
+        return Bundle(
+            files, front.line, identity, toolchain.linker, adapts, (*front.files,), front.twins
+        )
     archive, forced = shim.adapters_for(backend, routes, toolchain, helpers=not native_names)
     startup = shim.startup_object(backend, toolchain, forced, None if native_returns else routes)
     line = backend.link_line
@@ -72,7 +80,10 @@ def make_bundle(
     if startup:  # an older C library has these apart
         line = replace(line, inputs=tuple(dict.fromkeys([*line.inputs, "dl", "pthread"])))
     files |= {name: code for name, code in built.items() if code}
-    return Bundle(files, line, identity, toolchain.linker)
+    order = (shim.STARTUP, shim.ADAPTERS, shim.OPENBLAS_FUNCTIONS)
+    return Bundle(
+        files, line, identity, toolchain.linker, adapts, tuple(n for n in order if n in files)
+    )
 
 
 def described(
@@ -91,6 +102,12 @@ def described(
 
 def refuse_unsafe_paths(backend: Backend) -> None:
     refuse_unsafe([*backend.libraries, *backend.support_libraries, *backend.include_dirs])
+    refuse_unsafe(runtime_folders(backend))
+
+
+def runtime_folders(backend: Backend) -> tuple[Path, ...]:
+    """The folders that a program needs on its PATH, where it cannot name them itself."""
+    return () if system_of(backend).has_run_paths else backend.run_paths
 
 
 def refuse_mixing(folder: Path, files: Mapping[str, bytes], neighbour: str) -> None:

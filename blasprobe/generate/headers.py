@@ -10,6 +10,7 @@ from pathlib import Path
 from blasprobe import catalog, shim
 from blasprobe.core import Api, Backend, Mangling
 from blasprobe.core.templates import render
+from blasprobe.host.system import plainer
 from blasprobe.platforms.toolchain import Toolchain
 
 FOLDER = "include"
@@ -39,6 +40,7 @@ def header_files(
             "generate/cblas.h",
             own=own and _inclusion(backend, own, _renamings(backend, own, mangling, toolchain)),
             backend=backend,
+            label_prefix=toolchain.system.label_prefix,
             renamed=mangling != catalog.STANDARD,
             openblas=not shim.function_routes(backend),
             functions=sorted(catalog.required_of("cblas")),
@@ -73,7 +75,7 @@ def _inclusion(backend: Backend, header: Path, renamed: list[tuple[str, str]]) -
         [
             *definitions,
             *(f"#define {old} {new}" for old, new in renamed),
-            f'#include "{header}"',
+            f'#include "{plainer(header.as_posix())}"',
             *(f"#undef {old}" for old, _ in renamed),
         ]
     )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog, shim
 from blasprobe.core import APIS, Backend
 from blasprobe.core.templates import render
-from blasprobe.generate.bundle import Bundle
+from blasprobe.generate.bundle import Bundle, runtime_folders
 from blasprobe.platforms import default_system, linker_script
 from blasprobe.platforms.toolchain import Toolchain
 
@@ -51,19 +52,24 @@ def package_file(
 
 
 def backend_file(backend: Backend, cflags: Sequence[str], libs: Sequence[str]) -> bytes:
-    return render("generate/backend.pc", backend=backend, cflags=cflags, libs=libs).encode()
+    values = {"cflags": cflags, "libs": libs, "runtime_folders": runtime_folders(backend)}
+    return render("generate/backend.pc", backend=backend, **values).encode()
 
 
 def pkgconfig_files(
     backend: Backend, bundle: Bundle, toolchain: Toolchain, folder: Path, width_asked: bool
 ) -> dict[str, bytes]:
-    # A configured build keeps an earlier backend's RPATH, so the script does not rely on it.
-    files = shim.stand_ins(backend, toolchain)
-    inputs = [*(folder / name for name in (*bundle.libraries_alone, *files)), *bundle.line.inputs]
-    linker = toolchain.linker
-    options = linker.pkgconfig_options(bundle.line)
-    libs = [*options, *linker.search(folder), *linker.library(_LIBRARY)]
-    files[toolchain.system.archive_file(_LIBRARY)] = linker_script.group(inputs)
+    linker, files = toolchain.linker, {}
+    libs = [*linker.pkgconfig_options(bundle.line), *linker.search(folder)]
+    if linker.reads_scripts:
+        # A configured build keeps an earlier backend's RPATH, so the script does not rely on it.
+        files = shim.stand_ins(backend, toolchain)
+        own = (folder / name for name in (*bundle.libraries_alone, *files))
+        files[linker.archive_file(_LIBRARY)] = linker_script.group([*own, *bundle.line.inputs])
+        libs += linker.library(_LIBRARY)
+    else:
+        names = (str(toolchain.system.library_name(file)) for file in bundle.libraries)
+        libs += (*linker.inputs(names), *linker.flags(replace(bundle.line, rpath=())))
     files[BACKEND_FILE] = backend_file(backend, bundle.compile_flags(backend, folder), libs)
     for name, obstacle in standard_names(backend, width_asked).items():
         files[f"{name}.pc"] = package_file(backend, name, obstacle)

@@ -8,7 +8,7 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.core import Backend, BadInput, Code, Unsuitable, backend_json, listed
 from blasprobe.host.output import is_generated
-from blasprobe.platforms import default_system
+from blasprobe.platforms import system_of
 
 
 def refuse_loss(
@@ -37,6 +37,8 @@ def refuse_loss(
 
 
 def _losses(old: Backend, new: Backend, routines_count: bool, flags_count: bool) -> Iterator[str]:
+    if (before := system_of(old).title) != (after := system_of(new).title):
+        yield f"{old.id} is for {before}, and {new.id} is for {after}"
     for fact in ("machine", "interface"):
         if (before := getattr(old, fact)) != (after := getattr(new, fact)):
             yield f"{old.id} is {before}, and {new.id} is {after}"
@@ -47,9 +49,19 @@ def _losses(old: Backend, new: Backend, routines_count: bool, flags_count: bool)
     vendor = catalog.vendor(old.vendor)
     if routines_count and old.vendor != new.vendor and vendor.link_names:
         yield f"{new.id} does not answer to the names of {vendor.title}"
-    linker = default_system().linker
+    linker = system_of(new).linker
     needed = (
         word for word in linker.fixed_address + linker.no_relaxation if word in new.link_flags
     )
     if flags_count and (options := [option for option in needed if option not in old.link_flags]):
         yield f"{new.id} needs {listed(options)}, which a configured build does not pass"
+    if flags_count and not linker.reads_scripts and _outside(new) != _outside(old):
+        yield f"{new.id} needs other files and folders than a configured build passes"
+
+
+def _outside(backend: Backend) -> object:
+    """What pkg-config's flags depend on, where no script in the folder can stand for it."""
+    is_archived = backend.linkage == "static"
+    files = (backend.libraries, backend.support_libraries) if is_archived else ()
+    folders = backend.run_paths if system_of(backend).has_run_paths else ()
+    return files, folders, bool(backend.environment), backend.needs_adapters

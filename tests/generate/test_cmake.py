@@ -194,7 +194,7 @@ def test_a_new_backend_takes_effect_and_a_vanished_one_is_named(tmp_path):
     assert_served_by(first, build_and_run(tmp_path, first))
 
     second = generate(modules, "--prefix", netlib_copy(tmp_path / "prefix"), "--replace")
-    assert not (modules / "libblasprobe_adapters.a").exists()
+    assert b"scipy_" not in (modules / "libblasprobe_adapters.a").read_bytes()
     run("cmake", "--build", build)
     assert_served_by(second, mapped_by(build / "consumer"))
 

@@ -7,7 +7,7 @@ from blasprobe.core import Backend, Code, Unsuitable, listed
 from blasprobe.core.templates import render
 from blasprobe.generate.bundle import Bundle
 from blasprobe.generate.cmake.modules import backend_files
-from blasprobe.platforms import default_system
+from blasprobe.platforms import system_of
 
 
 def refuse_for_pytorch(backend: Backend) -> None:
@@ -40,7 +40,7 @@ def pytorch_files(backend: Backend, bundle: Bundle) -> dict[str, bytes]:
     vendor = catalog.vendor(backend.vendor)
     kinds = (kind for kind in catalog.support_kinds() if kind.threading == "openmp")
     runtimes = {name for kind in kinds for name in kind.libraries}
-    name_of = default_system().library_name
+    name_of = system_of(backend).library_name
     openmp = next((p for p in backend.support_libraries if name_of(p.name) in runtimes), None)
     module = render(
         "generate/cmake/FindForPyTorch.cmake", backend=backend, vendor=vendor, openmp=openmp

@@ -13,7 +13,7 @@ from blasprobe.generate import bundle, pkgconfig
 from blasprobe.generate.environment import link_names
 from blasprobe.generate.environment.vendor_names import vendor_names
 from blasprobe.host.threads import thread_pool
-from blasprobe.platforms import Loader, link_hooks, linker_script
+from blasprobe.platforms import link_hooks, linker_script
 from blasprobe.platforms.link_wrapper.settings import WrapperSettings
 from blasprobe.platforms.toolchain import Toolchain
 
@@ -53,7 +53,7 @@ def libraries(
     }
     for name, inputs in own.inputs.items():
         scripts[name] = linker_script.group(named(inputs), own.dispatchers.get(name))
-    loader = Loader(toolchain.machine, root=toolchain.target.sysroot or Path("/"))
+    loader = toolchain.system.loader(toolchain.machine, toolchain.target.sysroot, inherit=False)
     vendors = catalog.vendors().values()
     settings = WrapperSettings(
         backend=backend.id,
