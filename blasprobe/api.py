@@ -29,7 +29,9 @@ from blasprobe.core import (
 from blasprobe.flags import line_for
 from blasprobe.generate import bundle, environment, legacy_files
 from blasprobe.host.output import Owner, write_files
-from blasprobe.platforms.toolchain import Toolchain, split_command
+from blasprobe.host.system import split_command
+from blasprobe.platforms.offers import refuse_unless_offered
+from blasprobe.platforms.toolchain import Toolchain
 
 __all__ = [
     "Backend",
@@ -117,6 +119,7 @@ def write_env(
 ) -> dict[str, str]:
     """Write gen-env's prefix for a chosen backend, and return the variables to build with."""
     place, toolchain = _path(folder).absolute(), _toolchain_for(backend, cc, sysroot, emulator)
+    refuse_unless_offered("gen-env", toolchain.target, "write_env")
     if not backend.position_independent:
         message = f"{backend.id} is not known to work in a shared library"
         raise WrongUsage(Code.NOT_CHOSEN, message, fix="choose it with position_independent=True")
@@ -193,6 +196,7 @@ def _with_project(criteria: Criteria, scope: Scope, start: Path) -> Criteria:
 def _resolved(criteria: Criteria, scope: Scope, target: Target) -> Criteria:
     if not criteria.wants_fastest:
         return criteria
+    refuse_unless_offered("bench", target, "the backend `fastest`")
     from blasprobe.bench import Contest
 
     contest = Contest.among(scope, criteria, target)

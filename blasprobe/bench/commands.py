@@ -22,7 +22,7 @@ from blasprobe.core import (
     Unsuitable,
     listed,
 )
-from blasprobe.host import process
+from blasprobe.host import attached
 from blasprobe.host.limits import describe_ending
 from blasprobe.swap import AlreadyServed, Command, Widths, prepare
 
@@ -109,12 +109,11 @@ def prepared(
     backends: Sequence[Backend],
     scope: Scope,
     criteria: Criteria,
-    adapt_width: bool,
+    widths: Widths,
     advance: Progress,
 ) -> Trial:
     """Builds every swap, and runs nothing of the user's."""
     baseline, swapped, refusals = Runner(UNSWAPPED, command.words), [], []
-    widths = Widths(adapt_width)
     for done, backend in enumerate(backends):
         advance(done, len(backends))
         runner, named = Runner(backend.id), replace(criteria, id=backend.id)
@@ -162,7 +161,7 @@ def run(trial: Trial, rounds: int, advance: Progress) -> None:
 def _take_turn(runner: Runner, limit: float | None) -> _Mishap | None:
     """Runs the command once, and records its time and output if it succeeds."""
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        status, seconds = process.run_timed(runner.line, limit, stdout, stderr)
+        status, seconds = attached.run_timed(runner.line, limit, stdout, stderr)
         stdout.seek(0)
         stderr.seek(max(stderr.seek(0, 2) - 3 * _QUOTED, 0))
         printed, said = (file.read(_COMPARED).decode(errors="replace") for file in (stdout, stderr))

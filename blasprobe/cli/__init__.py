@@ -19,6 +19,7 @@ from blasprobe import __version__
 from blasprobe.cli import render
 from blasprobe.cli.repeats import refuse_repeats
 from blasprobe.core import did_you_mean
+from blasprobe.host import system
 
 # Here too, so that --help loads no command.
 COMMANDS = {
@@ -37,7 +38,7 @@ COMMANDS = {
     "build": "Build the AD runtime on one backend",
     "bench": "Time the backends side by side",
 }
-_INTERRUPTED = 128 + signal.SIGINT
+_INTERRUPTED, _READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class _Commands(click.Group):
@@ -57,6 +58,10 @@ class _Commands(click.Group):
             ctx.fail(f"there is no command {args[0]}; {hint}")
         name, command, words = super().resolve_command(ctx, args)
         if name and command and not ctx.resilient_parsing:
+            if not set(ctx.help_option_names).intersection(words[:1]):
+                from blasprobe.platforms.offers import refuse_unless_offered
+
+                refuse_unless_offered(name)
             refuse_repeats(command, name, words, ctx)
         return name, command, words
 
@@ -70,12 +75,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
             ctx.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(128 + signal.SIGPIPE)
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
+            if system.is_broken_pipe(error):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(_READER_GONE)
             failure = render.failure(error)
             render.show_finding(failure.finding)
             ctx.exit(failure.exit_status)
@@ -84,7 +89,8 @@ class _Commands(click.Group):
 def _print_cmake_dir(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
     if asked and not ctx.resilient_parsing:
         package = Path(__file__).resolve().parent.parent
-        click.echo(next(filter(Path.is_dir, (package / "cmake", package.parent / "cmake"))))
+        folders = (package / "cmake", package.parent / "cmake")
+        click.echo(next(filter(Path.is_dir, folders)).as_posix())
         ctx.exit()
 
 
@@ -112,9 +118,13 @@ def group() -> None:
     """Find BLAS and LAPACK libraries, prove what they are, and build against them."""
 
 
-def _terminate(number: int, _: FrameType | None) -> None:
+def _stop_children() -> None:
     if process := sys.modules.get("blasprobe.host.process"):  # otherwise nothing was started
         process.stop_all()
+
+
+def _terminate(number: int, _: FrameType | None) -> None:
+    _stop_children()
     # Either unwinds, so that temporary files go too.
     raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
@@ -122,10 +132,11 @@ def _terminate(number: int, _: FrameType | None) -> None:
 def main() -> None:
     gc.set_threshold(100_000)  # symbol tables are many objects with no cycles among them
     atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in system.STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _terminate)
+    system.on_interrupt(_stop_children)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a path need not be valid text
+            system.prepare_output(stream)
     group(prog_name="blasprobe", color=False if os.environ.get("NO_COLOR") else None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,8 @@ from blasprobe import project
 from blasprobe.cli import render
 from blasprobe.core import APIS, Backend, Criteria, Finding, Scope, Target
 from blasprobe.core.templates import load_template
-from blasprobe.host import process
+from blasprobe.host import process, system
+from blasprobe.platforms.offers import refuse_unless_offered
 
 Command = Callable[..., None]
 
@@ -54,6 +54,7 @@ class Request:
         """The criteria, with the winner's ID in place of `fastest`."""
         if not criteria.wants_fastest:
             return criteria
+        refuse_unless_offered("bench", self.target, "the backend `fastest`")
         from blasprobe.bench import Contest
 
         contest = Contest.among(self.scope, criteria, self.target, pairs)
@@ -87,8 +88,10 @@ class NonEmptyPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         _refuse_blank(value, param, ctx)
-        # No shell expands the ~ in --output=~/blas.
-        return super().convert(os.path.expanduser(value), param, ctx)
+        try:
+            return super().convert(system.typed_path(str(value)), param, ctx)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 class NonEmptyText(click.types.StringParamType):
@@ -108,10 +111,8 @@ def _words(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
     if text is None:
         return ()
     _refuse_blank(text, param, ctx)
-    from blasprobe.platforms.toolchain import split_command
-
     try:
-        return split_command(text)
+        return system.split_command(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
 
@@ -213,7 +214,9 @@ def target_options(command: Command) -> Command:
         no_run: bool,
         **rest: Any,
     ) -> None:
-        command(target=Target(cc, sysroot and sysroot.absolute(), emulator, not no_run), **rest)
+        target = Target(cc, sysroot and sysroot.absolute(), emulator, not no_run)
+        refuse_unless_offered(click.get_current_context().command.name or "", target)
+        command(target=target, **rest)
 
     return _with(_TARGET_OPTIONS, wrapper)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shlex
 import sys
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -27,13 +26,14 @@ from blasprobe.core import (
     listed,
 )
 from blasprobe.host.limits import memory_limit
+from blasprobe.host.system import join_words
 from blasprobe.host.trace import is_debugging
 
 WIDTH = 100
 ALL = 10**9  # as a list's length, so that it is not shortened
 _ANSWERS = (Code.NO_BLAS_CALLS, Code.BLAS_STATIC)
 _NEED_NO_ACTION = (Code.RUNTIME_ONLY, Code.OTHER_BLAS_LOADED)
-_ABI_TAG = re.compile(r"\.cpython-\d+\w*-[\w-]+\.so$")  # which every module of a tree has
+_ABI_TAG = re.compile(r"\.cp(ython-)?\d+\w*-[\w-]+\.(so|pyd)$")  # every module of a tree has it
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
@@ -123,6 +123,9 @@ def show_finding(
     """Prints a finding. With `roots`, the folders that were named, its files are listed too."""
     label = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity], bold=True)
     code = click.style(f"[{finding.code}]", dim=True)
+    if finding.code == Code.NOT_OFFERED:
+        click.echo(f"{label} {finding.message}; {finding.fix} {code}", err=err)
+        return
     lines = [f"{label} {printable(finding.message)} {code}"]
     lines += [f"  {printable(line)}" for line in finding.evidence]
     if finding.files and (roots or len(finding.files) > 1):
@@ -183,17 +186,16 @@ def wrapped(label: str, text: str, dim: bool = False) -> None:
 
 
 def show_written(
-    backend: Backend, folder: Path, names: Collection[str], link_flags: Sequence[str]
+    backend: Backend, folder: Path, names: Collection[str], link_flags: Sequence[str], adapts: bool
 ) -> None:
     # Only the generators need these loaded.
     from blasprobe.generate import cautions
-    from blasprobe.shim import ADAPTERS
 
     for finding in cautions(backend):
         show_finding(finding)
     click.echo(f"Backend  {describe(backend)}")
-    click.echo(f"Links    {printable(shlex.join(link_flags))}")  # on one line, to be pasted
-    if ADAPTERS in names:
+    click.echo(f"Links    {printable(join_words(link_flags))}")  # on one line, to be pasted
+    if adapts:
         wrapped("Adapts   ", "its names and return conventions to the standard ones")
-    shown = {re.sub("^(include/|libblasprobe_).*", r"\1*", name) for name in names}
+    shown = {re.sub("^(include/|by-name/|(lib)?blasprobe_).*", r"\1*", name) for name in names}
     wrapped("Wrote    ", f"{folder}: {', '.join(sorted(shown))}")

@@ -35,15 +35,17 @@ def explain(
     record = logs.read_path(source) if isinstance(source, Path) else logs.read_stream(source)
     cause = causes.cause_of(record, machine)
     severity: Severity = "error" if cause.is_blas else "note"
-    systems = fixes.systems_of(record, cause.system)
-    avoid = None if cause.choice is None else Change("avoid", machine.in_scope(cause.choice))
+    dialect = record.shown_dialect or machine.dialect
+    systems = fixes.systems_of(record, cause.system, dialect)
+    choice = (*machine.in_scope(cause.choice or ()), *machine.target_options)
+    avoid = None if cause.choice is None else Change("avoid", choice)
     return Explanation(
         cause.is_blas,
         Finding(cause.code, severity, cause.message, cause.fix, cause.evidence),
         cause.proof is not None,
         cause.proof or cause.doubt,
         systems[0].name,
-        tuple(fixes.line_for(change, record, systems) for change in cause.changes),
-        fixes.line_for(avoid, record, systems) if avoid else None,
+        tuple(fixes.line_for(change, record, systems, dialect) for change in cause.changes),
+        fixes.line_for(avoid, record, systems, dialect) if avoid else None,
         tuple(record.sources),
     )

@@ -12,7 +12,8 @@ from typing import Any
 
 from blasprobe.explain.logs import patterns
 from blasprobe.explain.records import Change, Record
-from blasprobe.platforms import default_system
+from blasprobe.platforms import link_dialects
+from blasprobe.platforms.link_dialects import Dialect
 
 _MESON_LANGUAGES = {"C": "c", "CXX": "cpp", "Fortran": "fortran"}
 _PLAIN = "compiler"
@@ -44,22 +45,25 @@ def _filled(template: str, values: dict[str, Sequence[str]]) -> str:
     return _Quoting().vformat(shown, (), values)
 
 
-def systems_of(record: Record, failed: str | None) -> list[patterns.Tool]:
+def systems_of(record: Record, failed: str | None, dialect: Dialect) -> list[patterns.Tool]:
     """The build systems that left a sign, the one that was in charge of the failed step first."""
-    tools = patterns.tools().values()
-    present = [t for t in tools if t.name in (*record.tools, _PLAIN, failed) and t.fixes]
+    tools, names = patterns.tools().values(), (*record.tools, _PLAIN, failed, dialect.name)
+    present = [t for t in tools if t.name in names and t.fixes]
     return sorted(present, key=lambda tool: tool.name != failed)
 
 
-def line_for(change: Change, record: Record, systems: Sequence[patterns.Tool]) -> Line:
+def line_for(
+    change: Change, record: Record, systems: Sequence[patterns.Tool], dialect: Dialect
+) -> Line:
     own, *others = systems
-    plain = patterns.tools()[_PLAIN].fixes
+    plain = {**patterns.tools()[_PLAIN].fixes, **patterns.tools()[dialect.name].fixes}
     fixes = {**plain, **own.fixes}
     for other in others:
         fixes |= own.under.get(other.name, {})
     fix = fixes[change.kind]
     # An environment is for shared libraries too, which not every archive can go into.
-    if "gen-env" in fix["line"] and any(map(default_system().is_archive, change.words)):
+    has_archive = any(map(link_dialects.is_archive, change.words))
+    if "gen-env" in fix["line"] and (has_archive or not dialect.system.offers("gen-env")):
         fix = plain[change.kind]
     return Line(_filled(fix["line"], _values(change, record)), fix.get("place"))
 

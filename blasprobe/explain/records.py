@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blasprobe.platforms.link_command import LinkCommand
+from blasprobe.platforms.link_dialects import Dialect
 
 _LONGEST_QUOTE = 300
 
@@ -35,6 +36,7 @@ class Clue(NamedTuple):
     def quoted(self) -> str:
         """The message as evidence, without the linker's name and the address."""
         text = self.field("message") or re.sub("^.*?(?=undefined reference)", "", self.text)
+        text = re.sub(r"^.*?(?=LNK\d{4})|\s+\[[^][]+proj\]$", "", text)
         return f"the log says: {textwrap.shorten(text, _LONGEST_QUOTE, placeholder=' ...')}"
 
 
@@ -51,6 +53,7 @@ class Failure:
     cwd: Path | None = None  # where the step ran, if that is known
     program: str | None = None  # the last one that the log shows being started
     is_wide: bool = False  # the code was compiled for 64-bit integers
+    dialect: Dialect | None = None  # of its linker, if the log shows that
 
     def all(self, *kinds: str) -> list[Clue]:
         return [clue for clue in self.clues if clue.kind in kinds]
@@ -79,7 +82,14 @@ class Record:
     folder: Path | None = None  # the build folder
     is_foreign: bool = False  # it was made on another machine, or in another folder
     is_stopped: bool = False  # its configure step did not come to an end
+    dialect: Dialect | None = None  # if the log shows that it was not made for Linux
     sources: list[Path] = field(default_factory=list)  # the files that were read
+
+    @property
+    def shown_dialect(self) -> Dialect | None:
+        """That of its first step to show one, or else of the whole build."""
+        steps = (*self.failures, *(check.failure for check in self.checks if check.failure))
+        return next((step.dialect for step in steps if step.dialect), self.dialect)
 
     @property
     def is_local(self) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from blasprobe import catalog
 from blasprobe.core import Api, Interface, Mangling
-from blasprobe.platforms import default_system
+from blasprobe.platforms import Linux, link_dialects
 from blasprobe.platforms.link_command import Input
 
 _BREAKS = bytes(byte if chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256))
@@ -66,9 +66,11 @@ def calls_among(symbols: Iterable[str]) -> list[Call]:
 def vendor_of(word: str) -> catalog.Vendor | None:
     """The vendor that a library, header or package is named after; the generic one for `blas`."""
     name = Input(word).file_names()[0].lower()
-    stem = default_system().library_name(name) or name.removesuffix(".h")
-    file = default_system().shared_file(stem)
+    stem = link_dialects.library_name(name) or name.removesuffix(".h")
+    file = Linux().shared_file(stem)  # one form for the files of every system
     for vendor in catalog.vendors().values():
+        if " " in word and vendor.needs and re.search(vendor.needs, f"/{name}.framework/", re.I):
+            return vendor
         found = re.search(vendor.files, file) if vendor.files else None
         if found and not vendor.portable_lapack and _BEFORE_VENDOR.fullmatch(file[: found.start()]):
             end = found.end() - (not found[0][-1].isalpha())
@@ -96,6 +98,11 @@ def runtime_of(symbol: str) -> catalog.SupportKind | None:
     return next((k for k in kinds if k.symbols and re.fullmatch(k.symbols, symbol)), None)
 
 
+def is_known(symbol: str) -> bool:
+    """Whether it is a routine, a vendor's own function or a runtime's."""
+    return bool(call_of(symbol) or owner_of(symbol) or runtime_of(symbol))
+
+
 def runtime_library(kind: catalog.SupportKind, symbol: str, user: str) -> str:
     """The library of this kind that the file `user` wants for this symbol."""
     vendor = vendor_of(user) or catalog.vendor()
@@ -105,7 +112,7 @@ def runtime_library(kind: catalog.SupportKind, symbol: str, user: str) -> str:
 
 def runtime_named(word: str) -> catalog.SupportKind | None:
     """The kind of support library that a linker's input is."""
-    name = default_system().library_name(Input(word).file_names()[0]) or ""
+    name = link_dialects.library_name(Input(word).file_names()[0]) or ""
     stem = re.sub(r"-[0-9a-f]{8}.*", "", name)  # as in a wheel
     return next((kind for kind in catalog.support_kinds() if stem in kind.libraries), None)
 
@@ -176,8 +183,8 @@ def _telling_words() -> tuple[list[bytes], frozenset[bytes]]:
 
 
 def is_library(word: str) -> bool:
-    system = default_system()
-    return bool(Input(word).name) or system.is_archive(word) or system.is_shared(word)
+    is_file = link_dialects.is_archive(word) or link_dialects.is_shared(word)
+    return is_file or bool(Input(word).name)
 
 
 def is_header(word: str) -> bool:

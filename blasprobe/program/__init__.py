@@ -37,6 +37,7 @@ __all__ = [
     "python",
     "scripts",
     "significant",
+    "stand_ins",
     "static_trace",
     "title_of",
     "unloadable",

@@ -11,7 +11,7 @@ from pathlib import Path
 from blasprobe import catalog, detect
 from blasprobe.binary import Binary, reopened, try_read
 from blasprobe.core import Backend, BadInput, Scope, Target
-from blasprobe.platforms import Loader, default_system
+from blasprobe.platforms import Loader, system_of
 
 
 class Installation:
@@ -32,7 +32,7 @@ class Installation:
         yield from self._nearby
         yield from loader.cached_libraries()
         for folder in folders:
-            yield from sorted(folder.glob(default_system().shared_glob))
+            yield from sorted(folder.glob(loader.system.shared_glob))
         for backend in self._backends:
             yield from backend.libraries
 
@@ -52,11 +52,14 @@ class Installation:
 
     def named(self, soname: str, loader: Loader, is_blas: bool) -> Path | None:
         """A file of this name in a folder that the loader does not search."""
-        folders = [path.parent for path in self._nearby if path.name.startswith(soname[:5])]
+        name = os.path.basename(soname)
+        folders = [p.parent for p in self._nearby if p.name.lower().startswith(name[:5].lower())]
         if is_blas:
             folders += (path.parent for backend in self._backends for path in backend.libraries)
-        paths = (folder / os.path.basename(soname) for folder in dict.fromkeys(folders))
-        return next((p for p in paths if (b := try_read(p)) and loader.can_open(b)), None)
+        paths = (folder / name for folder in dict.fromkeys(folders))
+        return next(
+            (p for p in paths if (b := try_read(p, loader.machine)) and loader.can_open(b)), None
+        )
 
     def equivalent(self, soname: str, symbols: Set[str], loader: Loader) -> Binary | None:
         """One file with these routines and the ABI that the name implies."""
@@ -80,5 +83,5 @@ class Installation:
 
 def _is_version_of(binary: Binary, soname: str) -> bool:
     """Whether the file's soname differs from this one only in its version."""
-    unversioned = default_system().unversioned
+    unversioned = system_of(binary).unversioned
     return unversioned(binary.soname or "") == unversioned(soname)

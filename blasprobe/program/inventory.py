@@ -13,6 +13,7 @@ from blasprobe.platforms import Loader
 from blasprobe.program import abi, openmp, symbols
 from blasprobe.program.providers import Providers
 from blasprobe.program.records import File, Program, Provider, found
+from blasprobe.program.stand_ins import is_stand_in
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Inventory:
     def add(self, program: Program) -> None:
         files = program.files()
         fresh = [file for file in files if file.path not in self.examined]
-        self.examined.update(file.path for file in fresh)
+        self.examined.update(file.path for file in fresh if not is_stand_in(file.binary))
         for provider in program.servers:
             library = self._library(provider, files)
             library.callers += provider.callers
@@ -93,7 +94,9 @@ class Inventory:
         files = found(loader.load([path]))
         self.examined.add(files[0].path)
         is_ours = path.name.startswith("libblasprobe_")
-        if symbols.is_blas(files[0].binary) and not is_ours:
+        # One that only forwards is listed as the file behind it, which is found on its own.
+        is_front = not symbols.defined_in(files[0].binary).keys() - files[0].binary.forwards.keys()
+        if symbols.is_blas(files[0].binary) and not is_ours and not is_front:
             self._library(self._providers.of(files[0], tuple(files), loader, {}, ()), files)
 
     def listed_libraries(self) -> list[Library]:

@@ -13,14 +13,17 @@ from blasprobe.binary import Binary, read_binary, reading
 from blasprobe.core import BadInput, Code, WrongUsage
 from blasprobe.host.files import map_file
 from blasprobe.host.python_shim import python_behind
-from blasprobe.platforms import default_system
+from blasprobe.platforms import system_of
+from blasprobe.program import python
 
 _DEEPEST_SCRIPT = 5  # the kernel's own limit
 _HEAD = 4096
 _MOST_WORDS = 64
 # How pip and uv start an interpreter whose path is too long for a first line, or holds a space.
 _TRAMPOLINE = re.compile(r"""#!/bin/sh\n'''exec' (?:"([^"$`]+)"|'([^']+)'|([^\s"'$`]+)) """)
-_STARTS_OTHERS = re.compile(r"exec[lv]p?e?|fexecve|posix_spawnp?|system|popen|dlopen")
+_STARTS_OTHERS = re.compile(
+    r"exec[lv]p?e?|fexecve|posix_spawnp?|system|popen|dlopen|CreateProcess[AW]"
+)
 
 
 def locate(name: str | Path) -> Path:
@@ -28,8 +31,9 @@ def locate(name: str | Path) -> Path:
     text = os.path.expanduser(name)
     if not text:
         raise WrongUsage(Code.PROGRAM_MISSING, "the program's name is empty", fix="name a program")
-    on_path = shutil.which(text) if "/" not in text else None
-    if not on_path and "/" not in text and not os.path.lexists(text):
+    is_bare = not os.path.dirname(text)
+    on_path = shutil.which(text) if is_bare else None
+    if not on_path and is_bare and not os.path.lexists(text):
         raise BadInput(
             Code.PROGRAM_MISSING,
             f"the program {text} was not found",
@@ -44,18 +48,23 @@ def existing(name: Path) -> Path:
     return name.absolute() if os.path.lexists(name) else locate(name)
 
 
-def executable_of(path: Path, may_ask: bool) -> tuple[Path, Binary]:
+def executable_of(path: Path, may_ask: bool, machine: str | None = None) -> tuple[Path, Binary]:
     path = interpreter_of(path, may_ask)
-    binary = read_binary(path)
-    system = default_system()
-    if not system.can_load(binary):
+    binary = read_binary(python.behind_redirector(path), machine)
+    system = system_of(binary)
+    if not system.can_load(binary) or binary.is_stub:
         raise BadInput(
             Code.PROGRAM_UNSUPPORTED,
-            f"{path} is not an {system.format_title} program or shared library",
+            f"{path} is not a program or a shared library",
             evidence=[f"format: {binary.format}, kind: {binary.kind}"],
             fix=f"name the {system.title} program that is linked from it",
         )
     return path, binary
+
+
+def machines_of(path: Path) -> Sequence[str | None]:
+    """Those of a universal file's slices. Any other program has one that needs no name."""
+    return executable_of(path, may_ask=False)[1].machines or [None]
 
 
 def interpreter_of(path: Path, may_ask: bool) -> Path:
@@ -79,7 +88,7 @@ def interpreter_of(path: Path, may_ask: bool) -> Path:
 
 
 def is_named_python(path: Path) -> bool:
-    return bool(re.fullmatch(r"python(3(\.\d+t?)?)?", path.name))
+    return bool(re.fullmatch(r"python(3(\.\d+t?)?)?(\.exe)?", path.name))
 
 
 def _interpreter(script: Path, head: str) -> Path:

@@ -12,7 +12,9 @@ from blasprobe.program.records import File
 
 def family_of(runtime: Binary) -> catalog.OpenmpFamily | None:
     """The family of an OpenMP runtime, or None for any other file."""
-    return catalog.openmp_family(runtime.defined) if runtime.kind == "shared" else None
+    if runtime.kind != "shared" or catalog.openmp_family(runtime.forwards.keys()):
+        return None  # conda's libiomp5md.dll only forwards to libomp.dll
+    return catalog.openmp_family(runtime.defined)
 
 
 def runtimes_among(files: Iterable[File]) -> list[File]:

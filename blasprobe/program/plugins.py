@@ -10,31 +10,45 @@ from blasprobe.platforms import Loaded
 from blasprobe.program import openmp, symbols
 from blasprobe.program.records import File, Program, found
 
+_OPENERS = frozenset(
+    {"dlopen", "dlmopen", "LoadLibraryA", "LoadLibraryW", "LoadLibraryExA", "LoadLibraryExW"}
+)
+
 
 def undefined_in(files: Iterable[File], scope: Sequence[File]) -> Mapping[File, set[str]]:
-    """For each file that has some, the symbols that it needs and that nothing in scope defines."""
+    """For each file that has some, the symbols that it needs and that nothing in scope defines.
+
+    Those that it asks of one library are left out.
+    """
     lacking = {}
     for file in files:
-        names = set(file.binary.undefined)
+        names = file.binary.undefined - file.binary.imports.keys()
         for other in scope:
             names -= names & other.binary.defined
             names -= names & other.binary.superseded
         if names:
-            lacking[file] = names
+            lacking[file] = set(names)
     return lacking
 
 
-def needs_of(group: Sequence[Loaded], scope: Sequence[File]) -> set[str]:
+def needs_of(program: Program, group: Sequence[Loaded]) -> set[str]:
     """The libraries and symbols that a plug-in, with all that it loads, leaves to a host."""
-    missing = {entry.name for entry in group if not entry.binary}
-    return missing.union(*undefined_in(found(group), scope).values())
+    lacking = undefined_in(found(group), program.visible_to(group))
+    return missing_in(group).union(*lacking.values())
+
+
+def missing_in(group: Sequence[Loaded]) -> set[str]:
+    return {name_of(entry) for entry in group if not entry.binary}
+
+
+def name_of(entry: Loaded) -> str:
+    """A library's name without @rpath or a folder."""
+    return entry.name.rpartition("/")[2]
 
 
 def assumed_hosts(program: Program, group: Sequence[Loaded]) -> list[catalog.PluginHost]:
     """The known programs that a plug-in is for, unless the one that opens it is at hand."""
-    if program.has_host:
-        return []
-    return catalog.hosts_wanted_by(needs_of(group, program.visible_to(group)))
+    return [] if program.has_host else catalog.hosts_wanted_by(needs_of(program, group))
 
 
 def is_opened(program: Program, group: Sequence[Loaded]) -> bool:
@@ -57,4 +71,4 @@ def can_open_plugins(started: Sequence[Loaded]) -> bool:
 
 
 def calls_dlopen(binary: Binary) -> bool:
-    return "dlopen" in binary.undefined or "dlmopen" in binary.undefined
+    return not _OPENERS.isdisjoint(binary.undefined)

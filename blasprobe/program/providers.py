@@ -9,11 +9,11 @@ from pathlib import Path
 
 from blasprobe import catalog, detect
 from blasprobe.binary import Binary, per_binary
-from blasprobe.core import Backend, BadInput, Scope, Target
+from blasprobe.core import Backend, BadInput, Mangling, Scope, Target
 from blasprobe.detect import apply_text_rules
 from blasprobe.platforms import Loader
 from blasprobe.platforms.toolchain import Toolchain
-from blasprobe.program import symbols
+from blasprobe.program import stand_ins, symbols
 from blasprobe.program.records import File, Provider, Use, found
 from blasprobe.shim import as_standard
 
@@ -41,7 +41,7 @@ class Providers:
         providers = []
         for path, (file, scope) in scopes.items():
             own = served.get(path, ())
-            called = {symbol: routine for use in own for symbol, routine in use.symbols.items()}
+            called = {use.export(s): routine for use in own for s, routine in use.symbols.items()}
             callers = tuple(dict.fromkeys(use.caller.path for use in own))
             providers.append(self.of(file, scope, loader, called, callers))
         return tuple(providers)
@@ -93,6 +93,10 @@ class Providers:
         generic = catalog.vendor().id
         if file.binary.kind != "shared":
             return generic, ()
+        if stand_ins.is_stand_in(file.binary):
+            assumed = stand_ins.backends_of(file.binary)
+            described = self._in_sdk(file.binary) if self._target.run else {}
+            return assumed[0].vendor, tuple(described.get(b.spelling, b) for b in assumed)
         try:
             vendor, is_core = self._components(file.path) or (None, False)
             beneath = [] if is_core else _beneath(file, scope)
@@ -106,7 +110,16 @@ class Providers:
         except BadInput:
             return generic, ()
         detect.refuse_undetermined(backends)
+        if not self._toolchain.system.owns(core.binary) or core.binary.machines:
+            backends = tuple(detect.as_read(backend, core.binary) for backend in backends)
         return vendor or generic, tuple(_with_guessed_width(b, core) for b in backends)
+
+    def _in_sdk(self, library: Binary) -> dict[Mangling, Backend]:
+        """The backends of a system's library, if that is the target and a stub describes it."""
+        is_target = self._toolchain.system.owns(library)
+        installed = detect.discover(Scope(), self._target).backends if is_target else ()
+        own = (b for b in installed if b.usable and stand_ins.is_among(library, b.libraries))
+        return {backend.spelling: backend for backend in own}
 
     def _with_own_kernels(self, path: Path) -> tuple[Backend, ...]:
         """A C interface that stands on no BLAS, such as GSL's."""

@@ -8,18 +8,27 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from blasprobe.binary import Binary, search_constants
-from blasprobe.platforms import default_system
+from blasprobe.platforms import System, default_system
 
-_SYSTEM = default_system()
 _ENTRY_POINTS = ("Py_BytesMain", "Py_Main", "Py_RunMain")
+_FRAMEWORK = re.compile(r"Python\w*\.framework/Versions/(3\.\d+)")
 _SITES = frozenset({"site-packages", "dist-packages"})
 _NO_MODULES = ("__pycache__", "include", "node_modules")
 
 
 def is_interpreter(binary: Binary) -> bool:
-    return binary.kind == "executable" and any(
-        name in binary.defined or name in binary.undefined for name in _ENTRY_POINTS
+    has_entry = any(name in binary.defined or name in binary.undefined for name in _ENTRY_POINTS)
+    # The command of a framework build only starts the interpreter that is beside it.
+    is_command = binary.path.name.startswith("python") and any(
+        map(_FRAMEWORK.search, binary.needed)
     )
+    return binary.kind == "executable" and (has_entry or is_command)
+
+
+def behind_redirector(path: Path) -> Path:
+    """The interpreter that a virtual environment's python.exe starts, or else the file itself."""
+    home = _virtual_environment(path)[1].get("home") if path.name == "python.exe" else None
+    return real if home and (real := Path(home, path.name)).is_file() else path
 
 
 def search_path(path: Path, binary: Binary, script: Path | None) -> list[Path]:
@@ -33,11 +42,14 @@ def search_path(path: Path, binary: Binary, script: Path | None) -> list[Path]:
         if not os.environ.get("PYTHONNOUSERSITE"):
             user = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")
             installed.append(Path(user, "lib", f"python{version}", "site-packages"))
+            if (roaming := os.environ.get("APPDATA")) and path.suffix == ".exe":
+                name = f"Python{version.replace('.', '')}"
+                installed.append(Path(roaming, "Python", name, "site-packages"))
         start = Path(settings["home"], "python") if "home" in settings else binary.path
         if prefix := _prefix(start, version):
             installed += _site_folders(prefix, version)
     folders = [script.resolve().parent] if script else []
-    folders += [Path(name) for name in os.environ.get("PYTHONPATH", "").split(":") if name]
+    folders += [Path(name) for name in os.environ.get("PYTHONPATH", "").split(os.pathsep) if name]
     for folder in installed:
         folders += [folder, *_added_by_pth_files(folder)]
     return list(dict.fromkeys(folder.resolve() for folder in folders if os.path.isdir(folder)))
@@ -62,8 +74,9 @@ def environment_of(interpreter: Path) -> Path:
     return _virtual_environment(interpreter)[0] or interpreter.resolve()
 
 
-def libraries_in(folders: list[Path]) -> list[Path]:
+def libraries_in(folders: list[Path], system: System | None = None) -> list[Path]:
     """Shared libraries that an import can reach. A package hides later ones of its name."""
+    system = system or default_system()
     taken: set[str] = set()
     found: list[Path] = []
     for folder in folders:
@@ -73,21 +86,21 @@ def libraries_in(folders: list[Path]) -> list[Path]:
             name = entry.name.partition(".")[0]
             if name in taken:
                 continue
-            if entry.name.endswith(_SYSTEM.shared_suffix):
-                if installed or entry.name != _SYSTEM.shared_file(name.removeprefix("lib")):
+            if entry.name.endswith((".so", ".pyd")):
+                if installed or entry.name != system.shared_file(name.removeprefix("lib")):
                     found.append(Path(entry.path))
             elif entry.name.isidentifier() and os.path.isdir(entry):
                 regular = os.path.exists(f"{entry.path}/__init__.py")
                 if regular or installed:
-                    found += _walk(entry.path)
+                    found += _walk(entry.path, system)
                 if regular:
                     taken.add(name)
     return found
 
 
-def _walk(top: str) -> Iterator[Path]:
+def _walk(top: str, system: System) -> Iterator[Path]:
     entries = _listing(top)
-    yield from (Path(e.path) for e in entries if _SYSTEM.is_shared(e.name) and e.is_file())
+    yield from (Path(e.path) for e in entries if system.is_shared(e.name) and e.is_file())
     for entry in entries:
         # The libraries in NAME.libs and .libs are reached through the modules that need them.
         if (
@@ -95,7 +108,7 @@ def _walk(top: str) -> Iterator[Path]:
             and entry.name not in _NO_MODULES
             and entry.is_dir(follow_symlinks=False)
         ):
-            yield from _walk(entry.path)
+            yield from _walk(entry.path, system)
 
 
 def _listing(folder: Path | str) -> list[os.DirEntry[str]]:
@@ -123,8 +136,10 @@ def _virtual_environment(path: Path) -> tuple[Path | None, dict[str, str]]:
 def _version(binary: Binary, settings: dict[str, str]) -> str | None:
     """The version, as its library folder has it: 3.11, or 3.13t for a free-threaded build."""
     for name in (*binary.needed, binary.path.name):
-        if named := re.search(r"python(3\.\d+t?)", name):
+        if named := re.search(r"python(3\.\d+t?)", name) or _FRAMEWORK.search(name):
             return named[1]
+        if named := re.fullmatch(r"python3(\d+t?)\.dll", name):
+            return f"3.{named[1]}"
     if tag := search_constants(binary, ".cpython-3", r"(\d+t?)"):
         return f"3.{tag[1]}"
     stated = re.match(r"3\.\d+", settings.get("version") or settings.get("version_info") or "")
@@ -133,9 +148,10 @@ def _version(binary: Binary, settings: dict[str, str]) -> str | None:
 
 def _prefix(executable: Path, version: str) -> Path | None:
     if home := os.environ.get("PYTHONHOME"):
-        return Path(home.partition(":")[0])
+        return Path(home.partition(os.pathsep)[0])
     for folder in executable.parents:
-        if any(os.path.exists(f"{folder}/{lib}/python{version}/os.py") for lib in ("lib", "lib64")):
+        libraries = (f"lib/python{version}", f"lib64/python{version}", "Lib")
+        if any(os.path.exists(f"{folder}/{library}/os.py") for library in libraries):
             return folder
     return None
 
@@ -147,6 +163,7 @@ def _site_folders(prefix: Path, version: str) -> Iterator[Path]:
     yield from (prefix / lib / python / "site-packages" for lib in ("lib64", "lib"))
     for debian in (f"local/lib/{python}", "lib/python3", f"lib/{python}"):
         yield prefix / debian / "dist-packages"
+    yield prefix / "Lib/site-packages"
 
 
 def _added_by_pth_files(folder: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ from blasprobe import detect
 from blasprobe.binary import Binary
 from blasprobe.catalog import Launcher, api_of, mangle
 from blasprobe.core import Backend, Interface
-from blasprobe.platforms import PRELOAD_SOURCES, Loaded, Loader, default_system
+from blasprobe.platforms import PRELOAD_SOURCES, Loaded, Loader, System
 from blasprobe.program import abi, python, symbols
 from blasprobe.program.installation import Installation
 
@@ -34,7 +34,7 @@ class File:
 
     def asks_for(self, other: File) -> bool:
         """Whether this file needs the name under which the other was loaded."""
-        return other.entry.name in self.binary.needed
+        return any(map(other.entry.answers, self.binary.needed))
 
     def dependencies(self, scope: Sequence[File]) -> Iterator[File]:
         """The files in `scope` that this one needs, directly or not, breadth first."""
@@ -57,6 +57,12 @@ class Use:
     symbols: Mapping[str, str] = field(repr=False)  # symbol -> routine
     internal: bool  # the caller is itself a BLAS or LAPACK
     scope: tuple[File, ...] = field(repr=False)  # where the loader looks, in order
+    via: tuple[File, ...] = ()  # the files that pass the calls on, by forwarders or re-exports
+    renamed: Mapping[str, str] = field(default_factory=dict, repr=False)  # by those files
+
+    def export(self, symbol: str) -> str:
+        """The provider's name for a symbol."""
+        return self.renamed.get(symbol, symbol)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,7 @@ class Program:
     """A process as the loader would make it: its files, their calls, and who serves those."""
 
     named: Path  # as the user named it: perhaps a script
-    path: Path  # the ELF file that runs, as it would be invoked
+    path: Path  # the file that runs, as it would be invoked
     binary: Binary
     kind: Kind
     loader: Loader
@@ -117,6 +123,10 @@ class Program:
     module_folders: tuple[Path, ...] = ()
     launcher: Launcher | None = None  # of the interpreter that it is
     is_presumed: bool = False  # nothing shows that it opens these modules
+
+    @property
+    def system(self) -> System:
+        return self.loader.system
 
     @property
     def is_named(self) -> bool:
@@ -203,9 +213,7 @@ class Program:
     @functools.cached_property
     def _assumed(self) -> list[Loaded]:
         """A host that is not at hand is taken to have the C library."""
-        return (
-            [] if self.has_host else list(map(self.loader.find, default_system().usual_libraries))
-        )
+        return [] if self.has_host else list(map(self.loader.find, self.system.usual_libraries))
 
     def visible_to(self, group: Sequence[Loaded]) -> list[File]:
         """Where the loader looks for the symbols of these files, in order."""
@@ -246,5 +254,7 @@ def why(entry: Loaded) -> str:
     user = Path(entry.parent.name).name
     if entry.error or reason.source in ("named by path", "opened by its package", "not found"):
         return f"needed by {user}, {entry.error or reason}"
+    if reason.source == "the system":
+        return f"needed by {user}, and part of the system"
     through = f"its {reason.source}" if reason.owner == user else reason
     return f"needed by {user}, found through {through}"

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Set
 
 from blasprobe import catalog
 from blasprobe.binary import Binary, contained_functions, per_binary, search_constants, try_read
-from blasprobe.platforms import default_system
+from blasprobe.platforms import system_of
 
 _SMALL_HELPERS = frozenset({"lsame", "lsamen", "second", "dsecnd", "dcabs1", "scabs1"})
 # LAPACK's auxiliary routines, which packages copy, and its tuning hooks, which they may replace.
@@ -79,7 +79,7 @@ def is_vendors_own(binary: Binary) -> bool:
     beside = (
         p
         for pattern in kin
-        for p in binary.path.parent.glob(default_system().shared_glob)
+        for p in binary.path.parent.glob(system_of(binary).shared_glob)
         if pattern.search(p.name)
     )
     return any(is_blas(other) for other in map(try_read, sorted(beside, reverse=True)) if other)
@@ -115,7 +115,7 @@ def _contained(binary: Binary) -> Mapping[str, str] | None:
     exported = defined_in(binary)
     # One that exports many is told by those, and its other symbols may be millions.
     inside = contained_functions(binary) if len(exported) < _MANY else set()
-    found = {**exported, **routines_among(inside or set())}
+    found = {**exported, **routines_among((inside or set()) - binary.stranded)}
     found = {symbol: routine for symbol, routine in found.items() if _does_arithmetic(routine)}
     return None if inside is None and not found else found
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from blasprobe import catalog
-from blasprobe.binary import ELF_MAGIC, elf_kind, is_linker_script, reading, unreadable
+from blasprobe.binary import is_linker_script, kind_of, may_be_code, outline_of, reading, unreadable
 from blasprobe.core import BadInput, Finding, refuse_shortage
-from blasprobe.platforms import default_system
+from blasprobe.platforms import SYSTEMS, System
 
 # Most files of an environment, which are not opened.
 _NEVER_CODE = re.compile(
     r"\.(py[cix]?|pxd|h|hpp|cuh|c|cpp|f|f90|mod|jl|R|Rd|rd[as]|html|js|css|md|rst|txt|json|ya?ml"
-    r"|toml|xml|cmake|[ct]sv|np[yz]|mat|png|svg|pdf|gz|bz2|o|a|debug)"
+    r"|toml|xml|cmake|[ct]sv|np[yz]|mat|png|svg|pdf|gz|bz2|o|a|debug|lib|obj|pdb|tbd|class)"
 )
+_SAMPLE = 40
 _NEVER_ENTERED = ("__pycache__", ".git")
 
 
@@ -28,6 +32,16 @@ class Tree:
     wheels: list[Path] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
     unfollowed: list[Path] = field(default_factory=list)  # links to folders outside
+
+    @functools.cached_property
+    def system(self) -> System | None:
+        """The system that most of its files are for, to judge by a sample."""
+        files, counts = [*self.libraries, *self.programs], Counter[System]()
+        for path in files[:: 1 + len(files) // _SAMPLE]:
+            with contextlib.suppress(BadInput):
+                binary = outline_of(path)
+                counts.update(system for system in SYSTEMS if system.owns(binary))
+        return max(counts, key=counts.__getitem__, default=None)
 
 
 def walk(root: Path) -> Tree:
@@ -73,16 +87,15 @@ def problem(path: Path, error: BadInput) -> Finding:
 def _add(tree: Tree, path: Path) -> None:
     try:
         with reading(path), open(path, "rb", buffering=0) as file:
-            head = file.read(len(ELF_MAGIC))
-        if head == ELF_MAGIC:
-            kind = elf_kind(path)
+            head = file.read(8)
+        if may_be_code(head) and (kind := kind_of(path)):
             if kind in ("executable", "shared"):
                 (tree.programs if kind == "executable" else tree.libraries).append(path)
         elif path.suffix == ".whl":
             tree.wheels.append(path)
         elif head.startswith(b"#!") and catalog.launcher_named(path.name):
             tree.programs.append(path)
-        elif default_system().is_shared(path.name) and not is_linker_script(path):
-            tree.libraries.append(path)  # of another system, or damaged: reading it will tell
+        elif any(system.is_shared(path.name) for system in SYSTEMS) and not is_linker_script(path):
+            tree.libraries.append(path)  # it is damaged, and reading it will tell how
     except BadInput as error:
         tree.problems.append(problem(path, error))

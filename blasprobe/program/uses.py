@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from blasprobe import catalog, detect
-from blasprobe.binary import Binary, looked_up_by, per_binary
-from blasprobe.platforms import PRELOAD_SOURCES, Loaded, Loader, Reason, answered
-from blasprobe.program import symbols
+from blasprobe.binary import Binary, functions_in, looked_up_by, per_binary
+from blasprobe.platforms import PRELOAD_SOURCES, Binder, Binding, Loaded, Loader, Reason
+from blasprobe.program import abi, symbols
 from blasprobe.program.records import File, Use, found
 
 
@@ -22,24 +22,30 @@ def load_modules(
 ) -> list[tuple[Loaded, ...]]:
     """Each module with all it needs, as if it were the first to be imported."""
     readable = {path: binary for path, binary in libraries.items() if loader.can_open(binary)}
+    packaged &= loader.knows_sonames
     # A package often opens a library by its path, so that its modules find it already there.
     # Those that auditwheel puts in NAME.libs are for the modules' run paths to find.
     opened = {
-        binary.soname: Loaded(binary.soname, binary, path, Reason("opened by its package"))
+        binary.soname.lower(): Loaded(binary.soname, binary, path, Reason("opened by its package"))
         for path, binary in readable.items()
         if binary.soname and packaged and not path.parent.name.endswith(".libs")
     }
     modules, reached = [], set[Path]()
     # Modules come first: their RPATH serves the libraries that lie among them.
-    for path in sorted(readable, key=lambda path: path.name.startswith("lib")):
+    for path in sorted(readable, key=_is_named_like_a_library):
         if readable[path].path in reached or symbols.is_blas(readable[path]):
             continue
         order = loader.load([path], present=started)
-        if helps := [opened[e.name] for e in order if not e.binary and e.name in opened]:
+        missing = (entry.name.lower() for entry in order if not entry.binary)
+        if helps := [opened[name] for name in missing if name in opened]:
             order = loader.load([path], present=[*helps, *started])
         reached.update(file.path for file in found(order))
         modules.append((replace(order[0], reason=Reason("extension module")), *order[1:]))
     return modules
+
+
+def _is_named_like_a_library(path: Path) -> bool:
+    return path.name.startswith("lib") or path.suffix.lower() == ".dll"
 
 
 def behind_facades(
@@ -55,7 +61,7 @@ def behind_facades(
 
 
 def bind(
-    started: Sequence[Loaded], modules: Sequence[Sequence[Loaded]], for_swap: bool
+    loader: Loader, started: Sequence[Loaded], modules: Sequence[Sequence[Loaded]], for_swap: bool
 ) -> Iterator[Use]:
     """Every use. A module sees what the program started with, and then what it needs itself.
 
@@ -68,13 +74,16 @@ def bind(
             first.setdefault(file.path, file)
         scope = tuple(first.values())
         definers = [file for file in scope if symbols.defined_in(file.binary)]
+        binder = loader.binder((*started, *group))
         for caller in scope:
             if caller.path not in bound:
                 bound.add(caller.path)
-                if catalog.facade_width(caller.binary.defined):
+                if not loader.system.has_one_namespace:
+                    yield from _uses_by_library(binder, caller, scope)
+                elif catalog.facade_width(caller.binary.defined):
                     yield from _passed_to_preload(caller, scope)
                 elif for_swap or definers != [caller] or symbols.imported_by(caller.binary):
-                    yield from _uses_of(caller, scope, definers)
+                    yield from _uses_of(loader, caller, scope, definers, at_start=not group)
 
 
 def looked_up(started: Sequence[Loaded], opened: Sequence[Sequence[Loaded]]) -> Iterator[Use]:
@@ -96,14 +105,16 @@ def _calls_to_itself(binary: Binary) -> Mapping[str, str]:
     return {symbol: own[symbol] for symbol in own.keys() & looked_up_by(binary)} if own else {}
 
 
-def _uses_of(caller: File, scope: tuple[File, ...], definers: list[File]) -> Iterator[Use]:
+def _uses_of(
+    loader: Loader, caller: File, scope: tuple[File, ...], definers: list[File], at_start: bool
+) -> Iterator[Use]:
     if not definers and not symbols.imported_by(caller.binary):
         return
-    adopted = _as_adopted(caller, scope, definers)
+    adopted = _as_adopted(caller, scope, definers) or _as_alone(caller, scope, definers, at_start)
     order = adopted or definers
     key = tuple(weakref.ref(file.binary) for file in order)
     if key not in (known := _bindings(caller.binary)):
-        known[key] = _grouped(caller.binary, [file.binary for file in order])
+        known[key] = _grouped(loader, caller.binary, [file.binary for file in order])
     wanted = {symbol: routine for names in known[key].values() for symbol, routine in names.items()}
     internal = symbols.is_blas(caller.binary) or _serves_a_blas(caller, wanted)
     groups: dict[tuple[int, ...], Mapping[str, str]] = known[key]
@@ -116,6 +127,41 @@ def _uses_of(caller: File, scope: tuple[File, ...], definers: list[File]) -> Ite
         yield Use(caller, files[0] if files else None, files[1:], names, internal, scope)
 
 
+def _uses_by_library(binder: Binder, caller: File, scope: tuple[File, ...]) -> Iterator[Use]:
+    """Where each reference names its library, no other file is a rival for it."""
+    files = {file.binary: file for file in scope}
+    named = dict(binder.imports(caller.entry))
+    for symbol in symbols.imported_by(caller.binary).keys() - named.keys():  # any library will do
+        having = (file.entry for file in scope if symbol in file.binary.defined)
+        named[symbol] = next(having, Loaded(symbol, None, None, Reason("not found")))
+    groups: dict[tuple[File | None, tuple[File, ...]], tuple[dict[str, str], dict[str, str]]] = {}
+    for symbol, library in sorted(named.items()):
+        binding = binder.bind(symbol, library)
+        if routine := _routine_behind(symbol, binding):
+            route = [files[e.binary] for e in binding.route if e.binary and e.binary in files]
+            provider = route.pop() if binding.is_defined else None
+            names, renamed = groups.setdefault((provider, tuple(route)), ({}, {}))
+            names[symbol] = routine
+            if binding.symbol != symbol:
+                renamed[symbol] = binding.symbol
+    for (provider, via), (names, renamed) in groups.items():
+        internal = symbols.is_blas(caller.binary) or _serves_a_blas(caller, names)
+        yield Use(caller, provider, (), names, internal, scope, via, renamed)
+
+
+def _routine_behind(symbol: str, binding: Binding) -> str | None:
+    """A name such as dgemm or DGEMM counts if it is asked of a BLAS."""
+    routine = catalog.well_known_symbols().get(symbol)
+    library = binding.route[-1]
+    if not routine and library.binary:
+        routine = symbols.defined_in(library.binary).get(binding.symbol)
+    if not routine and (known := catalog.demangle(symbol, plain=True)):
+        binary = library.binary
+        is_blas = symbols.is_blas(binary) if binary else detect.promising().search(library.name)
+        routine = known[0] if is_blas else None
+    return None if routine in catalog.ERROR_HANDLERS else routine
+
+
 @per_binary
 def _bindings(binary: Binary) -> dict[object, dict[tuple[int, ...], Mapping[str, str]]]:
     """Room for a file's `_grouped`, by definers: many programs load it with the same ones."""
@@ -123,7 +169,7 @@ def _bindings(binary: Binary) -> dict[object, dict[tuple[int, ...], Mapping[str,
 
 
 def _grouped(
-    binary: Binary, definers: Sequence[Binary]
+    loader: Loader, binary: Binary, definers: Sequence[Binary]
 ) -> dict[tuple[int, ...], Mapping[str, str]]:
     """A file's routines, by the positions of the definers that have them."""
     wanted = {**symbols.imported_by(binary), **_calls_to_itself(binary)}
@@ -133,7 +179,7 @@ def _grouped(
         wanted |= {symbol: offered[symbol] for symbol in references}
         if not symbols.is_blas(binary):
             wanted |= symbols.aliases_in(library, binary.undefined)
-    answers = [answered(wanted.keys(), binary, library) for library in definers]
+    answers = [loader.answered(wanted.keys(), binary, library) for library in definers]
     groups: dict[tuple[int, ...], dict[str, str]] = {}
     for symbol in sorted(wanted):
         positions = tuple(at for at, names in enumerate(answers) if symbol in names)
@@ -170,6 +216,39 @@ def _as_adopted(caller: File, scope: Sequence[File], definers: list[File]) -> li
         first += (file for file in (caller, *caller.dependencies(scope)) if file in definers)
         return list(dict.fromkeys([*first, *definers]))
     return []
+
+
+def _as_alone(
+    caller: File, scope: Sequence[File], definers: list[File], at_start: bool
+) -> list[File]:
+    """A library that was linked directly binds its own calls, and its backend's, as if it had no
+    host. It cannot if the backend has by then started on another BLAS's variables.
+
+    Returns the order that then holds for the caller, or nothing if that is the loader's.
+    """
+    if len(definers) < 2:
+        return []
+    preloads = [file for file in definers if file.entry.reason.source in PRELOAD_SOURCES]
+    for library in scope[1 : scope.index(caller) + 1] if caller in definers else {caller}:
+        calls = library is caller or symbols.imported_by(library.binary)
+        if library is scope[0] or not calls or not _is_linked_directly(library.binary):
+            continue
+        own = [file for file in (library, *library.dependencies(scope)) if file in definers]
+        blas = next((file for file in own if symbols.is_blas(file.binary)), library)
+        if own == definers[: len(own)] or caller not in (library, *own):
+            continue
+        if at_start and blas is not library:
+            backend, earlier = blas.binary, definers[: definers.index(blas)]
+            variables = (backend.defined & looked_up_by(backend)) - functions_in(backend)
+            if any(not variables.isdisjoint(file.binary.defined) for file in earlier):
+                continue
+        return list(dict.fromkeys([*preloads, *own, *definers]))
+    return []
+
+
+@per_binary
+def _is_linked_directly(binary: Binary) -> bool:
+    return abi.build_mark(binary) is not None
 
 
 def _serves_a_blas(caller: File, wanted: Mapping[str, str]) -> bool:

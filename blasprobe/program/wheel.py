@@ -8,10 +8,10 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from blasprobe.binary import ELF_MAGIC, reading
+from blasprobe.binary import may_be_code, reading
 from blasprobe.core import BadInput, Code
 from blasprobe.host.files import map_file
-from blasprobe.platforms import default_system
+from blasprobe.platforms import SYSTEMS
 
 MOST_MEMBERS = 100_000
 LARGEST_CODE = 8 << 30  # the programs and libraries of all wheels in one check, unpacked
@@ -60,12 +60,12 @@ def _code_in(wheel: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
         raise _too_large(wheel, f"more than {MOST_MEMBERS:,} members")
 
     def is_code(member: zipfile.ZipInfo) -> bool:
-        if default_system().is_shared(member.filename):
+        if any(system.is_shared(member.filename) for system in SYSTEMS):
             return True
         if member.filename.endswith((".py", ".h", "/")):
             return False
         with archive.open(member) as stream:
-            return stream.read(len(ELF_MAGIC)) == ELF_MAGIC
+            return may_be_code(stream.read(8))
 
     return list(filter(is_code, members))
 

@@ -46,8 +46,10 @@ def test_backends_that_fail_or_print_something_else_are_marked(tmp_path):
 def test_the_last_line_makes_the_winners_script(tmp_path):
     sleepy = blas_library(tmp_path / "libsleepy.so", SLEEPY)
     program = build(tmp_path / "it's", SUMS, *linked_to(sleepy))
-    shown = blasprobe("bench", "--lib", blis(), "--interface", "lp64", "--runs", 3, program).stdout
+    widths = ("--interface", "lp64", "--program-interface", "lp64")
+    shown = blasprobe("bench", "--lib", blis(), *widths, "--runs", 3, program).stdout
     assert " --interface lp64 " in shown.splitlines()[-1]
+    assert " --program-interface lp64 " in shown.splitlines()[-1]
     name, *words = shlex.split(shown.splitlines()[-1])
     assert (name, words[0]) == ("blasprobe", "gen-preload")
     blasprobe(*words, cwd=tmp_path)

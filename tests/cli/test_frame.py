@@ -152,7 +152,6 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
         [sys.executable, "-m", "blasprobe", "detect", "--lib", library],
         stderr=subprocess.PIPE,
         env={**os.environ, "TMPDIR": str(tmp_path / "tmp"), "BLASPROBE_TIME_LIMIT": "100"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not (tmp_path / "pid").exists():
         assert child.poll() is None

@@ -75,6 +75,12 @@ def test_the_cxx_compiler_that_goes_with_a_c_compiler(tmp_path, monkeypatch, cc,
         (tmp_path / name).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert Toolchain(Target(tuple(cc.split()))).cxx == tuple(cxx.split())
+    assert Toolchain(Target(tuple(cxx.split()))).cc == Toolchain(Target(tuple(cc.split()))).cc
+
+
+def test_a_cxx_compiler_stands_for_its_c_compiler():
+    words = ("flags", "--vendor", "netlib", "--interface", "lp64", "--libs", "--cc")
+    assert blasprobe(*words, "g++").stdout == blasprobe(*words, "gcc").stdout
 
 
 def test_calls_without_an_underscore_are_listed(tmp_path):

@@ -233,7 +233,7 @@ def test_nothing_that_a_log_names_is_run_or_written(tmp_path):
     [
         (b"", "is empty"),
         (gzip.compress(b"log", mtime=0), "not text"),
-        ("log".encode("utf-16"), "UTF-8"),
+        ("log".encode("utf-32-be"), "UTF-8"),
     ],
 )
 def test_a_file_that_is_no_log(tmp_path, content, said):

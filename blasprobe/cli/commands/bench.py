@@ -21,7 +21,8 @@ from blasprobe.bench import (
 from blasprobe.cli import options, render, swap_options
 from blasprobe.cli.commands import bench_program
 from blasprobe.cli.views import bars
-from blasprobe.core import Code, WrongUsage, counted, listed
+from blasprobe.core import Code, Interface, WrongUsage, counted, listed
+from blasprobe.swap import Widths
 
 _SECONDS = 4.0
 _RUNS = 5
@@ -95,6 +96,7 @@ Examples:
 )
 @swap_options.caller
 @swap_options.adapt_width
+@swap_options.program_interface
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @options.backend_options
 def command(
@@ -107,6 +109,7 @@ def command(
     runs: int | None,
     name: str | None,
     adapt_width: bool,
+    program_interface: Interface | None,
     as_json: bool,
 ) -> None:
     """Time gemm, gemv, potrf, heev and gesdd, or your own command, on each usable backend.
@@ -118,10 +121,11 @@ def command(
         message = "--routine, --size, --threads and --time do not apply to a command"
         raise WrongUsage(Code.CONFLICTING_OPTIONS, message, fix="leave them out; see --runs")
     if words:
-        bench_program.time_command(request, words, name, adapt_width, runs or _RUNS, as_json)
+        widths = Widths(adapt_width, program_interface)
+        bench_program.time_command(request, words, name, widths, runs or _RUNS, as_json)
         return
-    if runs or name or adapt_width:
-        message = "--runs, --for and --adapt-width need a command"
+    if runs or name or adapt_width or program_interface:
+        message = "--runs, --for, --adapt-width and --program-interface need a command"
         raise WrongUsage(Code.CONFLICTING_OPTIONS, message, fix="add -- COMMAND...")
     cases, criteria, contest = cases_of(routines, sizes, threads), request.asked, None
     if criteria.wants_fastest:

@@ -12,7 +12,7 @@ from blasprobe.bench import commands, field_of, leaders, report
 from blasprobe.cli import options, render, swap_options
 from blasprobe.cli.views import bars
 from blasprobe.core import Code, counted, listed
-from blasprobe.swap import Command, preloadable
+from blasprobe.swap import Command, Widths, preloadable
 
 _MARKS: dict[str, str] = {
     Code.COMMAND_FAILED: "fails",
@@ -25,7 +25,7 @@ def time_command(
     request: options.Request,
     words: Sequence[str],
     name: str | None,
-    adapt_width: bool,
+    widths: Widths,
     rounds: int,
     as_json: bool,
 ) -> None:
@@ -33,7 +33,7 @@ def time_command(
     criteria = request.resolved(preloadable(request.asked))
     backends = field_of(request.scope, criteria, request.target)
     with render.progress("Preparing the swaps") as advance:
-        trial = commands.prepared(command, backends, request.scope, criteria, adapt_width, advance)
+        trial = commands.prepared(command, backends, request.scope, criteria, widths, advance)
     count = sum(not runner.failure for runner in trial.swapped)
     click.echo(
         f"The command will run up to {rounds * (count + 1)} times: {rounds} as it is, "
@@ -49,7 +49,7 @@ def time_command(
     for finding in trial.findings:
         render.show_finding(finding)
     if not as_json:
-        _advise(trial, command, request, adapt_width)
+        _advise(trial, command, request, widths)
 
 
 def _chart(trial: commands.Trial) -> None:
@@ -69,7 +69,7 @@ def _chart(trial: commands.Trial) -> None:
 
 
 def _advise(
-    trial: commands.Trial, command: Command, request: options.Request, adapt_width: bool
+    trial: commands.Trial, command: Command, request: options.Request, widths: Widths
 ) -> None:
     first, winner = leaders(trial.places), trial.winner
     render.wrapped("Fastest  ", f"{listed(first)}{' (a tie)' if len(first) > 1 else ''}")
@@ -92,8 +92,10 @@ def _advise(
         words += ["--cc", shlex.join(request.target.cc)]
     if program := command.caller[0]:
         words += ["--for", command.name or str(program.named)]
-    if adapt_width:
+    if widths.adapt:
         words.append("--adapt-width")
+    if widths.stated:
+        words += ["--program-interface", widths.stated]
     words += ["-o", f"with-{winner.name}"]
     click.echo(f"{winner.name} makes it {gain:.2f}\u00d7 as fast. To keep that swap:")
     click.echo(f"  {render.printable(shlex.join(words))}")

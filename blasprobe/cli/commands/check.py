@@ -11,6 +11,7 @@ from blasprobe.check import Report, check
 from blasprobe.cli import options, render, reports
 from blasprobe.core import Interface
 from blasprobe.host import memory
+from blasprobe.platforms.offers import refuse_unless_offered
 
 _FILE = options.NonEmptyPath(folder=False)
 
@@ -64,6 +65,8 @@ def command(
 
     if program_interface and not programs:
         raise click.UsageError("--program-interface needs --program")
+    if deep:
+        refuse_unless_offered("test", request.target, "check --deep")
 
     @memory.afresh()
     def report() -> Report:

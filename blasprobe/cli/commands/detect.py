@@ -13,7 +13,6 @@ from blasprobe.cli import render
 from blasprobe.cli.options import Request, backend_options
 from blasprobe.cli.views.backend_facts import backend_rows
 from blasprobe.core import (
-    FOREIGN_SYSTEMS,
     Backend,
     BlasprobeError,
     Finding,
@@ -23,6 +22,7 @@ from blasprobe.core import (
     listed,
 )
 from blasprobe.host import process
+from blasprobe.platforms import System, system_of
 
 _STATUS_COLOURS = {
     "proven": "green",
@@ -76,7 +76,7 @@ def command(request: Request, as_json: bool, verbose: bool, show_all: bool) -> N
         if verbose:
             _show_evidence(found, backends)
         if backends:
-            _show_table(shown)
+            _show_table(shown, found.toolchain.system)
             _explain_layers(shown, hidden=len(backends) - len(shown))
         if no_match is None and backends[0].usable and found.cores:
             click.echo(f"\nFirst: {detect.why_first(shown, found.cores)}")
@@ -115,7 +115,7 @@ def _whereabouts(found: detect.Discovery, backend: Backend) -> str:
     return f"file: {backend.libraries[0]}" + (f" ({core.location.origin})" if core else "")
 
 
-def _show_table(backends: Sequence[Backend]) -> None:
+def _show_table(backends: Sequence[Backend], target: System) -> None:
     def fact(backend: Backend, name: str) -> str:
         doubt = "?" if backend.basis(name) in (None, "guessed") else ""
         return (getattr(backend, name) or "") + doubt
@@ -126,7 +126,8 @@ def _show_table(backends: Sequence[Backend]) -> None:
     def status(backend: Backend) -> str:
         text: str = backend.status
         if backend.status == "foreign":
-            text += f": {FOREIGN_SYSTEMS.get(backend.format, backend.machine)}"
+            system = system_of(backend)
+            text += f": {backend.machine if system is target else system.short_title}"
         return click.style(text, fg=_STATUS_COLOURS.get(backend.status))
 
     rows = [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from pathlib import Path
 
 import click
@@ -14,6 +13,7 @@ from blasprobe.core import Backend, BadInput, Code, WrongUsage
 from blasprobe.core.safe_paths import refuse_unsafe
 from blasprobe.generate import bundle, cmake, legacy_files, pkgconfig, replacement
 from blasprobe.host.output import Owner, is_generated, write_files
+from blasprobe.host.system import join_words, with_variables
 from blasprobe.platforms.toolchain import Toolchain
 
 
@@ -79,14 +79,21 @@ def command(
     if not replace:
         replacement.refuse_loss(folder, backend)
     write_files(folder, files, owner=Owner("gen-cmake", lambda: legacy_files.of_gen_cmake(folder)))
-    render.show_written(backend, output, files, made.link_flags(folder))
-    module_path = f"CMAKE_MODULE_PATH={shlex.quote(str(folder))}"
+    render.show_written(backend, output, files, made.link_flags(folder), made.adapts)
     if project:
         click.echo("\nBuild PyTorch, in its source folder, with:")
-        settings = f"BLAS={backend.pytorch_name} {module_path} CMAKE_FRESH=1 SKBUILD_CMAKE_FRESH=1"
-        click.echo(f"  {settings} pip install --no-build-isolation -v .")
+        settings = {
+            "BLAS": str(backend.pytorch_name),
+            "CMAKE_MODULE_PATH": folder.as_posix(),
+            "CMAKE_FRESH": "1",
+            "SKBUILD_CMAKE_FRESH": "1",
+        }
+        for line in with_variables(settings, "pip install --no-build-isolation -v ."):
+            click.echo(f"  {line}")
     else:
-        provider = f"CMAKE_PROJECT_TOP_LEVEL_INCLUDES={shlex.quote(str(folder / cmake.PROVIDER))}"
+        module_path = f"CMAKE_MODULE_PATH={join_words([folder.as_posix()])}"
+        file = join_words([(folder / cmake.PROVIDER).as_posix()])
+        provider = f"CMAKE_PROJECT_TOP_LEVEL_INCLUDES={file}"
         width = " -DBLA_SIZEOF_INTEGER=8" if backend.interface == "ilp64" else ""
         click.echo(f"\nConfigure your project with:\n  cmake -D{provider}{width} ...")
         click.echo(f"CMake before 3.24 ignores that, and needs -D{module_path}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ from blasprobe.cli import options, render
 from blasprobe.core.safe_paths import refuse_unsafe
 from blasprobe.generate import bundle, cmake, legacy_files, pkgconfig, replacement
 from blasprobe.host.output import Owner, write_files
+from blasprobe.host.system import assignment
 from blasprobe.platforms.toolchain import Toolchain
 
 
@@ -44,7 +44,7 @@ def command(request: options.Request, output: Path, native_names: bool, replace:
         replacement.refuse_loss(folder, backend, flags_cached=True)
     owner = Owner("gen-pkgconfig", lambda: legacy_files.of_gen_pkgconfig(folder))
     write_files(folder, files, owner=owner)
-    render.show_written(backend, output, files, made.link_flags(folder))
+    render.show_written(backend, output, files, made.link_flags(folder), made.adapts)
     packages = ", ".join(pkgconfig.served_names(backend))
     click.echo(f"\nThe packages {packages} are found with:")
-    click.echo(f"  export PKG_CONFIG_PATH={shlex.quote(str(folder))}")
+    click.echo(f"  {assignment('PKG_CONFIG_PATH', folder.as_posix())}")

@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 
 from blasprobe import catalog, detect
-from blasprobe.binary import Binary, is_collection, read_binary, reading
+from blasprobe.binary import Binary, is_collection, read_binary, reading, slices
 from blasprobe.cli import options, render
 from blasprobe.cli.views.backend_facts import Row, abi_rows
 from blasprobe.core import BadInput, Target, backend_json, listed
-from blasprobe.platforms import default_system, link_inputs
+from blasprobe.platforms import link_inputs, system_of
 from blasprobe.platforms.toolchain import Toolchain
 
 _FORMATS = {"elf": "ELF", "pe": "PE/COFF", "mach-o": "Mach-O", "bitcode": "LLVM bitcode"}
@@ -48,7 +48,9 @@ def command(
     and calls. A program: which file will serve its BLAS calls. A folder, a wheel or several
     programs: each BLAS and OpenMP runtime, who uses it, and what conflicts.
     """
-    files = [Path(f if f.exists() or len(f.parts) > 1 else shutil.which(f) or f) for f in files]
+    files = [
+        Path(f if f.exists() or len(f.parts) > 1 else shutil.which(str(f)) or f) for f in files
+    ]
     files = list(dict.fromkeys(files))
     trees = [file for file in files if is_collection(file)]
     if trees and symbols:
@@ -70,8 +72,7 @@ def command(
         if named != [file.absolute()] and not as_json:
             click.echo(f"{render.printable(file)} is a linker script, and stands for:\n")
     records = []
-    for path in inputs:
-        binary = read_binary(path)
+    for path, binary in ((file, part) for file in inputs for part in slices(file)):
         description = detect.describe(path, binary)
         reports = [
             detect.explain(binary, name.strip(), description.families, toolchain)
@@ -107,12 +108,12 @@ def _is_program(file: Path, among_others: bool) -> bool:
                 return True
     file = _inputs(file)[0]
     binary = read_binary(file)
-    if not default_system().can_load(binary):
+    if not system_of(binary).can_load(binary) or binary.is_stub:
         return False
     if binary.kind == "executable":
         return True
     description = detect.describe(file, binary)
-    if any(family.apis for family in description.families):
+    if description.behind or any(family.apis for family in description.families):
         return False
     # Part of a BLAS, or a layer of one, goes by its vendor's name. Its users do not.
     is_part = description.families or not any(map(catalog.demangle, binary.undefined))
@@ -161,7 +162,7 @@ def _unusual_manglings(calls: Iterable[str]) -> Iterator[Row]:
 
 
 def _rows(path: Path, binary: Binary, description: detect.Description, most: int) -> Iterator[Row]:
-    kind = _KINDS.get(binary.kind, binary.kind)
+    kind = "text stub" if binary.is_stub else _KINDS.get(binary.kind, binary.kind)
     yield "type", f"{_FORMATS[binary.format]} {kind} for {binary.machine}", ""
     if binary.path != path:
         yield "really", binary.path, ""
@@ -173,7 +174,7 @@ def _rows(path: Path, binary: Binary, description: detect.Description, most: int
         yield "warning", f"linkers may refuse it: {binary.link_obstacle}", ""
     if binary.executable_stack and binary.kind == "shared":
         yield "warning", "it needs an executable stack, so from glibc 2.41 on dlopen refuses it", ""
-        yield "", f"fix: {default_system().linker.executable_stack_fix}", ""
+        yield "", f"fix: {system_of(binary).linker.executable_stack_fix}", ""
     yield "symbols", f"{len(binary.defined)} defined", ""
     for position, name in enumerate(description.behind):
         yield "" if position else "forwards to", name, ""
@@ -192,7 +193,7 @@ def _rows(path: Path, binary: Binary, description: detect.Description, most: int
     for position, (name, has_rule) in enumerate(calls.items()):
         yield "" if position else "calls", f"{name}: {'has a rule' if has_rule else 'no rule'}", ""
     yield from _unusual_manglings(calls or called)
-    if not (description.families or calls or called or defined):
+    if not (description.families or description.behind or calls or called or defined):
         yield "routines", "none of BLAS or LAPACK", ""
 
 

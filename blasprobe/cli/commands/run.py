@@ -11,7 +11,7 @@ import click
 from blasprobe.cli import options, render, swap_options
 from blasprobe.cli.views import profile_table
 from blasprobe.core import Code, Criteria, Finding, Interface, Scope, listed
-from blasprobe.host import process
+from blasprobe.host import attached
 from blasprobe.host.scratch import scratch_folder
 from blasprobe.swap import (
     Command,
@@ -85,13 +85,13 @@ def command(
         words = [*emulator, *words]
     line = prepared.line_for(words)
     if not report and not profiled:
-        process.replace_with(line)
+        attached.replace_with(line)
 
     with scratch_folder() if report else contextlib.nullcontext() as log:
 
         def run(env: Mapping[str, str], tick: Callable[[], None] | None = None) -> int:
             recording = bindings.recording_into(log) if log else {}
-            return process.run_attached(line, {**env, **recording}, tick)
+            return attached.run_attached(line, {**env, **recording}, tick)
 
         measured = profile.profile(run) if profiled else None
         status = measured.status if measured else run({})
@@ -99,7 +99,7 @@ def command(
             _report(log, prepared)
     if measured:
         profile_table.deliver(measured, profile_json)
-    process.end_like(status)
+    attached.end_like(status)
 
 
 def _report(scratch: Path, prepared: Prepared) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 
 from blasprobe import catalog
 from blasprobe.core import APIS, Backend
+from blasprobe.host.system import join_words
 
 Row = tuple[str, object, str]
 _EXAMPLES = {"blas": "dgemm", "cblas": "cblas_dgemm", "lapack": "cheev", "lapacke": "LAPACKE_cheev"}
@@ -44,7 +44,7 @@ def backend_rows(backend: Backend) -> Iterator[Row]:
     yield from (("headers", folder, "") for folder in backend.include_dirs)
     if backend.link_flags and backend.needs_adapters:
         note = "only for its own names and returns; gen-pkgconfig prints a line with adapters"
-        yield "native flags", shlex.join(backend.link_flags), note
+        yield "native flags", join_words(backend.link_flags), note
     elif backend.link_flags:
-        yield "link line", shlex.join(backend.link_flags), _evidence(backend, "link_flags")
+        yield "link line", join_words(backend.link_flags), _evidence(backend, "link_flags")
     yield "status", backend.status, _evidence(backend, "status")

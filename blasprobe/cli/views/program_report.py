@@ -12,20 +12,30 @@ import click
 from blasprobe import catalog
 from blasprobe.cli import render
 from blasprobe.core import Backend, Target, backend_json, listed
-from blasprobe.platforms import Loaded
-from blasprobe.program import File, Program, Provider, examine, hazards, merged, openmp, why
+from blasprobe.platforms import Loaded, default_system
+from blasprobe.program import File, Program, Provider, examine, hazards, launch, merged, openmp, why
 
 _KINDS = {"executable": "executable", "library": "shared library", "python": "Python interpreter"}
 _SHOWN = 5
 
 
 def show_program(path: Path, target: Target, *, as_json: bool, verbose: bool) -> None:
-    program = examine(path.absolute(), replace(target, run=False))
-    findings = merged(hazards(program))
+    named, target = path.absolute(), replace(target, run=False)
+    first, *others = (examine(named, target, machine=m) for m in launch.machines_of(named))
+    findings = merged(finding for program in (first, *others) for finding in hazards(program))
     if as_json:
-        record = {"schema": backend_json.SCHEMA, "program": _record(program), "findings": findings}
+        record = {"schema": backend_json.SCHEMA, "program": _record(first), "findings": findings}
+        record |= {"other_slices": list(map(_record, others))}
         click.echo(json.dumps(backend_json.plain(record)))
         return
+    _show(path, first, verbose)
+    for program in others:
+        click.echo()
+        _show(path, program, verbose)
+    render.show_hazards(findings, verbose, None)
+
+
+def _show(path: Path, program: Program, verbose: bool) -> None:
     most = len(program.imports) + len(program.modules) if verbose else _SHOWN
     click.secho(render.printable(path), bold=True)
     render.facts(_program_rows(program, most))
@@ -45,7 +55,6 @@ def show_program(path: Path, target: Target, *, as_json: bool, verbose: bool) ->
         for entry in program.loaded:
             place = entry.path if entry.binary else f"{entry.name}: not loaded"
             click.echo(f"  {render.printable(place)}  {click.style(why(entry), dim=True)}")
-    render.show_hazards(findings, verbose, None)
 
 
 def _plain(file: File) -> Path:
@@ -62,7 +71,8 @@ def _rows(rows: Iterator[tuple[str, str]], indent: str) -> None:
 def _program_rows(program: Program, most: int) -> Iterator[tuple[str, object, str]]:
     if program.named != program.path:
         yield "run by", program.path, ""
-    yield "type", f"{_KINDS[program.kind]} for {program.binary.machine}", ""
+    where = "" if program.system is default_system() else f", {program.system.title}"
+    yield "type", f"{_KINDS[program.kind]} for {program.binary.machine}{where}", ""
     if program.kind == "python":
         yield "modules", f"{len(program.modules)} installed extension modules", ""
         yield from (("", folder, "") for folder in program.module_folders[:most])
@@ -105,7 +115,7 @@ def _beneath(program: Program, provider: Provider) -> dict[str, list[str]]:
 
 def _provider_rows(program: Program, provider: Provider, most: int) -> Iterator[tuple[str, str]]:
     file = provider.file
-    if file.path.name != Path(file.entry.name).name or (
+    if file.path.name.lower() != Path(file.entry.name).name.lower() or (
         file.entry.path and file.entry.path.is_symlink()
     ):
         yield "really", str(file.path)
@@ -114,6 +124,8 @@ def _provider_rows(program: Program, provider: Provider, most: int) -> Iterator[
     if provider.behind:
         yield "forwards to", listed(map(str, provider.behind.libraries), most)
     yield "why", why(file.entry)
+    if fronts := _fronts(program, provider):
+        yield "through", listed(map(str, fronts), most)
     if provider.symbols:
         yield "serves", listed(sorted(map(catalog.as_written, provider.symbols)), most)
         if provider.callers != (program.binary.path,):
@@ -123,6 +135,12 @@ def _provider_rows(program: Program, provider: Provider, most: int) -> Iterator[
         yield "serves", f"{listed(sorted(names), most)} to {caller}"
     if not provider.symbols and not beneath:
         yield "serves", "no call of the program's: an earlier file defines the same routines"
+
+
+def _fronts(program: Program, provider: Provider) -> list[Path]:
+    """The files that pass calls on to it, by forwarders or re-exports."""
+    own = (use for use in program.uses if use.provider and use.provider.path == provider.file.path)
+    return list(dict.fromkeys(_plain(file) for use in own for file in use.via))
 
 
 def _facts(provider: Provider, backend: Backend) -> str:
@@ -169,6 +187,7 @@ def _record(program: Program) -> dict[str, object]:
                     (b.interface for b in provider.in_use or provider.backends), None
                 ),
                 "behind": provider.behind.libraries if provider.behind else (),
+                "forwarded_by": _fronts(program, provider),
                 "serves": sorted(provider.symbols),
                 "callers": provider.callers,
             }

@@ -14,7 +14,7 @@ from blasprobe.core import BadInput, Target, backend_json, counted, listed
 from blasprobe.program import Caller, Library, Runtime, Survey, hazards, merged, title_of
 
 _SHOWN = 5
-_FAMILIES = {"gnu": "GNU's", "llvm": "LLVM's or Intel's"}
+_FAMILIES = {"gnu": "GNU's", "llvm": "LLVM's or Intel's", "microsoft": "Microsoft's"}
 
 
 def show_trees(names: Sequence[Path], target: Target, *, as_json: bool, verbose: bool) -> None:

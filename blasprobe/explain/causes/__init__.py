@@ -16,7 +16,9 @@ from blasprobe.explain.causes.headers import cause_of_header
 from blasprobe.explain.causes.link import cause_of_link
 from blasprobe.explain.causes.machine import Machine
 from blasprobe.explain.logs.console import LINK_KINDS
-from blasprobe.explain.records import Cause, Failure, Record
+from blasprobe.explain.records import Cause, Clue, Failure, Record
+from blasprobe.platforms import link_dialects
+from blasprobe.platforms.link_dialects import Dialect
 
 __all__ = ["Machine", "cause_of"]
 
@@ -42,7 +44,9 @@ def cause_of(record: Record, machine: Machine) -> Cause:
     if cause := cmake_search.stale_cache(record):
         return cause
     for suspect in _suspects(record):
-        if cause := cause_of_link(suspect, machine, record.is_local):
+        if cause := cause_of_link(
+            replace(suspect, dialect=record.dialect), machine, record.is_local
+        ):
             return cause
     cause = cmake_search.misspelled_vendor(record, machine) if record.is_stopped else None
     return cause or checks.cause_of_omission(record, machine) or _not_blas(record)
@@ -62,18 +66,28 @@ def _of_failure(failure: Failure, record: Record, machine: Machine) -> Cause | N
     clue, cause = failure.clues[0], None
     if failure.all(*LINK_KINDS):
         if not failure.command:  # a quiet Make does not print it
-            failure = next((replace(s, clues=failure.clues) for s in _suspects(record)), failure)
+            failure = next(
+                (
+                    replace(s, clues=failure.clues, dialect=failure.dialect)
+                    for s in _suspects(record)
+                ),
+                failure,
+            )
         return cause_of_link(failure, machine, record.is_local)
     if clue.kind in _AT_RUN_TIME:
         cause = _AT_RUN_TIME[clue.kind](clue, failure, machine)
     elif clue.kind == "no-header" and subjects.vendor_of(clue.field("header")):
-        cause = cause_of_header(clue.field("header"), machine)
+        cause = cause_of_header(clue.field("header"), machine, _dialect(clue, record))
     elif clue.kind == "gone" and subjects.is_blas_library(clue.field("library")):
         cause = cmake_search.stale_cache(record) or _gone(clue.field("library"))
     elif clue.kind == "stop":
         cause = _of_stop(clue.field("message"), replace(record, tools=[clue.tool]), machine)
         cause = replace(cause, system=clue.tool) if cause else None
     return cause.after(clue.quoted) if cause else None
+
+
+def _dialect(clue: Clue, record: Record) -> Dialect | None:
+    return record.dialect or link_dialects.named(clue.tool)
 
 
 def _gone(path: str) -> Cause:

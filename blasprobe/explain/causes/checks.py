@@ -151,6 +151,9 @@ def _of_step(failure: Failure, asked: Subject, record: Record, machine: Machine)
 def _is_installed(question: Question, machine: Machine) -> bool:
     """Whether a library that the check's linker did not find is here after all."""
     names = (Input(word).file_names() for word in _libraries_in([question]))
+    failure = question.check.failure
+    if failure and not machine.is_target(failure.dialect):
+        return False
     return any(machine.named(files) or machine.versions_of(files[0]) for files in names)
 
 

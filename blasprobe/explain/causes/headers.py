@@ -9,16 +9,19 @@ from blasprobe.core import Code, Criteria, ToolFailed
 from blasprobe.explain import subjects
 from blasprobe.explain.causes.machine import Machine
 from blasprobe.explain.records import Cause
+from blasprobe.platforms.link_dialects import Dialect
 
 _SAME = "a trial compilation fails in the same way"
 
 
-def cause_of_header(header: str, machine: Machine) -> Cause:
+def cause_of_header(header: str, machine: Machine, dialect: Dialect | None) -> Cause:
     subject = subjects.subject_of(header) or subjects.Subject("blas")
     message = f"the compiler does not find {header}"
     fix = "install the development package that has it; if it is installed, name its folder"
     cause = Cause(Code.HEADER_NOT_FOUND, message, fix, choice=subject.choice)
     is_plain = re.fullmatch(r"(\w[\w.+-]*/)*[\w.+-]+", header)
+    if not machine.is_target(dialect):
+        return cause
     if not is_plain or not machine.toolchain.has_compiler or _compiles(header, machine):
         return cause
     backends = machine.meeting(Criteria(vendor=subject.vendor, interface="lp64"))

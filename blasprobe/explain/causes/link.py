@@ -11,7 +11,7 @@ from blasprobe import catalog
 from blasprobe.binary import try_read
 from blasprobe.core import Code, Scope
 from blasprobe.explain import subjects
-from blasprobe.explain.causes import link_text
+from blasprobe.explain.causes import link_files, link_text
 from blasprobe.explain.causes.machine import Machine
 from blasprobe.explain.causes.repairs import Repair, own_choice, repair_of
 from blasprobe.explain.causes.trial import CALLER, Trial
@@ -33,6 +33,10 @@ def cause_of_link(
     for clue in clues:
         if (call := _call_in(clue)) and call.is_cxx:
             return cxx_linkage(call).after(clue.quoted)
+    dialect = failure.dialect or machine.dialect
+    if not dialect.can_be_tried or not machine.dialect.can_be_tried:
+        cause = link_files.cause_in_files(failure, clues, dialect)
+        return cause or link_text.cause_in_text(failure, clues, machine)
     trial = _trial_of(failure, clues, machine, asked) if machine.toolchain.has_compiler else None
     # Someone who says where the libraries are is asking about this machine.
     is_local = is_local or machine.scope != Scope()

@@ -17,6 +17,8 @@ from blasprobe.explain.causes.link_text import choice_for, mixed_vendors, usual_
 from blasprobe.explain.causes.machine import Machine, how_to_install
 from blasprobe.explain.causes.trial import Trial
 from blasprobe.explain.records import Cause, Clue, Failure
+from blasprobe.platforms import Loaded, Reason
+from blasprobe.platforms.link_dialects import Dialect
 
 AS_LOADER = "blasprobe followed the loader's search for that file"
 
@@ -26,7 +28,7 @@ def examined(
 ) -> program.Program | None:
     """The file as it would load here, if it is here. Nothing of it is run."""
     path = (failure.cwd or Path()) / name
-    if "/" not in name and not os.path.exists(path):
+    if not os.path.dirname(name) and not os.path.exists(path):
         path = Path(shutil.which(name) or path)
     if not (binary := try_read(path)) or not machine.system.can_load(binary):
         return None
@@ -46,6 +48,8 @@ def _missing(process: program.Program | None) -> dict[str, str]:
 
 def _absent_soname(clue: Clue, failure: Failure, machine: Machine) -> Cause | None:
     soname = os.path.basename(clue.field("library"))
+    if failure.dialect and not failure.dialect.can_be_tried:
+        return _absent_elsewhere(clue, failure.dialect)
     user = _missing(examined(clue.user, failure, machine)).get(soname)
     is_blas = subjects.is_blas_library(soname)
     if not is_blas and not _is_support_of_blas(soname, user, machine):
@@ -79,6 +83,19 @@ def _absent_soname(clue: Clue, failure: Failure, machine: Machine) -> Cause | No
     return cause
 
 
+def _absent_elsewhere(clue: Clue, dialect: Dialect) -> Cause | None:
+    """A DLL or a dylib, of which only the log tells."""
+    name, user = clue.field("library"), os.path.basename(clue.user) or "the program"
+    if not subjects.is_blas_library(name) and not subjects.is_blas_library(user):
+        return None
+    parent = Loaded(user, None, None, Reason("given"))
+    entry = Loaded(name, None, None, Reason("not found"), parent)
+    fix = dialect.system.loader("", inherit=False).advice(entry, None)
+    return Cause(
+        Code.DEPENDENCY_MISSING, f"{user} needs {name}, which the loader does not find", fix
+    )
+
+
 def _folders_of_link(failure: Failure) -> list[Path]:
     if not (command := failure.command):
         return []
@@ -95,6 +112,8 @@ def _is_support_of_blas(soname: str, user: str | None, machine: Machine) -> bool
 
 
 def _unbound(clue: Clue, failure: Failure, machine: Machine) -> Cause | None:
+    if failure.dialect and not failure.dialect.can_be_tried:
+        return _unbound_elsewhere(clue, failure.dialect)
     symbol, name = clue.field("symbol"), os.path.basename(clue.user)
     call, owner = subjects.call_of(symbol), subjects.owner_of(symbol)
     runtime = subjects.runtime_of(symbol)
@@ -133,7 +152,22 @@ def _unbound(clue: Clue, failure: Failure, machine: Machine) -> Cause | None:
     cause = Cause(Code.LIBRARY_UNLINKED, message, fix, proof=proof, choice=choice_for(call))
     if call and call.deprecation:
         return cause.after(call.deprecation)
-    usual = usual_libraries(call, machine.linker) if call else ()
+    usual = usual_libraries(call, machine.dialect) if call else ()
+    return cause.fixed_by("link", *usual) if usual else cause
+
+
+def _unbound_elsewhere(clue: Clue, dialect: Dialect) -> Cause | None:
+    symbol, library = clue.field("symbol"), clue.field("library")
+    call, user = subjects.call_of(symbol), os.path.basename(clue.user) or "the program"
+    if not call and not subjects.owner_of(symbol):
+        return None
+    if library:
+        variable = dialect.system.library_path_variable
+        fix = f"check that {variable} puts no other in its place, and that it is recent enough"
+        return Cause(Code.ROUTINE_UNRESOLVED, f"{user} needs {symbol}, and {library} lacks it", fix)
+    message = f"{user} needs {symbol}, and loads no library that has it"
+    fix, usual = "link it again with one", usual_libraries(call, dialect) if call else ()
+    cause = Cause(Code.LIBRARY_UNLINKED, message, fix, choice=choice_for(call))
     return cause.fixed_by("link", *usual) if usual else cause
 
 

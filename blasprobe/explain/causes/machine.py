@@ -13,7 +13,11 @@ from blasprobe import catalog, detect
 from blasprobe.binary import Binary, try_read
 from blasprobe.core import Backend, Criteria, Interface, Linkage, Scope, Target
 from blasprobe.explain import subjects
+from blasprobe.explain.logs import patterns
 from blasprobe.explain.subjects import Call
+from blasprobe.host.system import join_words
+from blasprobe.platforms import link_dialects
+from blasprobe.platforms.link_dialects import Dialect
 from blasprobe.platforms.toolchain import Toolchain
 
 
@@ -25,6 +29,11 @@ class Machine:
         self.toolchain = Toolchain(target)
         self.linker, self.system = self.toolchain.linker, self.toolchain.system
         self.loader = detect.loader_for(self.toolchain)
+        self.dialect = link_dialects.of_target(self.system, self.linker)
+
+    def is_target(self, dialect: Dialect | None) -> bool:
+        """Whether a build in this dialect could use the libraries that are found here."""
+        return not dialect or dialect.system.format == self.system.format
 
     def reading(self, prefixes: Sequence[Path]) -> Machine:
         """The same machine, for prefixes that a log names."""
@@ -144,6 +153,17 @@ class Machine:
         pairs = ((option, str(path.absolute())) for option in named for path in named[option])
         return (*itertools.chain(*pairs), *choice)
 
+    @property
+    def target_options(self) -> tuple[str, ...]:
+        """The options with which other commands build for the same target."""
+        target = self.toolchain.target
+        named = {
+            "--cc": join_words(target.cc),
+            "--sysroot": str(target.sysroot.absolute()) if target.sysroot else "",
+            "--emulator": join_words(target.emulator),
+        }
+        return tuple(word for pair in named.items() if pair[1] for word in pair)
+
     def reach(self, path: Path) -> tuple[str, ...]:
         """The flags that let a program find this library when it starts."""
         is_found = self.system.is_archive(path) or detect.is_default(path.parent, self.loader)
@@ -163,11 +183,14 @@ def choice_of_files(paths: Iterable[Path]) -> tuple[str, ...]:
     return tuple(word for path in dict.fromkeys(paths) for word in ("--lib", str(path)))
 
 
-def how_to_install(name: str | None) -> str:
+def how_to_install(name: str | None, dialect: Dialect = link_dialects.GNU) -> str:
     """The advice for a library that is named so; without a name, for any BLAS."""
     if runtime := subjects.runtime_named(name or ""):
         return f"install {runtime.install}"
     vendor = catalog.vendors().get(name or "") or subjects.vendor_of(name or "")
+    if elsewhere := patterns.tools()[dialect.name].install:
+        is_any = not vendor or vendor in (catalog.vendor(), catalog.suggested())
+        return f"install {vendor.title}" if vendor and not is_any else f"install one ({elsewhere})"
     if vendor is catalog.vendor():
         vendor = next(v for v in catalog.vendors().values() if v.portable_lapack and v.install)
     vendor = vendor or catalog.suggested()

@@ -15,7 +15,7 @@ from blasprobe.explain import subjects
 from blasprobe.explain.causes import cmake_search
 from blasprobe.explain.causes.absence import LINKED, LOOKED, not_installed, serves, unexplained
 from blasprobe.explain.causes.headers import cause_of_header
-from blasprobe.explain.causes.machine import Machine
+from blasprobe.explain.causes.machine import Machine, how_to_install
 from blasprobe.explain.causes.trial import Trial
 from blasprobe.explain.records import Cause, Record
 from blasprobe.explain.subjects import Subject
@@ -30,7 +30,17 @@ def cause_of_search(
 ) -> Cause:
     """`tried` are the libraries that the linker was asked for, and did not find."""
     if subject.name and subjects.is_header(subject.name):
-        return cause_of_header(subject.name, machine)
+        return cause_of_header(subject.name, machine, record.dialect)
+    wanted = subject.name if subject.vendor else catalog.API_TITLES[subject.api]
+    if record.dialect and not machine.is_target(record.dialect):
+        fix = how_to_install(subject.vendor, record.dialect)
+        return Cause(
+            Code.LIBRARY_NOT_FOUND,
+            f"the build did not find {wanted}",
+            f"{fix}; if it is installed, give the build its prefix",
+            doubt=f"the build was for {record.dialect.system.title}, and this command is not",
+            choice=subject.choice,
+        )
     if (hinted := _hinted_prefixes(record)) and not machine.scope.prefixes:
         there = machine.reading(hinted)
         machine = there if there.backends else machine
@@ -42,7 +52,6 @@ def cause_of_search(
         cause = _unfound(subject, tried, machine)
     if record.is_local:
         return cause
-    wanted = subject.name if subject.vendor else catalog.API_TITLES[subject.api]
     return replace(
         cause.after(f"on this machine: {cause.message}") if cause.proof else cause,
         message=f"the build did not find {wanted}",

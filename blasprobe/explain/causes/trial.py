@@ -40,7 +40,8 @@ class Trial:
     @classmethod
     def links(cls, machine: Machine, words: Sequence[str], wanted: Sequence[str]) -> bool:
         """Whether a caller of these symbols links with these words."""
-        return machine.toolchain.has_compiler and cls.of_words(machine, words, wanted).passes
+        can_try = machine.dialect.can_be_tried and machine.toolchain.has_compiler
+        return can_try and cls.of_words(machine, words, wanted).passes
 
     def changed(self, added: Sequence[str], dropped: Sequence[Input]) -> Trial:
         return replace(self, command=self.command.without(dropped).plus(added))

@@ -13,6 +13,7 @@ from blasprobe.binary import try_read
 from blasprobe.explain import subjects
 from blasprobe.explain.logs import console
 from blasprobe.explain.records import Check, Record
+from blasprobe.platforms import link_dialects
 
 _EVENT = re.compile(r"^( *)-\n\1  kind: \"[\w-]+\"\n(?:\1  .*\n|\s*\n)*", re.M)
 _OLD_EVENT = re.compile(
@@ -70,6 +71,8 @@ def read_cache(text: str, record: Record) -> None:
     cache = record.settings
     cache.update(_ENTRY.findall(text))
     record.tools.append("cmake")
+    tools = "\n".join(cache.get(name, "") for name in ("CMAKE_LINKER", "CMAKE_C_COMPILER"))
+    record.dialect = record.dialect or link_dialects.of_build(tools)
     failed: dict[str, list[str]] = {}
     for asked, name in _FAILED.findall(text):
         failed.setdefault(asked, []).append(name)
@@ -105,5 +108,5 @@ def _held_by(file: str) -> Sequence[str]:
 
 def blas_files(value: str) -> list[str]:
     """The BLAS and LAPACK libraries that a cache entry names by their paths."""
-    paths = (item for item in value.split(";") if item.startswith("/"))
+    paths = (item for item in value.split(";") if re.match("([A-Za-z]:)?/", item))
     return [path for path in paths if subjects.is_blas_library(path)]

@@ -11,10 +11,19 @@ from pathlib import Path
 from blasprobe.explain import subjects
 from blasprobe.explain.logs import patterns
 from blasprobe.explain.records import Check, Clue, Failure, Record
-from blasprobe.platforms import link_command
+from blasprobe.platforms import link_command, link_dialects
 from blasprobe.platforms.link_command import LinkCommand
+from blasprobe.platforms.link_dialects import Dialect
 
-LINK_KINDS = ("undefined", "no-library", "incompatible", "no-dependency", "not-pic", "duplicate")
+LINK_KINDS = (
+    "undefined",
+    "no-library",
+    "incompatible",
+    "no-dependency",
+    "not-pic",
+    "not-linkable",
+    "duplicate",
+)
 LOAD_KINDS = ("no-soname", "unbound", "no-version", "no-kernel", "two-runtimes")
 RUN_KINDS = (*LOAD_KINDS, "bad-argument", "crash")
 _WARNINGS = ("incompatible", "no-dependency")  # a link may still succeed
@@ -28,6 +37,7 @@ def read(text: str, cwd: Path | None, record: Record) -> list[str]:
     """Adds what the text shows to the record, and returns the build folders that it names."""
     clues = patterns.clues_in(text)
     record.tools += patterns.tools_in(text)
+    record.dialect = record.dialect or link_dialects.of_build(text)
     moves = [clue for clue in clues if clue.kind in ("cwd", "folder")]
     steps = list(_steps(clues, text))
     for number, step in enumerate(steps):
@@ -42,8 +52,36 @@ def read(text: str, cwd: Path | None, record: Record) -> list[str]:
             started = _STARTED.findall(before[-10_000:] + first.text) if has_command else []
             is_wide = bool(before) and subjects.asks_for_wide_integers(before)
             program = started[-1] if started else None
-            record.failures.append(Failure(step, command, folder, program, is_wide))
+            dialect = _dialect_of(step, command) if has_command else None
+            if dialect := dialect or record.dialect:
+                step = tuple(_in_plain_words(clue, dialect) for clue in step)
+            record.failures.append(Failure(step, command, folder, program, is_wide, dialect))
     return [clue.field("path") for clue in clues if clue.kind == "folder"]
+
+
+def _dialect_of(step: Sequence[Clue], command: LinkCommand | None) -> Dialect | None:
+    """The messages tell more surely than the command, which may be another link's."""
+    said = "\n".join(clue.text for clue in (*step[:_GAP], step[-1]))
+    words = " ".join(item.word for item in command.inputs) if command else ""
+    return link_dialects.of_link(said) or link_dialects.of_link(words)
+
+
+def _in_plain_words(clue: Clue, dialect: Dialect) -> Clue:
+    """With symbols as C spells them, and paths with forward slashes."""
+    if dialect.can_be_tried:
+        return clue
+    fields = {name: re.sub(r"\\+", "/", value) for name, value in clue.fields.items()}
+    if name := fields.pop("name", None):
+        fields["library"] = dialect.linker.library(name)[0]
+    if printed := clue.field("symbol"):
+        symbol = dialect.symbol(printed)
+        if dialect.is_imported(printed):
+            fields["imported"] = "yes"
+        # Only 32-bit Windows puts an underscore before a name.
+        if symbol[:1] == "_" and not subjects.is_known(symbol) and subjects.is_known(symbol[1:]):
+            symbol, fields["narrow"] = symbol[1:], "yes"
+        fields["symbol"] = symbol
+    return clue._replace(fields=fields)
 
 
 def failed_steps(output: str, cwd: Path | None) -> list[Failure]:
@@ -100,12 +138,12 @@ def _command_in(before: str, step: Sequence[Clue]) -> LinkCommand | None:
     """The nearest link command, or an earlier one that names a file of the messages, since a
     parallel build mixes its output."""
     named = {name for clue in step for name in (clue.user, clue.field("library"))} - {""}
-    names = {os.path.normpath(name) for name in named}
+    names = {os.path.normpath(name.replace("\\", "/")) for name in named}
     nearest = None
     for line in reversed(before.split("\n")):
-        if "ld returned" in line or "linker command failed" in line:
+        if "ld returned" in line or "linker command failed" in line or "LNK1120" in line:
             break
-        may_link = re.search(r" -[lo]|\.(a|so)\b", line) and " -c " not in line
+        may_link = re.search(r" -[lo]|\.(a|so|lib|obj)\b", line) and " -c " not in line
         if may_link and (command := link_command.parse(line)):
             words = (*(item.word for item in command.inputs), command.output or "")
             if not names or not names.isdisjoint(map(os.path.normpath, words)):

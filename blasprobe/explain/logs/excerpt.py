@@ -24,6 +24,7 @@ _STAMPS = re.compile(
         |\[{_TIME}\]
         |\#\d+\ \d+\.\d+  # Docker
         |\[\ *\d+s\]  # the Open Build Service
+        |\ *\d+(?::\d+)?>  # MSBuild's number for a project
     )\ ?""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -39,13 +40,22 @@ def excerpt(stream: IO[bytes], name: str, whole: int) -> str:
     return _STAMPS.sub("", "".join([*head, *_around_messages(blocks)]))
 
 
+def _encoding_of(head: bytes) -> str:
+    """PowerShell writes UTF-16, and MSVC's tools may do so without a byte order mark."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-16-le" if re.match(rb"([\t-~]\0){16}", head) else "utf-8-sig"
+
+
 def _blocks(stream: IO[bytes], name: str) -> Iterator[str]:
     chunks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
-    for number, block in enumerate(codecs.iterdecode(chunks, "utf-8-sig", "replace")):
+    first = next(chunks, b"")
+    blocks = codecs.iterdecode(itertools.chain([first], chunks), _encoding_of(first), "replace")
+    for number, block in enumerate(blocks):
         if number == 0 and "\0" in block[:64]:
             raise BadInput(
                 Code.NOT_A_LOG,
-                f"{name} is not text in UTF-8",
+                f"{name} is not text in UTF-8 or UTF-16",
                 fix="unpack or convert it first; for a library or a program, use blasprobe inspect",
             )
         block = block.replace("\0", "").replace("\xa0", " ")  # as in text from a web page

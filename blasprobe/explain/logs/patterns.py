@@ -43,6 +43,9 @@ class Tool(NamedTuple):
     messages: Sequence[Message] = ()
     fixes: Fixes = MappingProxyType({})
     under: Mapping[str, Fixes] = MappingProxyType({})
+    usual: Mapping[str, Sequence[str]] = MappingProxyType({})
+    remarks: Mapping[str, str] = MappingProxyType({})
+    install: str | None = None
 
 
 @functools.cache

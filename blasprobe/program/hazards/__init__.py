@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 
 from blasprobe.core import Finding
@@ -26,9 +27,20 @@ def hazards(program: Program) -> list[Finding]:
         wrong,
         conflicts.among_libraries(program),
         reach.compiled_in(program),
-        out_of_reach(program) if program.is_named else (),
+        reach.unseen(program) if program.is_named else (),
     )
+    if len(program.binary.machines) > 1:
+        return [_in_slice(program.binary.machine, f) for f in _ranked(findings)]
+    return _ranked(findings)
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: finding.rank)
+
+
+def _in_slice(machine: str, finding: Finding) -> Finding:
+    cause = finding.cause and f"{machine} {finding.cause}"
+    return replace(finding, message=f"on {machine}, {finding.message}", cause=cause)
 
 
 def _if_opened(program: Program, finding: Finding) -> Finding:

@@ -10,7 +10,7 @@ from pathlib import Path
 from blasprobe import catalog
 from blasprobe.binary import is_same_code
 from blasprobe.core import Backend, Code, Finding, listed
-from blasprobe.platforms import PRELOAD_SOURCES, answered
+from blasprobe.platforms import PRELOAD_SOURCES
 from blasprobe.program import openmp, symbols
 from blasprobe.program.records import File, Program, Provider, Use, found, why
 
@@ -20,9 +20,16 @@ _ONE_WIDTH = "load only one integer width, or use a library whose 64-bit names h
 def among_libraries(program: Program) -> Iterator[Finding]:
     if any(map(program.concerns, program.groups())):
         yield from _namesakes(program)
-        yield from _taken_calls(program)
+        yield from _taken_calls(program) if program.system.has_one_namespace else ()
         yield from _two_runtimes(program)
         yield from _shadowed(program)
+        yield from _displaced_parts(program)
+
+
+def _is_reached(program: Program, later: File, first: File) -> bool:
+    """Whether some code is bound past the first library to the later, as a direct link's is."""
+    served = (use for use in program.uses if use.provider is later and not use.internal)
+    return any(not first.binary.defined.isdisjoint(use.symbols) for use in served)
 
 
 def rivalries(program: Program) -> Iterator[Finding]:
@@ -34,6 +41,8 @@ def rivalries(program: Program) -> Iterator[Finding]:
                 pair = (use.provider.path, rival.path)
                 contests.setdefault(pair, (use.provider, rival, []))[2].append(use)
     for winner, loser, uses in contests.values():
+        if all(use.caller is winner for use in uses) and _is_reached(program, loser, winner):
+            continue
         names = {symbol: routine for use in uses for symbol, routine in use.symbols.items()}
         evidence = (
             f"first: {winner.path}, {why(winner.entry)}",
@@ -135,7 +144,7 @@ def _namesakes(program: Program) -> Iterator[Finding]:
     """Plug-ins that bring different files of one soname all get the first that was loaded."""
     by_soname: dict[str, list[Provider]] = {}
     for provider in program.serving:
-        if provider.file.entry.name == provider.file.binary.soname:
+        if provider.file.entry.name == provider.file.binary.soname and program.loader.knows_sonames:
             by_soname.setdefault(provider.file.entry.name, []).append(provider)
     for soname, providers in by_soname.items():
         for one, other in itertools.pairwise(providers):
@@ -153,7 +162,7 @@ def _namesakes(program: Program) -> Iterator[Finding]:
                 "error" if is_mixed or lacks else "warning",
                 f"plug-ins bring two files named {soname} {how}, and the first that is loaded "
                 f"serves both{', though one lacks routines' if lacks else ''}",
-                "link both to one library, or give one another soname, as auditwheel does",
+                "link both to one library, or give one another name, as auditwheel and its like do",
                 tuple(f"{p.file.path}, {why(p.file.entry)}" for p in (one, other)),
                 files=(*one.callers, *other.callers),
             )
@@ -174,7 +183,9 @@ def _taken_calls(program: Program) -> Iterator[Finding]:
                 }
                 names -= {n for n in names for file in scope[:position] if n in file.binary.defined}
                 for owner in (file for file in scope if names and file not in earlier):
-                    taken = answered(names & owner.binary.defined, user.binary, blas.binary)
+                    taken = program.loader.answered(
+                        names & owner.binary.defined, user.binary, blas.binary
+                    )
                     # A library of test matrices or of extensions is part of some LAPACKs.
                     if taken and not symbols.imported_by(owner.binary):
                         yield _taken(user, blas, owner, taken)
@@ -211,10 +222,15 @@ def _two_runtimes(program: Program) -> Iterator[Finding]:
     for provider in program.serving:
         for backend in provider.in_use[:1]:
             selected, selector = openmp.selected_family(backend), catalog.openmp_selector(backend)
-            if selector and selected and families and selected not in families:
+            if (
+                selector
+                and selected
+                and selected not in families
+                and (known := families & {*selector[1]})
+            ):
                 variable, values = selector
                 evidence.append(f"{provider.file.path.name} opens another, by {variable.name}")
-                fix = f"set {variable.name}={values[min(filter(None, families))]}"
+                fix = f"set {variable.name}={values[min(filter(None, known))]}"
     if len(evidence) > 1:
         who = "its modules can load" if program.modules else "it loads"
         # Wheels bring their own copies of GNU's, which work side by side.
@@ -232,6 +248,19 @@ def _two_runtimes(program: Program) -> Iterator[Finding]:
             files=(program.binary.path,) if program.loaded else (),
             cause=" ".join(str(file.path) for file in runtimes),
         )
+
+
+def _displaced_parts(program: Program) -> Iterator[Finding]:
+    for provider in program.serving:
+        for entry in program.loader.intruders(provider.file.entry):
+            yield Finding(
+                Code.LIBRARY_SHADOWED,
+                "error",
+                f"{entry.path} ({entry.reason}) takes the place of a part of "
+                f"{provider.file.path.name}, on a disk that ignores case",
+                f"take its folder out of {entry.reason}",
+                files=provider.callers,
+            )
 
 
 def _shadowed(program: Program) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def mismatches(program: Program, rivalries: Sequence[Finding]) -> Iterator[Findi
             if (code, use.caller.path) in told:
                 continue
             for symbol in sorted(claim.symbols & use.symbols.keys()):
-                backend = provider.backend_for(symbol, use.symbols[symbol])
+                backend = provider.backend_for(use.export(symbol), use.symbols[symbol])
                 if backend and getattr(backend, claim.fact) not in (None, claim.value):
                     if claim.fact == "interface" and not has_integers(use.symbols[symbol]):
                         continue

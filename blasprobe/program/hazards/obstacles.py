@@ -12,19 +12,18 @@ from pathlib import Path
 from blasprobe import catalog, detect
 from blasprobe.binary import try_read
 from blasprobe.core import Code, Finding, Severity
+from blasprobe.host.system import MACHINE
 from blasprobe.platforms import (
     PRELOAD_SOURCES,
+    Linux,
     Loaded,
     default_system,
-    missing_versions,
-    other_loader,
+    system_of,
 )
-from blasprobe.platforms.toolchain import HOST
 from blasprobe.program import abi, plugins, python, symbols
 from blasprobe.program.records import File, Program, found, why
 
 _PLACES_SHOWN = 8
-_SYSTEM = default_system()
 
 
 def unloadable(program: Program) -> Iterator[Finding]:
@@ -33,7 +32,7 @@ def unloadable(program: Program) -> Iterator[Finding]:
         fatal = group is program.loaded or (group is program.private and not program.modules)
         yield from _absent(program, group, "error" if fatal else "warning")
     yield from _without_loader(program)
-    yield from _outdated(program.loaded, program.loaded)
+    yield from _outdated(program, program.loaded, program.loaded)
 
 
 def obstacles(program: Program) -> Iterator[Finding]:
@@ -42,9 +41,11 @@ def obstacles(program: Program) -> Iterator[Finding]:
     for group in program.groups():
         if program.concerns(group):
             yield from _absent(program, group, "error")
-            yield from _outdated(group, (*program.loaded, *group))
-            yield from _executable_stacks(program, group)
-            yield from _kernels_out_of_scope(program, group)
+            yield from _outdated(program, group, (*program.loaded, *group))
+            if program.loader.minds_executable_stacks:
+                yield from _executable_stacks(program, group)
+            if program.system.has_one_namespace:
+                yield from _kernels_out_of_scope(program, group)
         elif not all(entry.binary for entry in group):
             # Packages ship optional libraries and test programs, and leave their needs to users.
             is_usual = plugins.is_opened(program, group) or python.is_installed(program.path)
@@ -55,16 +56,19 @@ def obstacles(program: Program) -> Iterator[Finding]:
 
 def _without_loader(program: Program) -> Iterator[Finding]:
     loader = program.binary.interpreter
-    native = program.binary.machine == HOST and program.loader.root == Path("/")
-    if loader and native and not other_loader(program.binary) and not os.path.exists(loader):
+    native = program.binary.machine == MACHINE and program.loader.root == Path("/")
+    native &= program.system is default_system()
+    if loader and native and not os.path.exists(loader):
         message = f"{program.path.name} needs the loader {loader}, which was not found"
         fix, files = "install it, or name --sysroot", (program.binary.path,)
         yield Finding(Code.DEPENDENCY_MISSING, "error", message, fix, files=files, cause=loader)
 
 
-def _outdated(group: Sequence[Loaded], scope: Sequence[Loaded]) -> Iterator[Finding]:
+def _outdated(
+    program: Program, group: Sequence[Loaded], scope: Sequence[Loaded]
+) -> Iterator[Finding]:
     for file in found(group):
-        for library, version in missing_versions(file.binary, scope):
+        for library, version in program.loader.missing_versions(file.binary, scope):
             yield Finding(
                 Code.DEPENDENCY_VERSION,
                 "error",
@@ -88,25 +92,52 @@ def _absent(program: Program, group: Sequence[Loaded], severity: Severity) -> It
                 "correct the path; the loader splits it at spaces and colons, "
                 "and skips other machines",
             )
-        elif not any(host.supplies(entry.name) for host in hosts):
-            yield replace(_missing(program, entry), severity=severity)
+        elif not any(host.supplies(plugins.name_of(entry)) for host in hosts):
+            is_spared = severity == "error" and _may_do_without(program, group, entry)
+            yield replace(_missing(program, entry), severity="warning" if is_spared else severity)
+
+
+def _may_do_without(program: Program, group: Sequence[Loaded], entry: Loaded) -> bool:
+    """Whether only forwarders that nothing uses lead to a library, or only a late call that is
+    not to BLAS."""
+    binder = program.loader.binder((*program.loaded, *group))
+    asked = {
+        symbol
+        for user in group
+        for symbol, library in binder.imports(user)
+        if entry in binder.bind(symbol, library).route
+    }
+    if entry.is_delayed:
+        return not symbols.routines_among(asked) and not detect.promising().search(entry.name)
+    user = entry.parent.binary if entry.parent else None
+    is_forwarded = bool(user and any(to == entry.name for to, _ in user.forwards.values()))
+    return is_forwarded and not asked and entry.parent is not group[0]
 
 
 def _missing(program: Program, entry: Loaded) -> Finding:
     user = entry.parent.binary if entry.parent and entry.parent.binary else program.binary
-    fix = f"install it, or add its folder to {_SYSTEM.library_path_variable}"
-    if entry.error:
+    fix = program.loader.advice(entry, None)
+    if not program.system.owns(user):
+        state = f"is not for {program.system.title}"
+        evidence = [f"{user.path} is for {system_of(user).title}"]
+        fix = f"use a build of {user.path.name} for {program.system.title}"
+    elif entry.error:
         state, evidence, fix = "cannot be loaded", [entry.error], "install it again"
     else:
         places = program.loader.candidates(entry.name, entry.parent)
-        looked = dict.fromkeys(f"looked in {path.parent} ({reason})" for path, reason in places)
+        looked = dict.fromkeys(
+            f"looked in {os.path.normpath(path.parent)} ({reason})" for path, reason in places
+        )
         state, evidence = "was not found", list(looked)[:_PLACES_SHOWN]
         is_blas = bool(detect.promising().search(entry.name))
         calls = symbols.imported_by(user).keys() - _served(program)
         if path := program.installed.named(entry.name, program.loader, is_blas):
-            fix = f"add {path.parent} to {_SYSTEM.library_path_variable}, "
-            fix += "or link with a run path to it"
-        elif is_blas and (other := program.installed.equivalent(entry.name, calls, program.loader)):
+            fix = program.loader.advice(entry, path)
+        elif (
+            is_blas
+            and program.system.has_one_namespace
+            and (other := program.installed.equivalent(entry.name, calls, program.loader))
+        ):
             evidence.append(f"installed, with its ABI and the routines that it calls: {other.path}")
             reached = program.loader.find(other.soname or str(other.path), entry.parent).binary
             name = other.soname if reached is other and other.soname else str(other.path)
@@ -135,7 +166,7 @@ def executable_stack(path: Path, severity: Severity = "warning") -> Finding:
         severity,
         f"{path.name} needs an executable stack, so from glibc 2.41 on it cannot be opened "
         "as a plug-in, or by one",
-        f"{_SYSTEM.linker.executable_stack_fix}, unless it passes nested functions as arguments",
+        f"{Linux.linker.executable_stack_fix}, unless it passes nested functions as arguments",
         files=(path,),
         cause="executable stack",
     )

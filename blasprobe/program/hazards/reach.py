@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from blasprobe.core import Code, Finding, listed
-from blasprobe.platforms import is_privileged, other_loader
+from blasprobe.platforms import is_privileged
 from blasprobe.program import launch, python, symbols
 from blasprobe.program.records import Program, found
 
 
 def compiled_in(program: Program) -> Iterator[Finding]:
     """Routines in a file that is no BLAS. Those in an installed package are its authors' choice."""
+    if program.is_named and _is_wholly_static(program):
+        return  # `unseen` says that, and the routines may well be a backend's
     for file in program.holders:
         names = symbols.compiled_in(file.binary)
         is_packaged = python.is_installed(file.path) or file.entry.reason.is_systems
         routines = listed(sorted(names), 3) or "BLAS"
         fix = "take the archive or the sources that hold them out of its build, and link a backend"
+        if _is_wholly_static(program):
+            fix = _relinking(program)
         yield Finding(
             Code.ROUTINES_COMPILED_IN,
             "note" if is_packaged else "warning",
@@ -27,36 +31,52 @@ def compiled_in(program: Program) -> Iterator[Finding]:
         )
 
 
+def _is_wholly_static(program: Program) -> bool:
+    return program.has_host and not program.binary.interpreter and not program.binary.needed
+
+
+def _relinking(program: Program) -> str:
+    flag = " ".join(program.system.linker.static)
+    return f"for another BLAS, link it again; for one that can be swapped, leave out {flag}"
+
+
 def out_of_reach(program: Program) -> Iterator[Finding]:
     """Why a preload would not reach the program's BLAS, or may not."""
-    name = program.path.name
-    if loader := other_loader(program.binary):
+    if not program.system.offers("gen-preload"):
         yield Finding(
             Code.LOADER_UNKNOWN,
             "warning",
-            f"{name} uses {loader}'s loader, and only glibc's rules are known here",
-            "check the result with the program's own ldd",
+            f"{program.path.name} is for {program.system.title}, whose loader a swap cannot steer",
+            "link it to the backend instead; blasprobe gen-cmake writes the modules",
         )
-    if is_privileged(program.binary.path):
+    yield from unseen(program)
+
+
+def unseen(program: Program) -> Iterator[Finding]:
+    """Why no choice of library shows in the program, or may not."""
+    name, has_preloads = program.path.name, program.system.has_one_namespace
+    if has_preloads and is_privileged(program.binary.path):
         yield Finding(
             Code.PROGRAM_PRIVILEGED,
             "note",
             f"{name} gains privileges as it starts, so the loader ignores LD_PRELOAD",
             "link it to the backend instead; blasprobe gen-cmake writes the modules",
         )
-    static = program.has_host and not program.binary.interpreter
+    static = _is_wholly_static(program)
     if program.calls:
         return
     files = found(program.loaded)
     traces = ((file, symbols.static_trace(file.binary)) for file in files)
     holder, trace = next(((file, trace) for file, trace in traces if trace), (None, None))
     if trace or static:
+        outcome = "a preload cannot take effect" if has_preloads else "no library can replace that"
         what = f"{holder.path.name} is linked statically to its BLAS" if holder else None
+        fix = "link it again, to the backend or to a shared BLAS; see blasprobe gen-cmake"
         yield Finding(
             Code.BLAS_STATIC,
             "note",
-            f"{what or f'{name} is linked statically'}, so a preload cannot take effect",
-            "link it again, to the backend or to a shared BLAS; see blasprobe gen-cmake",
+            f"{what or f'{name} is linked statically'}, so {outcome}",
+            _relinking(program) if static else fix,
             (trace,) if trace else (),
         )
     else:
@@ -83,4 +103,6 @@ def _no_calls(program: Program) -> Finding:
         fix = "name the program that it starts, or the library that it opens"
     message = f"{subject} imports no BLAS or LAPACK routine"
     caveat = "if a BLAS is linked into it statically, a preload cannot take effect"
+    if not program.system.has_one_namespace:
+        caveat = "a BLAS may still be linked into it statically"
     return Finding(Code.NO_BLAS_CALLS, "note", message, fix, () if script else (caveat,))
