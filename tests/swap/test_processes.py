@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from fixtures.programs import RIGHT, SOURCES, build, caller, linked_to, netlib, openblas
+from tests.support.environments import environment
 from tests.support.real import debian, prefix, tool
 from tests.support.shell import blasprobe, run
 from tests.support.wrappers import served_by, traced
@@ -89,22 +90,64 @@ def test_threads_that_open_and_close_plugins_of_both_widths(folder, tmp_path):
     assert done.stdout.count("right") == 400
 
 
+WAITING = """#include <pthread.h>
+int check();
+__attribute__((constructor)) static void start(void) {
+  pthread_t thread;
+  alarm(60);
+  pthread_create(&thread, 0, (void *)check, 0), pthread_join(thread, 0);
+}"""
+
+
 @pytest.mark.parametrize(("mode", "width"), [("now", ""), ("lazy", ""), ("now", "64")])
 def test_a_first_call_from_a_thread_that_a_constructor_waits_for(folder, tmp_path, mode, width):
-    waiting = """#include <pthread.h>
-    int check();
-    __attribute__((constructor)) static void start(void) {
-      pthread_t thread;
-      alarm(60);
-      pthread_create(&thread, 0, (void *)check, 0), pthread_join(thread, 0);
-    }"""
     flags = (*PLUGIN, "-DINT=long" if width else "-DINT=int", "-pthread", *lapack(width))
-    plugin = build(tmp_path / "waits.so", waiting, SOURCES / "pivots.c", *flags)
+    plugin = build(tmp_path / "waits.so", WAITING, SOURCES / "pivots.c", *flags)
     options = ("--lib", openblas(), "--for", folder / "narrow", "--report")
     done = blasprobe("run", *options, folder / "host", mode, plugin, "check", "0")
     assert done.stdout == "right\nright\n"
     assert "while a plug-in's constructor held the loader" in said(done)
     assert ("2 called: dgetrf and zdotc" in said(done)) == (not width)
+
+
+def opening(folder, plugin):
+    return folder / "host", "now", plugin, "check", "0"
+
+
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_such_a_call_under_the_profiler(folder, tmp_path, is_swapped):
+    plugin = build(tmp_path / "waits.so", WAITING, SOURCES / "pivots.c", *PLUGIN, *lapack())
+    swap = ("--lib", openblas()) if is_swapped else ()
+    done = blasprobe("run", "--profile", *swap, "--for", plugin, *opening(folder, plugin))
+    assert done.stdout == "right\nright\n"
+    assert re.search(r"dgetrf +4 ", done.stderr)
+
+
+def test_such_a_call_from_an_environment(folder, tmp_path_factory, tmp_path):
+    plugin, source = tmp_path / "waits.so", tmp_path / "waits.c"
+    source.write_text(WAITING)
+    words = ("-w", *PLUGIN, source, SOURCES / "pivots.c", "-llapack", "-o", plugin)
+    environment(tmp_path_factory, "netlib").shell('cc "$@"', *words)
+    assert run(*opening(folder, plugin)).stdout == "right\nright\n"
+    preload = {"LD_PRELOAD": openblas()}
+    assert run(*opening(folder, plugin), env=preload).stdout == "right\nright\n"
+    options = ("--lib", openblas(), "--for", plugin, "--report")
+    done = blasprobe("run", *options, *opening(folder, plugin))
+    assert done.stdout == "right\nright\n"
+    assert "while a plug-in's constructor held the loader" in said(done)
+    assert re.search(r"\(openblas\S*\) \d called: dgetrf", said(done))
+
+
+@pytest.mark.parametrize("old", ["absent", "of the other width"])
+def test_such_a_call_with_no_old_library_to_stay_with(folder, tmp_path, old):
+    words = (tmp_path / "waits.so", WAITING, SOURCES / "pivots.c", *PLUGIN)
+    if old == "absent":
+        plugin, options = build(*words, *linked_to(openblas())), ()
+        run(tool("patchelf"), "--replace-needed", openblas().name, "libopenblaso.so.0", plugin)
+    else:
+        plugin, options = build(*words, "-DINT=long", *lapack()), ("--program-interface", "ilp64")
+    choice = ("--vendor", "openblas", *options, "--for", plugin)
+    assert blasprobe("run", *choice, *opening(folder, plugin)).stdout == "right\nright\n"
 
 
 def test_plugins_of_both_widths_under_the_profiler(folder):

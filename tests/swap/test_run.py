@@ -70,7 +70,6 @@ def test_a_signal_reaches_the_command_and_ends_both(program, report, number):
         [sys.executable, "-m", "blasprobe", *words],
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
         assert child.stdout.readline() == b"up\n"
         child.send_signal(number)

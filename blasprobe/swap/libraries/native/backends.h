@@ -32,7 +32,7 @@ static void open_files(void *context) {
   opened_backend *opened = context;
   size_t earlier = object_count();
   note_lock_taken(0);
-  is_opening_backend++;
+  blockage->is_opening_backend++;
 #define PUBLIC(number, name) \
   if (opened->backend == number) loader_open(name, RTLD_GLOBAL);
 #define ANCHOR(number, path) \
@@ -41,7 +41,7 @@ static void open_files(void *context) {
   if (opened->backend == number) loader_promote(name);
   OPENING
   hide_backend(opened->handle, earlier);
-  is_opening_backend--;
+  blockage->is_opening_backend--;
 }
 
 static void *open_backend(unsigned backend) {

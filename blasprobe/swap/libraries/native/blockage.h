@@ -12,20 +12,27 @@
 
 enum { PATIENCE_MS = 2000 };
 
-static _Atomic pthread_t loading_thread; /* of the last plug-in, until the lock is seen free */
-static _Atomic pid_t loading_process;    /* a forked child has the lock anew */
-static _Atomic int64_t deadline;         /* for the spare thread; zero if none is waiting */
-static _Atomic unsigned unlockings;      /* how often the lock was seen free */
-static _Atomic int is_opening_backend;   /* that ends by itself, however long it takes */
+/* Exported, so that a profiler and the forwarding library behind it have one between them. */
+struct {
+  _Atomic pthread_t loading_thread; /* of the last plug-in, until the lock is seen free */
+  _Atomic pid_t loading_process;    /* a forked child has the lock anew */
+  _Atomic int64_t deadline;         /* for the spare thread; zero if none is waiting */
+  _Atomic unsigned unlockings;      /* how often the lock was seen free */
+  _Atomic int is_opening_backend;   /* that ends by itself, however long it takes */
+} blasprobe_blockage;
+#define blockage (&blasprobe_blockage)
 
 static void note_plugin(void) {
-  if (!is_opening_backend)
-    loading_process = getpid(), loading_thread = pthread_self(), deadline = 0;
+  if (blockage->is_opening_backend) return;
+  blockage->loading_process = getpid();
+  blockage->loading_thread = pthread_self();
+  blockage->deadline = 0;
 }
 
 /* Under the lock. The thread that loads a plug-in may take it again, and that proves nothing. */
 static void note_lock_taken(void *unused) {
-  if (loading_thread != pthread_self()) loading_thread = 0, unlockings++;
+  if (blockage->loading_thread != pthread_self())
+    blockage->loading_thread = 0, blockage->unlockings++;
 }
 
 static void *await_lock(void *unused) {
@@ -45,19 +52,19 @@ static int start_spare_thread(void) {
 }
 
 static int loader_is_blocked(void) {
-  unsigned earlier = unlockings;
-  pthread_t thread = loading_thread;
-  if (!thread || thread == pthread_self() || loading_process != getpid()) return 0;
-  for (; unlockings == earlier; usleep(200)) {
+  unsigned earlier = blockage->unlockings;
+  pthread_t thread = blockage->loading_thread;
+  if (!thread || thread == pthread_self() || blockage->loading_process != getpid()) return 0;
+  for (; blockage->unlockings == earlier; usleep(200)) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000, until = deadline;
-    if (until && is_opening_backend) {
-      deadline = now + PATIENCE_MS;
+    int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000, until = blockage->deadline;
+    if (until && blockage->is_opening_backend) {
+      blockage->deadline = now + PATIENCE_MS;
     } else if (until) {
       if (now > until) return 1;
-    } else if (!atomic_exchange(&deadline, now + PATIENCE_MS) && !start_spare_thread()) {
-      deadline = 0;
+    } else if (!atomic_exchange(&blockage->deadline, now + PATIENCE_MS) && !start_spare_thread()) {
+      blockage->deadline = 0;
       return 0;
     }
   }

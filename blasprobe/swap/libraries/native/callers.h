@@ -6,11 +6,43 @@ typedef struct {
   const char *objection;
 } verdict;
 
-/* Without the loader no library can be probed or opened. A call can only stay where it would have
-   gone, and not even that if its library is missing or has the wrong width. */
-static verdict stay(unsigned route, int stated_bits, const object *provider) {
+static _Atomic int is_prepared;
+static scope prepared[BACKENDS]; /* the files of each */
+
+/* For code that has no old library of its width to stay with, the backend is opened before that
+   code starts, since a constructor may keep the loader from its first call. */
+static void prepare_for(const void *starting) {
+  if (is_prepared || blockage->is_opening_backend) return;
+  process all = this_process();
+  const object *file = object_holding(&all, starting);
+  int has_none = file && (defined_in(file, STAND_IN_MARK) || stated_bits_of(file));
+  int is_wanted = has_none && !backend_objection(&all);
+  free(all.objects);
+  if (!is_wanted) return;
+  const void *anchors[BACKENDS] = {0};
+  for (unsigned route = 0; route < ROUTES; route++)
+    if (!anchors[routes[route].backend])
+      anchors[routes[route].backend] = loader_require(backend_of(route), "blasprobe_anchor");
+  all = this_process(); /* kept, for the scopes */
+  for (unsigned i = 0; i < BACKENDS; i++)
+    if (anchors[i]) prepared[i] = closure_of(&all, object_holding(&all, anchors[i]));
+  is_prepared = 1;
+}
+
+/* A route's function if it must be found without the loader, whose log `--report` reads. */
+static void *prepared_target(unsigned route) {
+  if (!is_prepared || blasprobe_slots[route] || !loader_is_blocked()) return 0;
+  return first_in(&prepared[routes[route].backend], targets + routes[route].target);
+}
+
+/* Without the loader no library can be probed or opened. A call stays where it would have gone,
+   unless that library is missing or has the wrong width. */
+static verdict stay(const process *all, unsigned route, int stated_bits, const object *provider) {
   static _Atomic char is_recorded[ROUTES];
   if (!provider || stated_bits || defined_in(provider, STAND_IN_MARK)) {
+    if (provider && is_prepared && !backend_objection(all) &&
+        !abi_objection(all, &expectations[route], stated_bits, provider))
+      return (verdict){start_of(route), 0};
     footing = LOCK_NEEDED;
     return (verdict){0};
   }
@@ -21,7 +53,7 @@ static verdict stay(unsigned route, int stated_bits, const object *provider) {
 static verdict judge(const process *all, unsigned route, const object *caller,
                      const object *provider) {
   int stated_bits = stated_bits_of(caller);
-  if (footing != LOCKED) return stay(route, stated_bits, provider);
+  if (footing != LOCKED) return stay(all, route, stated_bits, provider);
   const char *symbol = symbol_of(route), *word = 0;
   /* With no library, the call can only have been meant for this one. */
   if (provider) word = abi_objection(all, &expectations[route], stated_bits, provider);
@@ -162,7 +194,10 @@ static int decide_unlocked(struct dl_phdr_info *info, size_t size, void *context
   decision *call = context;
   process all = this_process();
   footing = UNLOCKED;
-  (call->tag ? decide_for_tag : decide_among)(&all, object_holding(&all, generated), call, 1);
+  if (call->original)
+    stay(&all, call->route, 0, object_holding(&all, call->original));
+  else
+    (call->tag ? decide_for_tag : decide_among)(&all, object_holding(&all, generated), call, 1);
   if (footing == LOCK_NEEDED) call->function = 0;
   footing = LOCKED;
   free(all.objects);
@@ -174,6 +209,9 @@ static void settle(decision *call) {
     call->function = (void *)call->original;
     if (!call->function) dl_iterate_phdr(decide_unlocked, call);
     call->holds_for = THIS_CALL;
+    if (!call->function)
+      dprintf(2, "blasprobe: a call to %s waits for a plug-in's constructor to return\n",
+              symbol_of(call->route));
   }
   if (!call->function) with_loader_locked(decide, call);
 }

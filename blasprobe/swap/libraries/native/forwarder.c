@@ -58,6 +58,13 @@ static uint64_t generation(void) {
 #include "callers.h"
 // clang-format on
 
+void blasprobe_starting(const void *inside) {
+  int error = errno;
+  see_new_objects();
+  prepare_for(inside);
+  errno = error;
+}
+
 /* For callers that keep an entry's address. It holds until an object is loaded or unloaded. */
 typedef struct memo {
   uint64_t generation;
@@ -106,7 +113,7 @@ __attribute__((noinline)) static void *resolve(unsigned slot, const void *return
     function = function_for_tag(slot - 2 * ROUTES);
   } else if (slot >= ROUTES) {
     function = function_for(slot - ROUTES, return_address);
-  } else {
+  } else if (!(function = prepared_target(slot))) {
     if (!(function = __atomic_load_n(&blasprobe_slots[slot], __ATOMIC_ACQUIRE)))
       __atomic_store_n(&blasprobe_slots[slot], function = target_of(slot), __ATOMIC_RELEASE);
     follow_threads(slot);
@@ -141,4 +148,13 @@ void *blasprobe_redirected(const char *symbol, const void *library) {
   with_loader_locked(decide, &call);
   leave_section(entered);
   return call.function == start_of(call.route) ? call.function : 0;
+}
+
+/* For a facade, before it asks that: whether this call must stay with the library at this address,
+   because the loader cannot be had. */
+int blasprobe_must_stay(const char *symbol, const void *library) {
+  decision call = {route_named(symbol), .original = library};
+  if (!loader_is_blocked()) return 0;
+  if (call.route < ROUTES) dl_iterate_phdr(decide_unlocked, &call);
+  return 1;
 }

@@ -5,7 +5,9 @@
 #include <sys/file.h>
 #include <time.h>
 
+#include "blockage.h"
 #include "loads.h"
+#include "providers.h"
 
 const char blasprobe_profiler = 0; /* by which a forwarding library knows this one */
 
@@ -115,12 +117,49 @@ static void *look_up(void *library, const char *symbol) {
 }
 
 static void on_load(const process *all, const object *file, int is_plugin) {
+  if (is_plugin) note_plugin();
   if (segment_holding(file, generated)) self = *file;
   if (!take_lookups(file, look_up)) return;
   for (unsigned i = 0; i < file->segment_count; i++)
     if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
       looker_start = file->base + file->segments[i].p_vaddr,
       looker_size = file->segments[i].p_memsz;
+}
+
+/* Of the forwarding library, if a swap stands behind this one. */
+static void *(*forwarded)(const char *symbol, uintptr_t caller);
+
+void blasprobe_starting(const void *inside) {
+  static void (*next)(const void *);
+  int error = errno;
+  if (!self.path) {
+    next = loader_find(RTLD_NEXT, "blasprobe_starting");
+    forwarded = loader_find(RTLD_DEFAULT, "blasprobe_function_for");
+  }
+  if (next) next(inside);
+  see_new_objects();
+  errno = error;
+}
+
+typedef struct {
+  const char *symbol;
+  uintptr_t caller;
+  void *function;
+} unlocked_call;
+
+/* For while a constructor keeps the loader. Inside dl_iterate_phdr no object can be unmapped. */
+static int find_unlocked(struct dl_phdr_info *info, size_t size, void *context) {
+  unlocked_call *call = context;
+  process all = this_process();
+  const object *caller = object_holding(&all, (void *)call->caller);
+  footing = UNLOCKED;
+  const object *provider =
+      provider_for(&all, object_holding(&all, generated), caller, call->symbol);
+  for (const object *file = all.objects; !provider && file < all.objects + all.count; file++)
+    if (defined_in(file, call->symbol) && !is_interposer(file)) provider = file;
+  if (provider) call->function = defined_in(provider, call->symbol);
+  free(all.objects);
+  return 1;
 }
 
 /* Each module may have a library of its own behind one name. */
@@ -133,6 +172,12 @@ static struct binding {
 static void *bind_for(unsigned index, uintptr_t caller) {
   int error = errno;
   const char *symbol = names + symbols[index].name;
+  if (loader_is_blocked()) {
+    unlocked_call call = {symbol, caller, forwarded ? forwarded(symbol, caller) : 0};
+    if (!call.function) dl_iterate_phdr(find_unlocked, &call);
+    errno = error;
+    if (call.function) return call.function;
+  }
   struct binding found = {0, UINTPTR_MAX, 0, 0};
 #define LIBRARY(path) \
   if (!found.function) found.function = defined_by(path, symbol);
@@ -142,7 +187,6 @@ static void *bind_for(unsigned index, uintptr_t caller) {
   if (route) found.function = route;
   struct file file = {.address = caller};
   /* Under a swap, each caller has a verdict of its own. */
-  void *(*forwarded)(const char *, uintptr_t) = loader_find(RTLD_DEFAULT, "blasprobe_function_for");
   if (!found.function && forwarded && (found.function = forwarded(symbol, caller))) {
     /* The caller stays loaded, so that no other comes to its addresses. */
     int is_known = dl_iterate_phdr(matches, &file);
