@@ -5,6 +5,10 @@ The runtime is the one in the folder that BLASPROBE_AD names, else one built on 
 
 import importlib.util
 
+from blasprobe.platforms import default_system
+
+if not default_system().offers("build"):
+    raise ImportError(f"blasprobe.ad is not offered on {default_system().title}", name=__name__)
 if importlib.util.find_spec("numpy") is None:
     raise ModuleNotFoundError("blasprobe.ad needs NumPy: pip install numpy", name="numpy")
 

@@ -31,6 +31,7 @@ __all__ = [
     "RuleArgument",
     "builder",
     "calls_among",
+    "compiler",
     "evaluate",
     "manifest",
 ]

@@ -209,13 +209,10 @@ def test_a_truncated_runtime_is_built_again(build, tmp_path):
     assert (tmp_path / "lib/libblasprobe_ad.so").stat().st_size == size
 
 
-def test_fast_math_and_the_oldest_cmake(tmp_path):
-    (cmake,) = real.prefix("cmake-3.22").glob("lib/*/site-packages/cmake/data/bin")
+def test_fast_math_in_the_flags_is_dropped(build, tmp_path):
     flags = dict.fromkeys(("CFLAGS", "CXXFLAGS", "LDFLAGS"), "-O0 -ffast-math")
-    env = flags | {"PATH": f"{cmake}:{os.environ['PATH']}", "CC": "cc -funsafe-math-optimizations"}
-    start = "import sys; sys.modules['cmake'] = None; from blasprobe.cli import main; main()"
     library = real.debian("openblas-pthread/libopenblas.so")
-    run(sys.executable, "-c", start, "build", "--lib", library, "-o", tmp_path, env=env)
+    build("--lib", library, "-o", tmp_path, env=flags | {"CC": "cc -funsafe-math-optimizations"})
     script = """if True:
         import numpy as np, pytest
         from blasprobe import ad
@@ -225,11 +222,11 @@ def test_fast_math_and_the_oldest_cmake(tmp_path):
     run(sys.executable, "-c", script, env={"BLASPROBE_AD": tmp_path})
 
 
-def test_fast_math_that_a_wrapper_adds_is_refused(tmp_path):
+def test_fast_math_that_a_wrapper_adds_is_refused(build, tmp_path):
     (tmp_path / "mycc").write_text('#!/bin/sh\nexec cc -ffast-math "$@"\n')
     (tmp_path / "mycc").chmod(0o755)
-    words = ("build", "--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path / "ad")
-    done = blasprobe(*words, env={"CC": tmp_path / "mycc", **runtimes.QUICK}, status=None)
+    words = ("--lib", real.debian("blis-pthread/libblis.so"), "-o", tmp_path / "ad")
+    done = build(*words, env={"CC": tmp_path / "mycc"}, status=None)
     # Newer compilers no longer make a shared library flush subnormals.
     assert done.returncode == 0 or "-ffast-math" in done.stderr
     assert (tmp_path / "ad/runtime.json").exists() == (done.returncode == 0)

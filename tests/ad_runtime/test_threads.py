@@ -1,7 +1,10 @@
-"""Shared adjoints and thread safety, under the thread sanitizer."""
+"""Shared adjoints and thread safety, under the thread sanitizer; and divided stacks."""
+
+import sys
 
 import pytest
 
+from tests.support import runtimes
 from tests.support.ad.calls import compile_program
 from tests.support.shell import run
 
@@ -23,3 +26,19 @@ def test_an_adjoint_that_is_not_marked_is_not_added_to_atomically(program):
     done = run(*program("tsan"), "unmarked", status=None)
     assert "ThreadSanitizer: data race" in done.stderr
     assert "global 'ddata'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "helpers"),
+    [
+        ("openblas", 3),
+        ("netlib", 3),
+        pytest.param("mkl", 3, marks=pytest.mark.x86_64),
+        pytest.param("unlocked", 0, marks=pytest.mark.x86_64),
+    ],
+)
+def test_a_stack_gives_the_same_on_any_number_of_threads(tmp_path_factory, request, name, helpers):
+    env = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "2")
+    env["BLASPROBE_AD"] = runtimes.runtime(tmp_path_factory, name)
+    done = run(sys.executable, request.config.rootpath / "fixtures/ad_stacks.py", env=env)
+    assert int(done.stdout) == helpers

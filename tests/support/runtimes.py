@@ -38,6 +38,7 @@ def _aarch64():
 OPTIONS = {
     "openblas": lambda: _libraries("openblas-pthread/libopenblas.so"),
     "openblas-static": lambda: _libraries("openblas-pthread/libopenblas.a"),
+    "unlocked": lambda: ["--prefix", real.prefix("debian-openblas-serial")],  # not thread-safe
     "netlib": _netlib,
     "blis": lambda: _libraries("blis-pthread/libblis.so"),
     "numpy126": lambda: ["--prefix", real.prefix("numpy126")],  # ILP64, with 64_ names

@@ -15,6 +15,7 @@ from blasprobe.ad.tracing.tape import Array, Slot
 from blasprobe.ad.tracing.tracer import Function, Tracer, holds_tracer, record, value_of
 
 _CONJUGABLE = (np.generic, np.ndarray, complex)
+_LARGE = 1 << 16
 
 
 def _conj(x: Array) -> Array:
@@ -97,18 +98,47 @@ def _pull_product(out: Slot, x: Array, dx: Slot | None, y: Array, dy: Slot | Non
         _scale_into(dx, _conj(y), out)
 
 
+def _scaled_constant(scalar: Any, constant: Array, is_first: bool) -> Any:
+    """The product, if it can stand for a copy of the large constant; else None.
+
+    That saves a pass over it. In a loop, one copy takes less memory than every product.
+    """
+    if type(scalar) is not Tracer or constant.dtype.char not in "dD" or not constant.flags.forc:
+        return None
+    x, dx = scalar.value, scalar.slot
+    if dx.shape or dx.tape.forward or not 1e-3 < abs(x) < 1e3 or not dx.tape.meets_first(constant):
+        return None
+    product = x * constant if is_first else constant * x
+
+    def pull(out: Slot) -> None:
+        dx.add(_weighted_sum(dx, product, out.total) / _conj(x))
+
+    return record(product, lambda: dx.tangent * constant, pull, dx)
+
+
 @handles(np.multiply)
 def multiply(a: Any, b: Any) -> Any:
+    constant = b if type(a) is Tracer else a
+    if type(constant) is np.ndarray and constant.size >= _LARGE:
+        product = _scaled_constant(a if constant is b else b, constant, constant is b)
+        if product is not None:
+            return product
     x, dx, y, dy = split_factors(a, b)
     saved = (x if dy else None, dx, y if dx else None, dy)  # only what is read
     return record(x * y, _push_product, _pull_product, dx, dy, saved=saved)
+
+
+def _quotient(x: Array, y: Array) -> Array:
+    """x / y. NumPy divides complex numbers by a real one through its reciprocal, for each anew."""
+    is_double = type(y) in (np.float64, float) and type(x) is np.ndarray and x.dtype.char == "D"
+    return x * (1 / y) if is_double and 1e-300 < abs(y) < 1e300 else x / y
 
 
 @handles(np.divide)
 def divide(a: Any, b: Any) -> Any:
     x, dx = split(a)
     y, dy = split(b)
-    result = x / y
+    result = _quotient(x, y)
     quotient = result if dy else 0
     y = dx.tape.hold(y) if dx and not dy else y
 

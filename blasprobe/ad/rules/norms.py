@@ -16,6 +16,18 @@ from blasprobe.ad.tracing.tape import Array, Slot
 from blasprobe.ad.tracing.tracer import Tracer, record
 
 _REAL_TYPES = {"f": np.float32, "F": np.float32, "d": np.float64, "D": np.float64}
+_LONG = 4096
+
+
+def _length(x: Array) -> Array:
+    result = np.empty((), _REAL_TYPES[x.dtype.char])
+    if len(x) >= _LONG:  # a dot product is several times as fast, if the squares are in range
+        square, limits = np.empty((), x.dtype), np.finfo(x.dtype)
+        bind("dotc", x.dtype, "primal")(len(x), x, x, square)
+        if len(x) * float(limits.tiny) / float(limits.eps) < square.real < limits.max:
+            return np.sqrt(square.real, result)
+    bind("nrm2", x.dtype, "primal")(len(x), x, result)
+    return result
 
 
 def _euclidean(a: Tracer) -> Any:
@@ -23,8 +35,7 @@ def _euclidean(a: Tracer) -> Any:
     dx = a.slot
     order: Any = "F" if a.value.flags.fnc else "C"
     x = a.value.reshape(-1, order=order)
-    result = np.empty((), _REAL_TYPES[x.dtype.char])
-    bind("nrm2", x.dtype, "primal")(len(x), x, result)
+    result = _length(x)
 
     def push() -> Array:
         slope = np.empty_like(result)
@@ -32,9 +43,10 @@ def _euclidean(a: Tracer) -> Any:
         return slope
 
     def pull(out: Slot) -> None:
-        adjoint = np.zeros(len(x), x.dtype)
+        adjoint = dx.buffer() if len(dx.shape) == 1 else np.zeros(len(x), x.dtype)
         bind("nrm2", x.dtype, "vjp")(len(x), x, adjoint, result, out.total)
-        dx.add(adjoint.reshape(dx.shape, order=order))
+        if len(dx.shape) != 1:
+            dx.add(adjoint.reshape(dx.shape, order=order))
 
     return record(result[()], push, pull, dx)
 

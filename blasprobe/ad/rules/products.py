@@ -23,6 +23,8 @@ from blasprobe.ad.tracing.tape import Array, Slot
 from blasprobe.ad.tracing.tracer import Tracer, record
 from blasprobe.ad_runtime import MODES
 
+_LONG = 4096
+
 
 class _Rule:
     def __init__(self, family: str, dtype: Any) -> None:
@@ -45,6 +47,12 @@ def _push_dot(rule: Any, x: Array, dx: Any, y: Array, dy: Any) -> Array:
 
 
 def _pull_dot(out: Slot, rule: Any, x: Array, dx: Any, y: Array, dy: Any) -> None:
+    if len(x) >= _LONG and not (dx and dy):  # a first term needs no zeros to be added to
+        slot, other = (dx, y) if dx else (dy, x)
+        if slot.total is None and rule is _rule("dotc", x.dtype):
+            seed = out.total.conjugate() if dx else out.total
+            slot.add(np.multiply(other, seed, other if slot.tape.may_use_up(other) else None))
+            return
     rule.vjp(len(x), x, dx and dx.buffer(), y, dy and dy.buffer(), out.total)
 
 

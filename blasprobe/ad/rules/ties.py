@@ -52,14 +52,16 @@ def _may_have_ties(values: Array, is_singular: bool) -> bool:
     """Whether any values are close. It errs towards yes, as the native rules decide."""
     if not values.size:
         return False
-    if values.dtype.kind == "c":
-        gaps = abs(values[..., None] - values[..., None, :])[
-            ..., ~np.eye(values.shape[-1], dtype=bool)
-        ]
-    else:
+    reach = np.finfo(values.dtype).eps ** 0.5 * abs(values).max(initial=1)
+    if values.dtype.kind != "c":
         gaps = abs(values[..., 1:] - values[..., :-1])
-    least = gaps.min(initial=values[..., -1].min() if is_singular else np.inf)
-    return bool(least <= np.finfo(values.dtype).eps ** 0.5 * abs(values).max(initial=1))
+        return bool(gaps.min(initial=values[..., -1].min() if is_singular else np.inf) <= reach)
+    shadows = (values * (0.8 + 0.6j)).real  # on a slanted line, no farther apart than the values
+    shadows.sort()
+    if (shadows[..., 1:] - shadows[..., :-1]).min(initial=np.inf) > 2 * reach:
+        return False
+    gaps = abs(values[..., None] - values[..., None, :])[..., ~np.eye(values.shape[-1], dtype=bool)]
+    return bool(gaps.min(initial=np.inf) <= reach)
 
 
 def decompose(runner: ArrayRunner, *operands: Any, wanted: Sequence[str]) -> list[Any]:

@@ -1,3 +1,3 @@
 """Finds, builds and loads the native runtime, and calls its rules on plain arrays."""
 
-__all__ = ["array_runner", "library", "native", "operation"]
+__all__ = ["array_runner", "first_use", "library", "native", "operation"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import platform
 import re
 import shlex
 import sys
@@ -12,12 +13,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from blasprobe import __version__, catalog
+from blasprobe.ad.runtime import first_use
 from blasprobe.ad_runtime import manifest
 from blasprobe.core import BadInput, Code, Criteria, Scope, Target
 from blasprobe.core.backend_json import GENERATOR, MARK, read_json
+from blasprobe.host import inputs
 from blasprobe.host.cache import cache_path
+from blasprobe.host.circumstances import own_code
+from blasprobe.host.memory import remembered
 
 _ABI = 1  # BLASPROBE_AD_ABI in blasprobe_ad.h
+# The variables that the search, the compilers and the loader read, besides the vendors' own.
+_HEEDED = re.compile(
+    r"(\w*PATH|\w*PREFIX|CC|CXX|(C|CXX|LD)FLAGS|HOME|VIRTUAL_ENV|PYTHONUSERBASE)$|LD_"
+)
 
 
 def runtime_folder() -> Path:
@@ -27,14 +36,34 @@ def runtime_folder() -> Path:
     """
     if named := os.environ.get("BLASPROBE_AD"):
         return Path(named).expanduser().absolute()
+    return remembered("the runtime", (), lambda _: _in_cache(), setting=_setting)
 
+
+def _setting() -> object:
+    """What may change the choice or the build. Another job, folder or node must not search anew."""
+    vendors = catalog.vendors().values()
+    named = {name for v in vendors for name in (*v.variables, *(s.name for s in v.settings))}
+    variables = (item for item in os.environ.items() if item[0] in named or _HEEDED.match(item[0]))
+    return sorted(variables), platform.machine(), sys.prefix, sys.version, own_code()
+
+
+def _in_cache() -> Path:
     from blasprobe import detect
     from blasprobe.ad_runtime import builder
     from blasprobe.platforms.toolchain import Toolchain
 
+    toolchain = Toolchain(Target())
+    _ = toolchain.cc, toolchain.cxx  # without them, searching is pointless
     backend = detect.choose(Scope(), Criteria(position_independent=True), Target())
-    folder = cache_path("ad", (backend.libraries, backend.spelling, sys.prefix), "runtime-")
-    builder.build(backend, Toolchain(Target()), folder)
+    recipe = builder.Recipe(backend, toolchain, for_python=True)
+    # A folder of its own, since other processes may be loading an earlier one.
+    folder = cache_path("ad", recipe.fingerprint, "runtime-")
+    inputs.ignore(folder)  # only what it holds in the end counts
+    if not recipe.found_in(folder):
+        where = backend.libraries[0]
+        with first_use.building(f"the AD runtime on {backend.id} ({where})") as advance:
+            recipe.install(folder, advance)
+    inputs.produced(folder / manifest.NAME, folder / manifest.LIBRARY)
     return folder
 
 

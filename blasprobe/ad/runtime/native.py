@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from blasprobe.ad import errors
-from blasprobe.ad.runtime import library
+from blasprobe.ad.runtime import first_use, library
 from blasprobe.ad_runtime import RULE_OF, STATUSES, Mode
 from blasprobe.core import BlasprobeError, Code
 
@@ -25,17 +25,19 @@ PRECISION_OF = {np.dtype(dtype): precision for precision, dtype in DTYPES.items(
 # As in stacks.h. With GO_ON, a numerical failure raises nothing.
 GO_ON, FILL_NAN, IGNORE_PHASE, TRANSPOSED = 1, 2, 4, 8
 INVARIANT, VALUES_ONLY, LENIENT_PHASE, WHOLE_FACTOR = 16, 32, 64, 128
+HOST_TEAM = 256
 READS_VALUE, READS_VECTOR = 1, 2
 
 _BUILT_IN = "blasprobe_ad_python_rule"
 _STATUS_NAMES = {value: name for name, (value, _) in STATUSES.items()}
+_ANOTHER = "BLASPROBE_AD=FOLDER after blasprobe build -o FOLDER"
 _FAILURES: dict[str, tuple[type[BlasprobeError], str]] = {
     "TIE": (errors.TieError, errors.TIE_REMEDIES),
-    "TOO_LARGE": (errors.ShapeError, "build the runtime with --interface ilp64"),
+    "TOO_LARGE": (errors.ShapeError, f"use {_ANOTHER} --interface ilp64"),
     "NO_MEMORY": (errors.OutOfMemory, "free some memory, or use smaller matrices"),
     "UNAVAILABLE": (
         errors.Unsupported,
-        "for a routine, build the runtime with --require lapack; "
+        f"for a routine, use {_ANOTHER} --require lapack; "
         "for a variable, give it the value that it had in that build",
     ),
     "NOT_POSITIVE_DEFINITE": (errors.LinAlgError, "check the matrix, or add to its diagonal"),
@@ -56,8 +58,28 @@ _loaded: list[ctypes.CDLL] = []
 def runtime() -> ctypes.CDLL:
     with _loading:
         if not _loaded:
-            _loaded.append(library.load(library.runtime_folder()))
+            with first_use.python_remedies():
+                _loaded.append(library.load(library.runtime_folder()))
     return _loaded[0]
+
+
+def obstacle() -> BlasprobeError | None:
+    """Why no runtime can be had, with a remedy. If there is no obstacle, it is now loaded."""
+    try:
+        runtime()
+    except BlasprobeError as error:
+        return error
+    return None
+
+
+def threads(count: int) -> int:
+    """The option that lets a call use this many threads. Without it, the backend's setting does."""
+    return min(count, 0x7FFF) << 16
+
+
+def share_threads(parallel: int) -> None:
+    """Makes calls with HOST_TEAM use the threads of the GOMP_parallel at this address."""
+    runtime().blasprobe_ad_set_team(ctypes.c_void_p(parallel))
 
 
 def loaded_folder() -> Path:

@@ -6,6 +6,7 @@ import ctypes
 import threading
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -37,6 +38,10 @@ def snapshot(array: Array) -> Array:
     return np.broadcast_to(distinct.copy("K"), array.shape)
 
 
+def _place_of(array: Array) -> object:
+    return array.ctypes.data, array.shape, array.strides, array.dtype
+
+
 def _is_unchanged(array: Array, copy: Array) -> bool:
     if array.flags.forc:
         return not _memcmp(array.ctypes.data, copy.ctypes.data, array.nbytes)
@@ -54,6 +59,7 @@ class Tape:
         self.steps: list[tuple[Any, Callable[..., None], tuple[Any, ...]]] = []
         self.close_spectra: dict[bytes, int] = {}  # how many decompositions found each
         self._snapshots: dict[Any, Array] = {}
+        self._held_once: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
     def hold(self, constant: Array) -> Array:
         """A constant as it is now, for the reverse sweep. Only a copy is safe: SciPy, older views
@@ -62,11 +68,25 @@ class Tape:
             return constant
         if constant.nbytes <= _ALWAYS_COPIED:
             return constant.copy("K")
-        key = (constant.ctypes.data, constant.shape, constant.strides, constant.dtype)
+        key = _place_of(constant)
         copy = self._snapshots.get(key)
         if copy is None or not _is_unchanged(constant, copy):
             copy = self._snapshots[key] = snapshot(constant)
+            self._held_once[id(copy)] = copy
+        else:
+            self._held_once.pop(id(copy), None)
         return copy
+
+    def may_use_up(self, held: Array) -> bool:
+        """Whether the step that is being pulled is the last to read this copy from `hold`."""
+        return id(held) in self._held_once and bool(held.flags.writeable)
+
+    def meets_first(self, constant: Array) -> bool:
+        """Whether no step has held this constant, or asked this of it."""
+        key = _place_of(constant)
+        is_first = key not in self._snapshots
+        self._snapshots.setdefault(key, None)
+        return is_first
 
     def hold_arranged(self, constant: Array, axes: Any, shape: Any) -> Array:
         """`hold`, transposed and reshaped. A loop rearranges a large constant only once."""
@@ -85,6 +105,8 @@ class Tape:
     def sweep(self, keep: bool) -> None:
         """Pull every sum back to the inputs. Unless kept, steps free their values as they go."""
         steps = list(self.steps) if keep else self.steps
+        if keep:
+            self._held_once.clear()
         while steps:
             slot, pull, saved = steps.pop()
             if slot.total is not None:

@@ -52,27 +52,46 @@ def _field_type(operand: Operand) -> str:
     argument = operand.argument
     if not argument.numeric:
         return _PLAIN_FIELDS.get(argument.kind, "Int" if operand.by_value else "Int*")
-    element = "Real<T>" if argument.real and argument.kind != "scalar" else "T"
-    element = "double" if argument.double else "Complex<T>" if argument.complex else element
-    return f"{argument.kind.capitalize()}<{element}>"
+    held = "Real<T>" if argument.real and argument.kind != "scalar" else "T"
+    held = "double" if argument.double else "Complex<T>" if argument.complex else held
+    return f"{argument.kind.capitalize()}<{held}>"
 
 
-def view(rule: Rule, operand: Operand, precision: str) -> str:
-    """The value of an operand's field, from the function's parameters."""
+def entry(rule: Rule, mode: Mode) -> str:
+    return f"{rule.family}_{'primal' if mode == 'primal' else 'derivative'}"
+
+
+def method(rule: Rule, mode: Mode) -> str:
+    """The rule's method in the call's precision. Threads would race to fill a static table."""
+    options = {p: f"(Method)&{class_of(rule)}<{ELEMENT_TYPES[p]}>::{mode}" for p in rule.routines}
+    *others, last = options
+    tests = (f"precision == {PRECISIONS.index(p)} ? {options[p]} : " for p in others)
+    return "".join(tests) + options[last]
+
+
+def element(operand: Operand) -> str:
+    """The position in "sdcz" of the type of an operand's elements."""
+    argument = operand.argument
+    if argument.complex:
+        return "precision | 2"
+    return "1" if argument.double else "precision % 2" if argument.real else "precision"
+
+
+def view(rule: Rule, operand: Operand) -> str:
+    """The value of an operand's field in the single-precision class, from the parameters."""
     argument, name, stride = operand.argument, operand.name, operand.stride
-    element = ELEMENT_TYPES[argument.element(precision)]
+    held = ELEMENT_TYPES[argument.element("s")]
     if argument.kind == "scalar":
-        is_complex = str(argument.element(precision) in "cz").lower()
-        held = element if argument.double else ELEMENT_TYPES[precision]
-        return f"scalar<{held}>({name}, {is_complex})"
+        is_complex = f"({element(operand)}) >= 2"
+        return f"scalar<{'double' if argument.double else 'float'}>({name}, {is_complex})"
     if argument.kind == "vector":
         length = in_c(argument.shape[0])
         if argument.strides == "positive" and operand.role != "saved":
             length = f"{stride} > 0 ? {length} : 0"
-        return f"vector<{element}>({name}, {length}, {stride or 1})"
+        return f"vector<{held}>({name}, {length}, {stride or 1}, {element(operand)})"
     if argument.kind == "matrix":
         rows, columns = map(in_c, argument.shape)
-        return f"matrix<{element}>({name}, {rows}, {columns}, {stride}, {_part(rule, operand)})"
+        return f"matrix<{held}>({name}, {rows}, {columns}, {stride}, {_part(rule, operand)})"
     return f"const_cast<Int*>({name})" if argument.kind == "pivots" else name
 
 
@@ -100,27 +119,25 @@ def preamble(rule: Rule, mode: Mode) -> Iterator[str]:
             yield f"if (!({_one_of(name, argument.letters)})) {name} = '{argument.other_letter}'"
         if argument.kind == "info" and mode == "primal":
             yield from ("Int unwanted", "if (!info) info = &unwanted", "*info = 0")
+        if argument.kind == "count" and mode == "primal":  # its most, until the routine has run
+            yield f"[[maybe_unused]] const Int {name} = {in_c(argument.shape[0])}"
 
 
-def bounds(rule: Rule, mode: Mode) -> Iterator[str]:
-    """Declarations that give each count its largest value, until the routine has run."""
-    for argument in rule.arguments if mode == "primal" else ():
-        if argument.kind == "count":
-            yield f"[[maybe_unused]] const Int {argument.name} = {in_c(argument.shape[0])}"
+def packing(rule: Rule, precision: str, mode: Mode) -> str:
+    """A C function's parameters as words."""
+    return ", ".join(f"(Word){parameter.name}" for parameter in rule.parameters(precision, mode))
 
 
-def checker_parameters(rule: Rule, mode: Mode) -> str:
-    """The parameters of the one function that checks a call in any precision."""
-    return ", ".join(
-        f"{'const void*' if p.operand.argument.numeric and not p.is_stride else p.c_type} {p.name}"
-        for p in rule.parameters("d", mode)
-        if p.operand
-    )
+def unpacking(rule: Rule, mode: Mode) -> Iterator[str]:
+    """The declarations that take those words apart again, in any precision."""
+    for at, p in enumerate(rule.parameters("d", mode)):
+        if p.operand:
+            kind = "const void*" if p.operand.argument.numeric and not p.is_stride else p.c_type
+            yield f"auto {p.name} = ({kind})words[{at}]"
 
 
-def checker_arguments(rule: Rule, precision: str, mode: Mode) -> str:
-    names = [parameter.name for parameter in rule.parameters(precision, mode) if parameter.operand]
-    return ", ".join([str(PRECISIONS.index(precision)), *names])
+def position_of_shared(rule: Rule) -> int:
+    return len(rule.parameters("d", "vjp")) - 1
 
 
 def checks(rule: Rule, mode: Mode) -> Iterator[str]:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
+from collections.abc import Sequence
 
 from blasprobe import __version__, catalog
 from blasprobe.ad_runtime import table
 from blasprobe.ad_runtime.codegen import exports
+from blasprobe.ad_runtime.codegen.threads import threads_of
 from blasprobe.ad_runtime.table import MODES, Mode, Need, Rule
 from blasprobe.core import Backend, templates
 from blasprobe.platforms import GnuLinker
 
-_EXPORT_FILES = 4  # so that they compile side by side
+_RULES_IN_A_FILE = 30  # so that entries compile side by side
+_INSTANTIATION = re.compile(r"^INSTANTIATE\w*\((\w+)\);$", re.MULTILINE)
 _PACKAGE_FILES = {
     "lib/cmake/BlasProbeAD": ("BlasProbeADConfig.cmake", "BlasProbeADConfigVersion.cmake"),
     "lib/pkgconfig": ("blasprobe_ad.pc",),
@@ -48,30 +52,22 @@ def public_header() -> str:
     return _render("blasprobe_ad.h", table=table, modes=MODES, prototype=prototype, reads=_reads)
 
 
-def rule_sources() -> dict[str, str]:
-    """The generated sources that are the same for every backend."""
+def rule_sources(rules: Sequence[Rule], exported: Sequence[Rule]) -> dict[str, str]:
+    """The generated sources that are the same for every backend. Only `exported` get C names."""
     values = {"table": table, "exports": exports, "modes": MODES, "prototype": prototype}
-    names = ("kernel_names.h", "rules.h", "python_table.cpp")
-    sources = {"blasprobe_ad.h": public_header()} | {
-        name: _render(name, **values) for name in names
-    }
-    for part in range(_EXPORT_FILES):
-        rules = table.RULES[part::_EXPORT_FILES]
-        sources[f"exports{part}.cpp"] = _render(
-            "exports.cpp", rules=rules, first=not part, **values
-        )
-    return sources
+    names = ("kernel_names.h", "rules.h", "entries.h", "python_table.cpp", "exports.cpp")
+    sources = {name: _render(name, rules=rules, exported=exported, **values) for name in names}
+    for at in range(0, len(rules), _RULES_IN_A_FILE):
+        part = rules[at : at + _RULES_IN_A_FILE]
+        sources[f"entries{at}.cpp"] = _render("entries.cpp", rules=part, **values)
+    return sources | {"blasprobe_ad.h": public_header()}
 
 
-def build_scripts(linker: GnuLinker) -> dict[str, str]:
-    """CMakeLists.txt, and the list of exported names that it gives the linker."""
-    # A static backend's names stay inside, where they can neither replace nor be replaced by those
-    # of another BLAS in the process.
-    ((name, exported),) = linker.exports(["blasprobe_*"]).items()
-    return {
-        name: exported,
-        "CMakeLists.txt": _render("CMakeLists.txt", linker=linker, exports=name),
-    }
+def instantiating(source: str, rules: Sequence[Rule]) -> str | None:
+    """A file of rules without the classes that none of these needs, or None if that leaves none."""
+    unneeded = {exports.class_of(rule) for rule in table.RULES} - set(map(exports.class_of, rules))
+    kept = _INSTANTIATION.sub(lambda line: "" if line[1] in unneeded else line[0], source)
+    return kept if kept == source or _INSTANTIATION.search(kept) else None
 
 
 def package_files(backend: Backend, linker: GnuLinker) -> dict[str, str]:
@@ -89,13 +85,15 @@ def kernel_symbols(backend: Backend) -> dict[str, str]:
     return {r: catalog.mangle(r, backend.spelling) for r in routines if r in backend.routines}
 
 
-def backend_header(backend: Backend) -> str:
-    """backend.h: all that the runtime knows about its backend."""
-    return _render(
+def backend_headers(backend: Backend) -> dict[str, str]:
+    """All that the runtime knows about its backend."""
+    whole = _render(
         "backend.h",
         backend=backend,
         routines=[served.values() for served in table.KERNELS.values()],
         symbols=kernel_symbols(backend),
         shared_files=backend.libraries[::-1] if backend.linkage == "shared" else (),
         variables=catalog.abi_variables(backend),
+        threads=threads_of(backend),
     )
+    return {"backend.h": whole, "backend_abi.h": _render("backend_abi.h", backend=backend)}

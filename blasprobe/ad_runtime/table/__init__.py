@@ -23,6 +23,7 @@ __all__ = [
     "MATRIX_FUNCTIONS",
     "MODES",
     "PRECISIONS",
+    "PYTHON_RULES",
     "RULES",
     "RULE_OF",
     "SHAREABLE",
@@ -66,4 +67,12 @@ SHAREABLE = ("alpha", "beta", "x", "y", "a", "b", "c", "result", "w", "s", "u", 
 MATRIX_FUNCTIONS = ("exp", "log", "sqrt", "power", "custom")
 
 RULES = (*blas.RULES, *solves.RULES, *decompositions.RULES, *operations.RULES)
+# No Python front end calls these, so the runtime that Python builds for itself does without them.
+_FOR_C_ALONE = """
+    asum axpy scal rscal copy swap rot rotm rotg rotmg dsdot sdsdot gerc geru hemv trmv trsv gbmv
+    hbmv hpmv tbmv tpmv tbsv tpsv her hpr her2 hpr2 symm hemm syrk herk syr2k her2k trmm posv potri
+    trtri getri sysv hesv gtsv ptsv gbtrf gbtrs gels trsyl lange lansy lanhe langb lacpy laset lascl
+    laswp ungqr unmqr heevr hegv gesvd
+"""
+PYTHON_RULES = tuple(rule for rule in RULES if rule.family not in _FOR_C_ALONE.split())
 RULE_OF = {rule.family: rule for rule in RULES}

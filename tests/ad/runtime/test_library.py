@@ -53,8 +53,9 @@ def test_the_runtime_in_the_cache_is_built_and_built_again_by_a_new_version(
     tmp_path_factory, example
 ):
     env = runtimes.shared_cache(tmp_path_factory) | {"BLASPROBE_AD": None}
-    assert example(env)
-    (manifest,) = Path(env["XDG_CACHE_HOME"]).glob("blasprobe/ad/runtime-*/runtime.json")
+    where = "from blasprobe.ad.runtime import native; print(native.loaded_folder(), end='')"
+    manifest = Path(run(sys.executable, "-c", where, env=env).stdout, "runtime.json")
+    assert manifest.is_relative_to(env["XDG_CACHE_HOME"])
     attribute_to("0.2.0", manifest.parent)
     assert example(env)
     assert json.loads(manifest.read_text())["generator"].endswith(f" {__version__}")

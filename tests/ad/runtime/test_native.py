@@ -48,6 +48,7 @@ def test_a_stack_of_tiny_matrices_gets_the_drivers_vectors(dtype, n):
     a[3] = np.eye(n)
     for decomposition in (
         runner_of("gesdd", a.dtype, jobz="S", m=n, n=n),
+        runner_of("qr", a.dtype, m=n, n=n),
         *(runner_of("heevd", a.dtype, jobz="V", uplo=uplo, n=n) for uplo in "LU"),
     ):
         stacked = decomposition.primal(a)
@@ -55,8 +56,23 @@ def test_a_stack_of_tiny_matrices_gets_the_drivers_vectors(dtype, n):
             for name, alone in decomposition.primal(matrix).items():
                 tolerance = 500 * np.finfo(dtype).eps * abs(alone).max()
                 assert_allclose(stacked[name][at], alone, atol=tolerance)
-        with pytest.raises(ad.LinAlgError, match="matrix 1 of"):
-            decomposition.primal(np.stack([a[0], a[0] * np.nan]))
+        if decomposition.operation.family != "qr":
+            with pytest.raises(ad.LinAlgError, match="matrix 1 of"):
+                decomposition.primal(np.stack([a[0], a[0] * np.nan]))
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_tiny_matrices_with_zeros_and_graded_entries(dtype):
+    generator = np.random.default_rng(0)
+    a = random_array(generator, (2000, 3, 3), dtype)
+    a *= generator.choice([0, 1, 1, 1e-8, 1e-16, 1e-22, np.finfo(dtype).tiny ** 0.52], a.shape)
+    found = runner_of("gesdd", a.dtype, jobz="S", m=3, n=3).primal(a)
+    u, s, vt, tolerance = found["u"], found["s"], found["vt"], 200 * np.finfo(dtype).eps
+    assert (abs(u * s[:, None] @ vt - a) <= tolerance * s[:, :1, None]).all()
+    q, r = runner_of("qr", a.dtype, m=3, n=3).primal(a).values()
+    assert (abs(q @ r - a) <= tolerance * abs(a).max(1, keepdims=True)).all()
+    for basis in (u, vt, q):
+        assert abs(basis @ basis.swapaxes(1, 2) - np.eye(3)).max() < tolerance
 
 
 def test_a_failure_may_give_nan_and_go_on():

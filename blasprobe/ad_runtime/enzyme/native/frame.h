@@ -8,7 +8,7 @@
 
 #include <initializer_list>
 
-#include "backend.h"
+#include "backend_abi.h"
 #include "binding.h"
 #include "blasprobe_ad.h"
 #include "entry.h"

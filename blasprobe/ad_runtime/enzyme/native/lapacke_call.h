@@ -38,10 +38,20 @@ int64_t position_of(Frame& f, const Operand& wanted) {
   return position;
 }
 
+// Like LAPACKE, it reads the variable at the first call. Statics have no lock here.
+bool checks_for_nan() {
+  static int known = -1;
+  int checks = __atomic_load_n(&known, __ATOMIC_RELAXED);
+  if (checks >= 0) return checks;
+  const char* const setting = getenv("LAPACKE_NANCHECK");
+  checks = !setting || atoi(setting);
+  return __atomic_store_n(&known, checks, __ATOMIC_RELAXED), checks;
+}
+
 // Only matrices that are read in full, or in a triangle, are looked at.
 int64_t find_nan(Frame& f) {
-  static const bool checks = !getenv("LAPACKE_NANCHECK") || atoi(getenv("LAPACKE_NANCHECK"));
-  if (!checks || f.find("kl") || f.find("kd") || f.find("tau") || f.find("diag")) return 0;
+  if (!checks_for_nan() || f.find("kl") || f.find("kd") || f.find("tau") || f.find("diag"))
+    return 0;
   for (Operand operand : f) {
     const Intent intent = operand.argument->intent;
     if (!operand.is(Kind::matrix) || intent == Intent::out) continue;

@@ -4,12 +4,15 @@
 #include <pthread.h>
 
 #include "backend.h"
+#include "backend_threads.h"
 #include "kernels.h"
 #include "loader.c"
 
 namespace blasprobe {
 
 Binding bindings[kKernelCount][4] = BLASPROBE_BINDINGS;
+ThreadFunction thread_functions[kThreadFunctionCount] = BLASPROBE_THREAD_FUNCTIONS;
+const Threading kThreading = BLASPROBE_THREADING;
 
 namespace {
 
@@ -25,6 +28,7 @@ void bind_to_own_files() {
   for (const char* const* file = kSharedFiles; *file; ++file) {  // in reverse order of linking
     void* library = loader_try_open(*file, RTLD_LOCAL);
     for (auto& precisions : bindings) LOADER_BIND(library, precisions, 4);
+    LOADER_BIND(library, thread_functions, kThreadFunctionCount);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "elementwise.h"
+
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
 #error "the rules check for NaN, which -ffast-math and -ffinite-math-only would undo"
 #endif
@@ -22,6 +24,18 @@ void add_all_atomically(R* target, const R* copy, Int rows, Int cols, Int ld) {
   }
 }
 
+template <class T>
+Matrix<T> typed(const Matrix<float>& a) {
+  return {reinterpret_cast<T*>(a.data), a.rows, a.cols, a.ld, a.uplo, a.diagonal};
+}
+
+template <class Action>
+auto as_typed(int element, const Matrix<float>& a, Action action) {
+  if (element == 1) return action(typed<double>(a));
+  if (element == 2) return action(typed<ComplexFloat>(a));
+  return element ? action(typed<ComplexDouble>(a)) : action(a);
+}
+
 }  // namespace
 
 void* allocate(Int rows, Int cols, size_t element_size) {
@@ -30,7 +44,7 @@ void* allocate(Int rows, Int cols, size_t element_size) {
       __builtin_mul_overflow(count, element_size, &bytes)) {
     return nullptr;
   }
-  return malloc(larger<Int>(bytes, 1));
+  return malloc(bytes + kAlignment);
 }
 
 Scratch::Scratch(Int rows, Int cols, size_t element_size) : spacing(larger<Int>(rows, 1)) {
@@ -39,7 +53,7 @@ Scratch::Scratch(Int rows, Int cols, size_t element_size) : spacing(larger<Int>(
     return;
   }
   if (cols > 1 && spacing * element_size % 2048 == 0) spacing += 8;
-  memory = allocate(rows ? spacing : 0, cols, element_size);
+  memory = aligned(allocation = allocate(rows ? spacing : 0, cols, element_size));
 }
 
 __thread Stack this_stack;
@@ -74,7 +88,23 @@ void Check::function(const char* name, const blasprobe_ad_function* function) {
   if (kind == BLASPROBE_AD_CUSTOM && !(function->value && function->slope)) fail(name);
 }
 
-void* SharedAdjoints::start(Diversion diversion) {
+void clear_untyped(int element, const Matrix<float>& a) {
+  as_typed(element, a, [](const auto& typed) { clear(typed); });
+}
+
+void spoil_untyped(int element, const Matrix<float>& a) {
+  as_typed(element, a, [](const auto& typed) { spoil(typed); });
+}
+
+bool is_zero_untyped(int element, const Matrix<float>& a) {
+  return as_typed(element, a, [](const auto& typed) { return is_zero(typed); });
+}
+
+void* SharedAdjoints::start(void* data, Int rows, Int cols, Int& ld, int element) {
+  if (!data || !rows || !cols) return data;
+  const Int parts = 1 + element / 2;
+  Diversion diversion{data, nullptr, rows * parts, cols, ld * parts, size_t(bytes_of(element % 2))};
+  if (ld) ld = rows;
   diversion.copy = allocate(diversion.rows, diversion.cols, diversion.real_size);
   if (!diversion.copy) {
     ready_ = false;

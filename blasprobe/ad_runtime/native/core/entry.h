@@ -50,15 +50,51 @@ class Check {
 
 inline char upper_case(char flag) { return flag >= 'a' ? flag & ~0x20 : flag; }
 
+// A view has the same layout in every precision, so an entry makes those of a Rule<float>, and
+// calls the method of the true precision on them. That is a quarter of the code to compile. Where
+// the elements matter, `element` is their type's position in "sdcz".
+inline Int bytes_of(int element) { return 4 << (element + 1) / 2; }
+
+template <class T>
+Matrix<float> untyped(const Matrix<T>& a) {
+  return {reinterpret_cast<float*>(a.data), a.rows, a.cols, a.ld, a.uplo, a.diagonal};
+}
+template <class T>
+Matrix<float> untyped(const Vector<T>& x) {
+  return {reinterpret_cast<float*>(x.data), 1, x.size, x.inc};
+}
+template <class T>
+Matrix<float> untyped(const Scalar<T>& x) {
+  return {reinterpret_cast<float*>(x.data), 1, 1, 1};
+}
+
+void clear_untyped(int element, const Matrix<float>& a);
+void spoil_untyped(int element, const Matrix<float>& a);
+bool is_zero_untyped(int element, const Matrix<float>& a);
+
+template <class View>
+void clear_as(int element, const View& a) {
+  if (a) clear_untyped(element, untyped(a));
+}
+template <class View>
+void spoil_as(int element, const View& a) {
+  spoil_untyped(element, untyped(a));
+}
+template <class View>
+bool is_zero_as(int element, const View& a) {
+  return is_zero_untyped(element, untyped(a));
+}
+
 template <class T>
 Scalar<T> scalar(const void* data, bool is_complex) {
   return {static_cast<Real<T>*>(const_cast<void*>(data)), is_complex};
 }
 
 template <class T>
-Vector<T> vector(const void* data, Int n, Int inc) {
-  T* lowest = static_cast<T*>(const_cast<void*>(data));
-  return {lowest && inc < 0 && n ? lowest - (n - 1) * inc : lowest, n, inc};
+Vector<T> vector(const void* data, Int n, Int inc, int element) {
+  char* first = static_cast<char*>(const_cast<void*>(data));
+  if (inc < 0 && first && n) first -= (n - 1) * inc * bytes_of(element);
+  return {reinterpret_cast<T*>(first), n, inc};
 }
 
 template <class T>
@@ -83,17 +119,17 @@ __attribute__((always_inline)) inline void add_atomically(R* entry, R term) {
 class SharedAdjoints {
  public:
   template <class T>
-  void divert(Scalar<T>& x) {
+  void divert(Scalar<T>& x, int element) {
     Int unused = 1;
-    divert(x.data, 1, 1, unused, x.is_complex);
+    divert(x.data, 1, 1, unused, element);
   }
   template <class T>
-  void divert(Vector<T>& x) {
-    divert(x.data, 1, x.inc ? x.size : smaller<Int>(x.size, 1), x.inc, kComplex<T>);
+  void divert(Vector<T>& x, int element) {
+    divert(x.data, 1, x.inc ? x.size : smaller<Int>(x.size, 1), x.inc, element);
   }
   template <class T>
-  void divert(Matrix<T>& a) {
-    divert(a.data, a.rows, a.cols, a.ld, kComplex<T>);
+  void divert(Matrix<T>& a, int element = Traits<T>::kPrecision) {
+    divert(a.data, a.rows, a.cols, a.ld, element);
   }
 
   bool ready() const { return ready_; }
@@ -107,13 +143,10 @@ class SharedAdjoints {
   };
 
   template <class T>
-  void divert(T*& data, Int rows, Int cols, Int& ld, bool is_complex) {
-    const Int parts = 1 + is_complex;
-    if (!data || !rows || !cols) return;
-    data = static_cast<T*>(start({data, nullptr, rows * parts, cols, ld * parts, sizeof(Real<T>)}));
-    if (ld) ld = rows;
+  void divert(T*& data, Int rows, Int cols, Int& ld, int element) {
+    data = static_cast<T*>(start(data, rows, cols, ld, element));
   }
-  void* start(Diversion diversion);
+  void* start(void* data, Int rows, Int cols, Int& ld, int element);
 
   Diversion diversions_[4];  // no rule has more inputs
   int count_ = 0;

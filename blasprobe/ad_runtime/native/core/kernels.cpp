@@ -1,7 +1,7 @@
 // The only file that knows the Fortran ABI: integer width, hidden lengths, returned values.
 #include "kernels.h"
 
-#include "backend.h"
+#include "backend_abi.h"
 #include "binding.h"
 #include "fortran.h"
 
@@ -280,10 +280,10 @@ Status call_fortran(Kernel kernel, int precision, const Word* words, int count,
     cells[i].number = lengths[i];
     bytes += padded(i);
   }
-  alignas(64) char small[8192];
-  char* const memory = bytes > Int(sizeof small) ? static_cast<char*>(malloc(bytes)) : small;
+  alignas(kAlignment) char small[8192];
+  void* const memory = bytes > Int(sizeof small) ? allocate(bytes, 1, 1) : small;
   if (!memory) return BLASPROBE_AD_NO_MEMORY;
-  char* next = memory;
+  char* next = aligned(memory);
   for (int i = 0; i < count; ++i) {
     if (words[i].kind < Word::kIntegersIn) continue;
     places[i] = next, next += padded(i);

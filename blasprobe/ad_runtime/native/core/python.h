@@ -1,16 +1,18 @@
 // What stacks.cpp and python.cpp must know of each exported function. python_table.cpp lists them.
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
-#include <type_traits>
-#include <utility>
+#include "blasprobe_ad.h"
 
 namespace blasprobe::python {
 
 // One C argument: a number, a stride or an address.
-using Word = intptr_t;
+using Word = int64_t;
+
+// A rule's value, or its two derivatives, on a C function's arguments. `precision` is a position
+// in "sdcz".
+using Entry = blasprobe_ad_status(const Word* words, int precision, bool reverse);
 
 // Numbers are of the routine's own type. Reals and complexes are so in any routine.
 enum class Kind : char { kFlag, kSize, kOpaque, kIntegers, kNumbers, kReals, kComplexes };
@@ -43,33 +45,14 @@ struct Function {
   char precision;
   const OperandSpec* operands;
   int count;
-  int (*call)(const Word* words);
+  Entry* entry;
+  char precision_index;
+  bool reverse;
 };
 
 constexpr int kMostWords = 48, kMostOperands = 32;
 
 extern const Function kFunctions[];
 extern const int kFunctionCount;
-
-template <class T>
-T from_word(Word word) {
-  if constexpr (std::is_pointer_v<T>) {
-    return reinterpret_cast<T>(word);
-  } else {
-    return static_cast<T>(word);
-  }
-}
-
-template <class Result, class... Parameters, size_t... i>
-int call_with(Result (*function)(Parameters...), const Word* words, std::index_sequence<i...>) {
-  return function(from_word<Parameters>(words[i])...);
-}
-
-// Does not compile unless the function takes exactly `count` arguments.
-template <auto function, int count>
-int call(const Word* words) {
-  static_assert(count <= kMostWords);
-  return call_with(function, words, std::make_index_sequence<count>());
-}
 
 }  // namespace blasprobe::python

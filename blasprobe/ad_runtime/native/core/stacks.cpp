@@ -1,254 +1,186 @@
-// The loop over a stack. What BLAS cannot walk is staged through one column-major workspace.
+// A rule over a whole stack, which threads divide among themselves.
 #include "stacks.h"
 
+#include <fenv.h>
+#include <pthread.h>
 #include <string.h>
+#include <time.h>
 
+#include "backend_threads.h"
 #include "entry.h"
-#include "python.h"
+#include "team.h"
+#include "walk.h"
 
 namespace blasprobe::python {
 namespace {
 
-constexpr int kMostAxes = 32;
-constexpr Int kTile = 32;
+// A matrix with this many entries gets the backend's threads, in a stack as it does alone.
+constexpr Int kLarge = 512 * 512;
+// No backend starts threads for fewer, so its own need not be held.
+constexpr Int kNeverThreaded = 32 * 32;
+// With this many, two matrices are worth two threads. Smaller ones are timed first.
+constexpr Int kCostly = 128 * 128;
 
-struct Strided {
-  char* data;
-  Int down, across;  // in bytes
+// In nanoseconds: how long the first matrices are timed; the work that repays waking one more
+// thread; and the least that a thread takes at a time.
+constexpr Int kTrial = 4'000, kWorthAThread = 50'000, kShare = 8'000;
+
+Int now() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * Int{1'000'000'000} + time.tv_nsec;
+}
+
+// The first matrix at which something happened.
+struct Event {
+  void take_if_earlier(const Event& other) {
+    if (other.position < position) *this = other;
+  }
+
+  Int position = INT64_MAX;
+  Status status = kOk;
+  const char* culprit = "";
 };
 
-// In tiles, so that a transposition stays in the cache.
-template <class Action>
-void in_tiles(Strided from, Strided to, Int rows, Int cols, Action action) {
-  const bool along_rows = to.down > to.across;
-  if (along_rows) {
-    std::swap(rows, cols), std::swap(from.down, from.across), std::swap(to.down, to.across);
-  }
-  const Int tile = from.down <= from.across ? rows : kTile;
-  for (Int top = 0; top < rows; top += tile) {
-    const Int height = smaller(tile, rows - top);
-    for (Int j = 0; j < cols; ++j) {
-      const char* source = from.data + top * from.down + j * from.across;
-      char* target = to.data + top * to.down + j * to.across;
-      for (Int i = height; i; --i, source += from.down, target += to.down) action(source, target);
-    }
-  }
-}
-
-template <int order, class Action>
-void unrolled(Strided from, Strided to, Action action) {
-#pragma GCC unroll 16
-  for (int at = 0; at < order * order; ++at) {
-    const int i = at % order, j = at / order;
-    action(from.data + i * from.down + j * from.across, to.data + i * to.down + j * to.across);
-  }
-}
-
-template <class Action>
-void each_pair(const Strided& from, const Strided& to, Int rows, Int cols, Action action) {
-  if (rows == 3 && cols == 3) return unrolled<3>(from, to, action);
-  if (rows == 4 && cols == 4) return unrolled<4>(from, to, action);
-  in_tiles(from, to, rows, cols, action);
-}
-
-template <int size>
-void move(const Strided& from, const Strided& to, Int rows, Int cols) {
-  each_pair(from, to, rows, cols, [](const char* x, char* y) { memcpy(y, x, size); });
-}
-
-template <class T>
-void accumulate(const Strided& from, const Strided& to, Int rows, Int cols) {
-  each_pair(from, to, rows, cols, [](const char* x, char* y) {
-    T term, sum;
-    memcpy(&term, x, sizeof term), memcpy(&sum, y, sizeof sum);
-    sum += term;
-    memcpy(y, &sum, sizeof sum);
-  });
-}
-
-// One array operand, on its way through the stack.
-struct Cursor {
-  Strided given, staged;  // staged.data is null if the rule takes the given memory
-  const char* loaded;     // what the workspace holds
-  Int rows, cols, size;
-  Access access;
-  char type;
-  Word* word;
-  Int steps[kMostAxes];
-
-  void copy(const Strided& from, const Strided& to) const {
-    (size == 4 ? move<4> : size == 8 ? move<8> : move<16>)(from, to, rows, cols);
+struct Outcome {
+  void merge(const Outcome& other) {
+    tie.take_if_earlier(other.tie), failure.take_if_earlier(other.failure);
+    stop.take_if_earlier(other.stop);
   }
 
-  void load() {
-    if (!staged.data) {
-      *word = reinterpret_cast<Word>(given.data);
-    } else if (access == Access::kAdd) {
-      memset(staged.data, 0, staged.across * cols);
-    } else if (access != Access::kWrite && (access != Access::kRead || loaded != given.data)) {
-      copy(given, staged);
-      loaded = given.data;
-    }
-  }
-
-  bool is_written() const { return access != Access::kRead && access != Access::kUseUp; }
-
-  void store() const {
-    if (!staged.data || !is_written()) return;
-    if (access != Access::kAdd) return copy(staged, given);
-    (type == 's'   ? accumulate<float>
-     : type == 'd' ? accumulate<double>
-     : type == 'c' ? accumulate<ComplexFloat>
-                   : accumulate<ComplexDouble>)(staged, given, rows, cols);
-  }
-
-  void fill_with_nan() const {
-    float singles[] = {__builtin_nanf(""), __builtin_nanf("")};
-    double doubles[] = {__builtin_nan(""), __builtin_nan("")};
-    void* nan = type == 's' || type == 'c' ? static_cast<void*>(singles) : doubles;
-    if (is_written() && type != 'i') copy({static_cast<char*>(nan), 0, 0}, given);
-  }
+  Event tie, failure, stop;  // the last is a failure after which nothing more is tried
 };
 
-class Loop {
+class Division {
  public:
-  ~Loop() { free(allocated_); }
+  Division(const Function& function, const blasprobe_ad_operand* operands, unsigned options)
+      : function_(function), operands_(operands), options_(options) {}
 
-  Status prepare(const Function& function, const blasprobe_ad_operand* operands, bool transposed) {
-    Check check;
-    for (int i = 0; i < function.count; ++i) {
-      if (!broadcast(function.operands[i], operands[i])) check.fail(function.operands[i].name);
-    }
-    Word* word = words_;
-    Int bytes = 0;
-    for (int i = 0; i < function.count && !check.status(); ++i) {
-      const OperandSpec& operand = function.operands[i];
-      const blasprobe_ad_operand& given = operands[i];
-      const bool by_value = operand.kind == Kind::kFlag || operand.kind == Kind::kSize;
-      word[0] = by_value ? given.value : reinterpret_cast<Word>(given.data);
-      word[1] = 0;
-      if (is_array(operand) && given.data) {
-        Cursor& cursor = cursors_[count_];
-        cursor.word = word, cursor.type = type_of(operand, function.precision);
-        if (!start(cursor, operand, given, transposed)) check.fail(operand.name);
-        offsets_[count_++] = place(cursor, operand, bytes);
-      }
-      word += 1 + operand.has_stride;
-    }
-    *word = 0;  // a vjp's `shared`
-    RETURN_UNLESS_OK(check.status());
-    char* workspace = small_;
-    if (bytes > Int{sizeof small_}) workspace = allocated_ = static_cast<char*>(calloc(bytes, 1));
-    if (!workspace) return BLASPROBE_AD_NO_MEMORY;
-    if (workspace == small_) memset(small_, 0, bytes);
-    for (int i = 0; i < count_; ++i) {
-      cursors_[i].staged.data = offsets_[i] < 0 ? nullptr : workspace + offsets_[i];
-      *cursors_[i].word = reinterpret_cast<Word>(cursors_[i].staged.data);
-    }
-    return kOk;
-  }
-
-  Status run(const Function& function, unsigned options, Int& failed) {
-    Int total = 1, index[kMostAxes];
-    for (int axis = 0; axis < depth_; ++axis) total *= lengths_[axis], index[axis] = 0;
-    this_stack = {options, total > 1};
-    Status outcome = kOk;
-    for (Int position = 0; position < total; ++position) {
-      for (int i = 0; i < count_; ++i) cursors_[i].load();
-      const auto status = static_cast<Status>(function.call(words_));
-      for (int i = 0; i < count_; ++i) cursors_[i].store();
-      if (status != kOk && status != outcome && has_result(outcome)) {
-        outcome = status;
-        if (depth_) failed = position;
-      }
-      if (!has_result(status)) {
-        for (int i = 0; options & BLASPROBE_AD_FILL_NAN && i < count_; ++i) {
-          cursors_[i].fill_with_nan();
-        }
-        if (status < BLASPROBE_AD_NOT_POSITIVE_DEFINITE) return status;  // no fault of the numbers
-        if (!(options & BLASPROBE_AD_GO_ON)) break;
-      }
-      for (int axis = 0; axis < depth_; ++axis) {
-        const bool wraps = ++index[axis] == lengths_[axis];
-        const Int moves = wraps ? 1 - lengths_[axis] : 1;
-        for (int i = 0; i < count_; ++i) cursors_[i].given.data += moves * cursors_[i].steps[axis];
-        if (!wraps) break;
-        index[axis] = 0;
-      }
-    }
-    return outcome;
+  Status run(Int& failed) {
+    RETURN_UNLESS_OK(walk_.prepare(function_, operands_, options_));
+    end_ = length_ = walk_.length();
+    const int allowed = options_ / BLASPROBE_AD_THREADS(1);
+    // This must not depend on the number of threads, since a backend's own change its rounding.
+    const bool divides =
+        length_ > 1 && walk_.most_entries() < (can_be_held() ? kLarge : kNeverThreaded);
+    const int threads = !divides || !has_independent_parts() ? 1
+                        : allowed                            ? allowed
+                                                             : usual_threads();
+    const ThreadLimit limit(divides ? 1 : allowed);
+    const Settings callers = adopt(settings_for_rules());
+    threads > 1 ? divide_among(threads) : go_through(walk_, {0, length_}, outcome_);
+    adopt(callers);
+    const Event& first = outcome_.failure.status ? outcome_.failure : outcome_.tie;
+    if (first.status && walk_.has_axes()) failed = first.position;
+    const Event& decisive = outcome_.stop.status ? outcome_.stop : first;
+    return decisive.status ? refuse(decisive.culprit, decisive.status) : kOk;
   }
 
  private:
-  // The stack's axes are counted from its last.
-  bool broadcast(const OperandSpec& operand, const blasprobe_ad_operand& given) {
-    if (!is_array(operand) || !given.data) return true;
-    const Int depth = given.rank - operand.rank;
-    if (depth < 0 || depth > kMostAxes) return false;
-    for (int axis = 0; axis < depth; ++axis) {
-      if (axis == depth_) lengths_[depth_++] = 1;
-      const Int length = given.shape[depth - 1 - axis];
-      if (lengths_[axis] == 1) lengths_[axis] = length;
-      if (length != 1 && length != lengths_[axis]) return false;
-    }
-    return true;
+  // What a rule reads from the thread that runs it.
+  struct Settings {
+    Stack stack;
+    blasprobe_ad_ties ties;
+    const char* reads;
+  };
+
+  static Settings adopt(Settings settings) {
+    exchange(settings.stack, this_stack), exchange(settings.ties, this_thread_ties);
+    exchange(settings.reads, known_reads);
+    return settings;
   }
 
-  bool start(Cursor& cursor, const OperandSpec& operand, const blasprobe_ad_operand& given,
-             bool transposed) const {
-    cursor.size = size_of(cursor.type), cursor.access = operand.access, cursor.loaded = nullptr;
-    Int dense[kMostAxes + 2];
-    for (Int axis = given.rank, step = cursor.size; !given.strides && axis--;) {
-      dense[axis] = step, step *= given.shape[axis];
-    }
-    const Int *strides = given.strides ? given.strides : dense, depth = given.rank - operand.rank;
-    const bool swaps = transposed && operand.rank == 2;
-    const Int down = depth + swaps, across = depth + !swaps;
-    cursor.rows = operand.rank ? given.shape[down] : 1;
-    cursor.cols = operand.rank == 2 ? given.shape[across] : 1;
-    cursor.given = {static_cast<char*>(given.data), cursor.rows > 1 ? strides[down] : cursor.size,
-                    cursor.cols > 1 ? strides[across] : cursor.rows * cursor.size};
-    const bool is_whole = operand.access == Access::kWrite || operand.access == Access::kUpdate;
-    for (int axis = 0; axis < depth_; ++axis) {
-      const bool repeats = axis >= depth || given.shape[depth - 1 - axis] == 1;
-      if (repeats && is_whole && lengths_[axis] > 1) return false;
-      cursor.steps[axis] = repeats ? 0 : strides[depth - 1 - axis];
-    }
-    return true;
+  const Settings& settings_for_rules() {
+    const bool is_invariant = options_ & BLASPROBE_AD_INVARIANT;
+    return settings_ = {{options_, length_ > 1},
+                        is_invariant ? BLASPROBE_AD_TIES_INVARIANT : BLASPROBE_AD_TIES_CHECKED,
+                        known_reads};
   }
 
-  // Sets the stride that the rule gets. Returns the offset in the workspace, or -1 for none.
-  Int place(Cursor& cursor, const OperandSpec& operand, Int& bytes) const {
-    const auto& [data, down, across] = cursor.given;
-    const Int size = cursor.size, height = larger<Int>(cursor.rows, 1);
-    const bool is_empty = !cursor.rows || !cursor.cols;
-    const bool is_vector = operand.rank == 1 && operand.has_stride;
-    Int offsets = reinterpret_cast<Word>(data);
-    for (int axis = 0; axis < depth_; ++axis) offsets |= cursor.steps[axis];
-    const bool aligned =
-        !(offsets & (smaller<Int>(size, 8) - 1)) && !((down | across) & (size - 1));
-    const bool walks = is_vector ? down > 0 || (down == 0 && operand.may_repeat)
-                                 : down == size && across >= height * size;
-    if (is_empty || (aligned && walks && operand.access != Access::kUseUp)) {
-      if (operand.has_stride)
-        cursor.word[1] = is_empty ? height : (is_vector ? down : across) / size;
-      return -1;
+  bool has_independent_parts() const {
+    for (int i = 0; i < function_.count; ++i) {
+      if (function_.operands[i].kind != Kind::kOpaque || !operands_[i].data) continue;
+      blasprobe_ad_function given;  // a caller's own function may not be thread-safe
+      memcpy(&given, operands_[i].data, sizeof given);
+      if (given.value) return false;
     }
-    // With a power of two between columns, all of a row would fall in one set of the cache.
-    const Int ld = height + (cursor.cols > 1 && height * size % 2048 == 0 ? 8 : 0);
-    cursor.staged = {nullptr, size, ld * size};
-    if (operand.has_stride) cursor.word[1] = is_vector ? 1 : ld;
-    const Int offset = bytes;
-    bytes += (ld * size * cursor.cols + 63) / 64 * 64;
-    return offset;
+    return kThreading.is_reentrant && !walk_.sums_over_stack();
   }
 
-  Word words_[kMostWords + 2];
-  Cursor cursors_[kMostOperands];
-  Int offsets_[kMostOperands], lengths_[kMostAxes];
-  int count_ = 0, depth_ = 0;
-  alignas(64) char small_[4096];
-  char* allocated_ = nullptr;
+  void go_through(Walk& walk, Range range, Outcome& outcome) {
+    for (Int position = range.begin; position < range.end; ++position) {
+      const Status status = walk.step();
+      if (status == kOk) continue;
+      const Event event{position, status, blasprobe_ad_culprit()};
+      (has_result(status) ? outcome.tie : outcome.failure).take_if_earlier(event);
+      const bool is_numerical = status >= BLASPROBE_AD_NOT_POSITIVE_DEFINITE;
+      if (has_result(status) || (is_numerical && options_ & BLASPROBE_AD_GO_ON)) continue;
+      // Shares are dealt in order, so every earlier matrix is already in some thread's hands.
+      __atomic_store_n(&end_, 0, __ATOMIC_RELAXED);
+      return outcome.stop.take_if_earlier(event);
+    }
+  }
+
+  // The clock decides only who does the work, and so cannot change a result.
+  void divide_among(int threads) {
+    Int each = kWorthAThread;
+    if (walk_.most_entries() < kCostly) {
+      const Int start = now();
+      for (Int elapsed = 0; elapsed < kTrial && next_ < end_;) {
+        const Range trial{next_, smaller(4 * next_ + 2, length_)};
+        go_through(walk_, trial, outcome_);
+        next_ = trial.end, elapsed = now() - start, each = elapsed / next_ + 1;
+      }
+    }
+    const Int left = end_ - next_,
+              worth = smaller<double>(left, double(left) * each / kWorthAThread);
+    if (worth < 2) return go_through(walk_, {next_, end_}, outcome_);
+    const bool on_hosts_team = options_ & BLASPROBE_AD_HOST_TEAM;
+    threads_ = smaller<Int>(threads, worth), least_share_ = kShare / each + 1;
+    caller_ = pthread_self(), fegetenv(&arithmetic_);
+    work_together([](void* self) { static_cast<Division*>(self)->take_part(); }, this,
+                  on_hosts_team ? threads : threads_, on_hosts_team);
+    take_shares(walk_);  // in case no helper could get its workspace
+  }
+
+  void take_part() {
+    if (pthread_equal(caller_, pthread_self())) return take_shares(walk_);
+    Walk walk;
+    if (__atomic_load_n(&next_, __ATOMIC_RELAXED) >= length_) return;
+    if (walk.prepare(function_, operands_, options_)) return;
+    const ThreadLimit limit(1);
+    const Settings own = adopt(settings_);
+    fenv_t own_arithmetic;  // a host may flush subnormal numbers to zero in some threads
+    fegetenv(&own_arithmetic), fesetenv(&arithmetic_);
+    take_shares(walk);
+    fesetenv(&own_arithmetic), adopt(own);
+  }
+
+  // Shares shrink towards the end, so that the threads finish together.
+  void take_shares(Walk& walk) {
+    Outcome outcome;
+    while (__atomic_load_n(&end_, __ATOMIC_RELAXED)) {
+      const Int left = length_ - __atomic_load_n(&next_, __ATOMIC_RELAXED);
+      const Int share = larger(least_share_, left / (8 * threads_));
+      const Int begin = __atomic_fetch_add(&next_, share, __ATOMIC_RELAXED);
+      if (begin >= length_) break;
+      walk.seek(begin);
+      go_through(walk, {begin, smaller(begin + share, length_)}, outcome);
+    }
+    pthread_mutex_lock(&lock_), outcome_.merge(outcome), pthread_mutex_unlock(&lock_);
+  }
+
+  const Function& function_;
+  const blasprobe_ad_operand* const operands_;
+  const unsigned options_;
+  Walk walk_;  // the caller's
+  Int length_, least_share_, threads_;
+  Int next_ = 0, end_;  // what is yet to be dealt
+  Settings settings_;
+  fenv_t arithmetic_;
+  pthread_t caller_;
+  pthread_mutex_t lock_ = PTHREAD_MUTEX_INITIALIZER;
+  Outcome outcome_;
 };
 
 template <class T>
@@ -288,14 +220,7 @@ __attribute__((visibility("default"))) int blasprobe_ad_over_stack(
     check.fail("rule");
   }
   RETURN_UNLESS_OK(check.status());
-  python::Loop loop;
-  RETURN_UNLESS_OK(
-      loop.prepare(python::kFunctions[rule], operands, options & BLASPROBE_AD_TRANSPOSED));
-  const blasprobe_ad_ties ties = blasprobe_ad_set_ties(
-      options & BLASPROBE_AD_INVARIANT ? BLASPROBE_AD_TIES_INVARIANT : BLASPROBE_AD_TIES_CHECKED);
-  const Status status = loop.run(python::kFunctions[rule], options, *failed);
-  this_stack = {}, this_thread_ties = ties;
-  return status;
+  return python::Division(python::kFunctions[rule], operands, options).run(*failed);
 }
 
 __attribute__((visibility("default"))) void blasprobe_ad_symmetrize(char precision, void* data,

@@ -41,8 +41,14 @@ enum {
   /* Let a dependence on a phase pass if it is tiny in absolute terms, as PyTorch does. */
   BLASPROBE_AD_LENIENT_PHASE = 64,
   /* potrs and trtrs take a triangle for a whole matrix with zeros, each with a derivative. */
-  BLASPROBE_AD_WHOLE_FACTOR = 128
+  BLASPROBE_AD_WHOLE_FACTOR = 128,
+  /* Divide a stack among the threads of blasprobe_ad_set_team, and not among the runtime's own. */
+  BLASPROBE_AD_HOST_TEAM = 256
 };
+
+/* One more option: the most threads that the call may use, the backend's included. With 0, as many
+   as the backend is set to use. */
+#define BLASPROBE_AD_THREADS(count) ((unsigned)((count) < 0x7FFF ? (count) : 0x7FFF) << 16)
 
 enum { BLASPROBE_AD_READS_VALUE = 1, BLASPROBE_AD_READS_VECTOR = 2 };
 
@@ -54,9 +60,19 @@ void blasprobe_ad_set_reads(const char* reads);
 int blasprobe_ad_find_rule(const char* symbol);
 
 /* Returns the first failure, else TIE if there was one, else OK. `failed`, unless null, gets the
-   row-major position of that matrix in the stack, or -1 if there is no stack or all is OK. */
+   row-major position of that matrix in the stack, or -1 if there is no stack or all is OK.
+
+   Neither that nor any number depends on how many threads divide the stack. Without GO_ON, what is
+   written for the matrices after a failure is undefined. */
 int blasprobe_ad_over_stack(int rule, const blasprobe_ad_operand* operands, int count,
                             unsigned options, int64_t* failed);
+
+/* GOMP_parallel, or a function that does as it does. */
+typedef void blasprobe_ad_parallel(void (*work)(void*), void* context, unsigned threads,
+                                   unsigned flags);
+
+/* Names the host's threads, which spin between its own loops and so would crowd out ours. */
+void blasprobe_ad_set_team(blasprobe_ad_parallel* parallel);
 
 /* A = (A + A^H) / 2, for `count` dense matrices of order n. `precision` is a letter of "sdcz". */
 void blasprobe_ad_symmetrize(char precision, void* data, int64_t n, int64_t count);

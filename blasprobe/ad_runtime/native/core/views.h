@@ -25,6 +25,7 @@ struct Stack {
 };
 extern __thread Stack this_stack;
 extern __thread blasprobe_ad_ties this_thread_ties;
+extern __thread const char* known_reads;  // of blasprobe_ad_set_reads
 
 #define RETURN_UNLESS_OK(call)                                \
   do {                                                        \
@@ -230,8 +231,15 @@ Matrix<T> as_column(const Vector<T>& x) {
   return {x.data, x.size, 1, larger<Int>(x.size, 1)};
 }
 
-// Uninitialised memory for rows × cols elements, or null. Even an empty request gets some.
+// Uninitialised memory for rows × cols elements, or null. There is kAlignment to spare.
 void* allocate(Int rows, Int cols, size_t element_size);
+
+// Some kernels round by their operands' alignment, so workspace always starts a line of the cache.
+// The allocation needs this much to spare.
+constexpr size_t kAlignment = 64;
+inline char* aligned(void* allocation) {
+  return static_cast<char*>(allocation) + (-reinterpret_cast<uintptr_t>(allocation) % kAlignment);
+}
 
 // Memory for one function. A small amount is on the stack.
 struct Scratch {
@@ -240,12 +248,12 @@ struct Scratch {
   Scratch(Int rows, Int cols, size_t element_size);
   Scratch(const Scratch&) = delete;
   ~Scratch() {
-    if (memory != small) free(memory);
+    if (allocation) free(allocation);
   }
 
-  void* memory;
+  void *memory, *allocation = nullptr;
   Int spacing;
-  alignas(32) char small[512];
+  alignas(kAlignment) char small[512];
 };
 
 // A matrix that owns its memory.

@@ -1,8 +1,10 @@
 // The general eigenproblem. With M = V^-1 dA V: dw = diag(M) and dV = V (M / (w[j] - w[i])), plus
 // what keeps LAPACK's normalization: unit length, and the largest entry real. So no loss can depend
 // on an arbitrary phase. A real matrix is differentiated in complex numbers.
+#include "entry.h"
 #include "fortran.h"
 #include "rules.h"
+#include "small.h"
 #include "spectrum.h"
 
 namespace blasprobe {
@@ -25,19 +27,28 @@ void normalize(bool reverse, const Vector<C>& v, const Vector<C>& dv) {
   if (reverse) dv[k] -= from_parts<C>(0, imag(overlap) * weight);
 }
 
-// da += V^-H diag(m) V^H, over the values that the loss uses. Both of the first two are used up.
-template <class C>
-Status pull_values(const Matrix<C>& inverse, const Matrix<C>& m, const Matrix<C>& v,
+// da += V^-H diag(dw) V^H, over the values that the loss uses; for a real T, only its real part
+// counts. `inverse` is used up.
+template <class T, class C>
+Status pull_values(const Matrix<C>& inverse, const Vector<C>& dw, const Matrix<C>& v,
                    const Matrix<C>& da) {
   const Int n = v.rows;
+  const bool is_tiny = !kComplex<T> && n <= 4 && !da.transposed;
+  WORKSPACE(C, seeded, is_tiny ? 0 : n, n);
   Int used = 0;
-  for (Int j = 0; j < n; ++j) {
-    const C seed = conjugate(m(j, j));
+  for (Int k = 0; dw && k < n; ++k) {
+    const C seed = conjugate(dw[k]);
     if (seed == C(0)) continue;
-    for (Int i = 0; i < n; ++i) inverse(used, i) = inverse(j, i), m(i, used) = seed * v(i, j);
+    for (Int j = 0; j < n; ++j) {
+      const C x = seed * v(j, k);
+      if (!is_tiny) inverse(used, j) = inverse(k, j), seeded(j, used) = x;
+      for (Int i = 0; is_tiny && i < n; ++i) __real__ da(i, j) += real(inverse(k, i) * x);
+    }
     ++used;
   }
-  return multiply(1, adjoint(inverse.block(0, 0, used, n)), adjoint(m.block(0, 0, n, used)), 1, da);
+  if (is_tiny) return kOk;
+  return multiply(1, adjoint(inverse.block(0, 0, used, n)), adjoint(seeded.block(0, 0, n, used)), 1,
+                  da);
 }
 
 // |y|^T |A| |x|: how far rounding the entries moves the value with these left and right vectors.
@@ -85,13 +96,17 @@ Status watch_if_close(Ties& ties, const Matrix<T>& a, const Vector<C>& w, const 
   WORKSPACE(double, moves, n, 1);
   WORKSPACE(double, error, n, 1);
   for (Int i = 0; i < n; ++i) {
-    condition(i, 0) = __builtin_sqrt(real(Kernels<C>::dot(kDotc, left(i), left(i))));
+    Real<C> square = 0;
+    for (Int j = 0; j < n; ++j) square += real(conjugate(inverse(i, j)) * inverse(i, j));
+    condition(i, 0) = __builtin_sqrt(square);
     if (!is_finite(condition(i, 0))) return BLASPROBE_AD_UNDEFINED;
   }
   bool any_close = false;
   for (Int j = 0; j < n; ++j) {
     bool close = false;
+    const double widest = norm * larger(condition(j, 0) / 8, 1.0);
     for (Int i = 0; i < n && !close; ++i) {
+      if (!ties.is_close(magnitude(real(w[j]) - real(w[i])), widest)) continue;
       const double least = smaller(condition(i, 0), condition(j, 0));
       close = i != j && ties.is_close(distance(i, j), norm * larger(least / 8, 1.0));
     }
@@ -120,6 +135,51 @@ Status watch_if_close(Ties& ties, const Matrix<T>& a, const Vector<C>& w, const 
   return kOk;
 }
 
+// How many columns from j on make a real vector, or a conjugate pair: 1, 2, or else 0.
+template <class C>
+Int real_span(const Matrix<C>& v, Int j) {
+  bool is_real = true, is_pair = j + 1 < v.cols;
+  for (Int i = 0; i < v.rows; ++i) {
+    is_real &= imag(v(i, j)) == 0;
+    is_pair = is_pair && v(i, j + 1) == conjugate(v(i, j));
+  }
+  return is_real ? 1 : 2 * is_pair;
+}
+
+template <class T>
+Status invert(const Matrix<T>& a) {
+  if (a.rows > kSmallInverse) return Kernels<T>::invert(a);
+  return invert_small(a) ? kOk : BLASPROBE_AD_SINGULAR;
+}
+
+// A real matrix's vectors x + iy and x - iy are inverted as x and y, for a quarter of the work.
+template <class T, class C>
+Status invert_vectors(const Matrix<C>& v, const Matrix<C>& inverse) {
+  const Int n = v.rows;
+  if constexpr (!kComplex<T>) {
+    WORKSPACE(T, parts, n, n);
+    WORKSPACE(Int, spans, n, 1);
+    Int j = 0;
+    for (; j < n && (spans(j, 0) = real_span(v, j)); j += spans(j, 0)) {
+      for (Int i = 0; i < n; ++i)
+        parts(i, j + spans(j, 0) - 1) = imag(v(i, j)), parts(i, j) = real(v(i, j));
+    }
+    if (j == n) {
+      RETURN_UNLESS_OK(invert<T>(parts));
+      for (Int c = 0; c < n; ++c) {
+        for (Int i = 0; i < n; i += spans(i, 0)) {
+          const bool is_pair = spans(i, 0) == 2;
+          inverse(i, c) =
+              is_pair ? from_parts<C>(parts(i, c) / 2, -parts(i + 1, c) / 2) : parts(i, c);
+          if (is_pair) inverse(i + 1, c) = conjugate(inverse(i, c));
+        }
+      }
+      return kOk;
+    }
+  }
+  return copy(v, inverse), invert(inverse);
+}
+
 // For the right eigenvectors of `a`. In reverse `da` is added to, and `seeds` has the values'
 // adjoints even if they are not this call's to pull.
 template <class T, class C>
@@ -128,14 +188,15 @@ Status differentiate_pairs(bool reverse, const Matrix<T>& a, const Vector<C>& w,
                            const Matrix<C>& dv) {
   const Int n = v.rows;
   WORKSPACE(C, inverse, n, n);
-  WORKSPACE(C, m, n, n);
-  copy(v, inverse);
-  if (Status failure = Kernels<C>::invert(inverse)) {
+  if (Status failure = invert_vectors<T, C>(v, inverse)) {
     return failure == BLASPROBE_AD_SINGULAR ? BLASPROBE_AD_UNDEFINED : failure;
   }
   Ties ties(n, kEpsilon<C>, {bool(seeds), bool(dv), {0, n}});
   auto ignores = [&](Int j) { return reverse && !dv && seeds && seeds[j] == C(0); };
   RETURN_UNLESS_OK(watch_if_close(ties, a, w, v, inverse, ignores));
+  const bool turns = reverse && dv && (ties.is_watching() || !is_zero(dv));
+  if (reverse && !turns) return pull_values<T, C>(inverse, dw, v, da);
+  WORKSPACE(C, m, n, n);
   if (!reverse) {
     RETURN_UNLESS_OK(sandwich<C>(1, inverse, da, v, 0, m));
     for (Int j = 0; dw && j < n; ++j) dw[j] = m(j, j);
@@ -148,22 +209,20 @@ Status differentiate_pairs(bool reverse, const Matrix<T>& a, const Vector<C>& w,
     for (Int j = 0; j < n; ++j) normalize(false, v.column(j), dv.column(j));
     return spoil_tied(ties, {0, n}, dv);
   }
-  const bool turns = dv && (ties.is_watching() || !is_zero(dv));
-  for (Int j = 0; turns && j < n; ++j) {
+  for (Int j = 0; j < n; ++j) {
     if (ties.is_watching()) {
       ties[j].adjoint = __builtin_sqrt(real(Kernels<C>::dot(kDotc, dv.column(j), dv.column(j))));
       ties[j].seed = seeds ? seeds[j] : C(0);
     }
     normalize(true, v.column(j), dv.column(j));
   }
-  if (turns) RETURN_UNLESS_OK(multiply(1, adjoint(v), dv, 0, m));
+  RETURN_UNLESS_OK(multiply(1, adjoint(v), dv, 0, m));
   for (Int j = 0; j < n; ++j) {
-    for (Int i = 0; turns && i < n; ++i) {
+    for (Int i = 0; i < n; ++i) {
       if (i != j) m(i, j) = ties.pull(i, j, m(i, j), C(0), conjugate(w[j] - w[i]));
     }
     m(j, j) = dw ? dw[j] : C(0);
   }
-  if (!turns) return pull_values(inverse, m, v, da);
   if (ties.spoils_gradient()) return spoil(da), refuse_tie();
   return sandwich<C>(1, adjoint(inverse), m, adjoint(v), 1, da);
 }
@@ -173,9 +232,13 @@ Status differentiate(const Eig<T>& rule, bool reverse) {
   using C = Complex<T>;
   const Int n = rule.n;
   if (!rule.da || !n) return clear(rule.dw), clear(rule.dvl), clear(rule.dvr), kOk;
-  for (Kernel kernel : {kGetrf, kGetri, kGemm, kGemv, kGerc, kGeru, kDotc, kAxpy}) {
-    const char* obstacle = kComplex<T> ? nullptr : find_obstacle(kernel, Traits<C>::kPrecision);
-    if (obstacle) return refuse(obstacle, BLASPROBE_AD_UNAVAILABLE);
+  if constexpr (!kComplex<T>) {
+    static const Kernel needed[] = {kGetrf, kGetri, kGemm, kGemv,       kGerc,
+                                    kGeru,  kDotc,  kAxpy, kKernelCount};
+    static bool ready;
+    Check check;
+    check.kernels(needed, Traits<C>::kPrecision, ready);
+    RETURN_UNLESS_OK(check.status());
   }
   WORKSPACE(C, da, n, n);
   WORKSPACE(C, conjugates, n, 1);

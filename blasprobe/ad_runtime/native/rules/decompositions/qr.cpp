@@ -3,6 +3,7 @@
 // algorithms" (2020).
 #include "products.h"
 #include "rules.h"
+#include "tiny.h"
 
 namespace blasprobe {
 namespace {
@@ -11,6 +12,9 @@ namespace {
 template <class T>
 bool is_dependent(const Matrix<T>& r, Int m, Int j, Int c) {
   const Int height = smaller(c + 1, r.rows);
+  Real<T> bound = 0;  // on the column's norm, which settles most cases without a call
+  for (Int i = 0; i < height; ++i) bound += magnitude(real(r(i, c))) + magnitude(imag(r(i, c)));
+  if (magnitude(real(r(j, c))) > 2 * (2 + __builtin_sqrt(m)) * kEpsilon<T> * bound) return false;
   const Real<T> beyond = Kernels<T>::nrm2({&r(j, c), height - j, 1});
   return beyond <= (2 + __builtin_sqrt(m)) * kEpsilon<T> * Kernels<T>::nrm2({&r(0, c), height, 1});
 }
@@ -83,7 +87,7 @@ Status Fullqr<T>::primal() const {
 template <class T>
 Status Qr<T>::primal() const {
   const Int k = q.cols;
-  if (!k) return kOk;
+  if (!k || Tiny<T>::qr(a, q, r)) return kOk;
   WORKSPACE(T, tau, k, 1);
   const Matrix<T>& packed = m >= n ? q : r;  // whichever has the shape of A
   copy(a, packed);
@@ -135,8 +139,12 @@ Status Qr<T>::vjp() const {
   clear(x);
   if (dr) copy(dr, x.upper()), multiply_triangular('R', 1, adjoint(r1), x);
   if (!has_adjoint<T>(r, b, dr, x)) return BLASPROBE_AD_SINGULAR;
-  RETURN_UNLESS_OK(multiply(-1, adjoint(q), b, 1, x.upper()));
-  RETURN_UNLESS_OK(multiply_symmetric('R', 1, x.upper(Diagonal::kReal), q, 1, b));
+  RETURN_UNLESS_OK(multiply<T>(-1, adjoint(q), b, 1, k <= kWholeProduct ? x.whole() : x.upper()));
+  for (Int j = 0; j < k; ++j) {  // a backend's general product is its fastest
+    for (Int i = 0; i < j; ++i) x(j, i) = conjugate(x(i, j));
+    x(j, j) = real(x(j, j));
+  }
+  RETURN_UNLESS_OK(multiply(1, q, x, 1, b));
   solve('R', 1, adjoint(r1), b);
   combine(1, b, 1, da.block(0, 0, m, k));
   return kOk;

@@ -13,9 +13,6 @@ constexpr Int kBand = 8;
 template <class T, class Update>
 void for_each_entry(const Matrix<T>& a, const Matrix<T>& c, Update update) {
   const Int down = a.transposed ? a.ld : 1, across = a.transposed ? 1 : a.ld;
-  auto run = [&, a, c](Int j, Int begin, Int end) {
-    for (Int i = begin; i < end; ++i) update(c(i, j), a.data[i * down + j * across]);
-  };
   Int left = 0;
   for (; a.transposed && left + kBand <= c.cols; left += kBand) {
     const Range first = c.rows_in(left), last = c.rows_in(left + kBand - 1);
@@ -26,12 +23,18 @@ void for_each_entry(const Matrix<T>& a, const Matrix<T>& c, Update update) {
 #pragma GCC unroll 8
       for (Int j = 0; j < kBand; ++j) update(to[i + j * ld], from[i * down + j]);
     }
-    for (Int j = left; c.uplo && j < left + kBand; ++j) {
-      run(j, c.rows_in(j).begin, begin);
-      run(j, end, c.rows_in(j).end);
-    }
   }
-  for (Int j = left; j < c.cols; ++j) run(j, c.rows_in(j).begin, c.rows_in(j).end);
+  // What the bands have left: all of the last columns, and in a triangle the ends of the others.
+  for (Int j = c.uplo ? 0 : left; j < c.cols; ++j) {
+    auto [begin, end] = c.rows_in(j);
+    if (const Int band = j - j % kBand; j < left) {
+      const Int shared = c.rows_in(band + kBand - 1).begin;
+      c.uplo == 'L' ? end = shared : begin = larger(c.rows_in(band).end, shared);
+    }
+    T* to = c.data + j * c.ld;
+    const T* from = a.data + j * across;
+    for (Int i = begin; i < end; ++i) update(to[i], from[i * down]);
+  }
 }
 
 template <class T>

@@ -5,9 +5,6 @@
 namespace blasprobe {
 namespace {
 
-// Up to this order, a triangle of a product is cheaper computed whole.
-constexpr Int kWholeProduct = 64;
-
 // BLAS can conjugate an operand only as it transposes it.
 template <class T>
 bool needs_copy(const Matrix<T>& a) {

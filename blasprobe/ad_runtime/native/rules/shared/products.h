@@ -5,6 +5,9 @@
 
 namespace blasprobe {
 
+// Up to this order, a triangle of a product is cheaper computed whole.
+constexpr Int kWholeProduct = 64;
+
 // These two always call the backend, as a routine itself must. The others may loop if it is small.
 // The first is gemm, or the level 2 routine that does the same without packing its operands.
 template <class T>

@@ -80,7 +80,103 @@ void apply_to_columns(bool inverse, T alpha, const Entries<T>& t, bool unit, con
   }
 }
 
+template <int order, class T>
+void solve_adjoint(const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& b) {
+  const Int n = order ? order : lu.rows, ld = lu.ld;
+  const T* const f = lu.data;
+  for (T *x = b.data, *end = x + b.cols * b.ld; x < end; x += b.ld) {
+    T y[order ? order : 16];
+#pragma GCC unroll 4
+    for (Int i = 0; i < n; ++i) {
+      T sum = x[i];
+#pragma GCC unroll 4
+      for (Int l = 0; l < i; ++l) sum -= conjugate(f[l + i * ld]) * y[l];
+      y[i] = sum / conjugate(f[i + i * ld]);
+    }
+#pragma GCC unroll 4
+    for (Int i = n - 1; i >= 0; --i) {
+#pragma GCC unroll 4
+      for (Int l = i + 1; l < n; ++l) y[i] -= conjugate(f[l + i * ld]) * y[l];
+      x[i] = y[i];
+    }
+    for (Int i = n - 1; i >= 0; --i) {
+      if (ipiv[i] != i + 1) exchange(x[i], x[ipiv[i] - 1]);
+    }
+  }
+}
+
+// Eliminates in [a I]. With its order known, that stays in registers.
+template <int order, class T>
+bool invert(const Matrix<T>& a) {
+  constexpr Int most = order ? order : kSmallInverse;
+  const Int n = order ? order : a.rows;
+  auto size = [](T x) { return __builtin_fabs(real(x)) + __builtin_fabs(imag(x)); };
+  T rows[most][2 * most];
+#pragma GCC unroll 4
+  for (Int i = 0; i < n; ++i) {
+#pragma GCC unroll 4
+    for (Int j = 0; j < n; ++j) rows[i][j] = a(i, j), rows[i][n + j] = i == j;
+  }
+#pragma GCC unroll 4
+  for (Int k = 0; k < n; ++k) {
+#pragma GCC unroll 4
+    for (Int i = k + 1; i < n; ++i) {
+      if (!(size(rows[i][k]) > size(rows[k][k]))) continue;
+#pragma GCC unroll 8
+      for (Int j = k; j < 2 * n; ++j) exchange(rows[i][j], rows[k][j]);
+    }
+    if (rows[k][k] == T(0)) return false;
+    const T scale = T(1) / rows[k][k];
+#pragma GCC unroll 8
+    for (Int j = k + 1; j < 2 * n; ++j) {
+      rows[k][j] *= scale;
+#pragma GCC unroll 4
+      for (Int i = 0; i < n; ++i) {
+        if (i != k) rows[i][j] -= rows[i][k] * rows[k][j];
+      }
+    }
+  }
+#pragma GCC unroll 16
+  for (Int at = 0; at < n * n; ++at) a(at % n, at / n) = rows[at % n][n + at / n];
+  return true;
+}
+
 }  // namespace
+
+template <class T>
+void solve_adjoint_small(const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& b) {
+  auto loops = solve_adjoint<0, T>;
+  if constexpr (!kComplex<T>) {
+    loops = lu.rows == 3 ? solve_adjoint<3, T> : lu.rows == 4 ? solve_adjoint<4, T> : loops;
+  }
+  loops(lu, ipiv, b);
+}
+
+template <class T>
+bool invert_small(const Matrix<T>& a) {
+  auto loops = invert<0, T>;
+  if constexpr (!kComplex<T>)
+    loops = a.rows == 3 ? invert<3, T> : a.rows == 4 ? invert<4, T> : loops;
+  return loops(a);
+}
+
+template <class T>
+bool add_cofactors(T factor, const Matrix<T>& a, const Matrix<T>& da) {
+  const Int n = a.rows;
+  T c[3][3] = {{1}}, sum = 0;  // by columns
+  if (n == 2) c[0][0] = a(1, 1), c[0][1] = -a(0, 1), c[1][0] = -a(1, 0), c[1][1] = a(0, 0);
+  for (int j = 0; n == 3 && j < 3; ++j) {
+    const T *x = &a(0, j == 2 ? 0 : j + 1), *y = &a(0, j ? j - 1 : 2);
+    c[j][0] = x[1] * y[2] - x[2] * y[1], c[j][1] = x[2] * y[0] - x[0] * y[2];
+    c[j][2] = x[0] * y[1] - x[1] * y[0];
+  }
+  for (const T* column : c) sum += column[0] + column[1] + column[2];
+  if (!is_finite(sum + a(0, 0))) return false;
+  for (Int j = 0; j < n; ++j) {
+    for (Int i = 0; i < n; ++i) da(i, j) += factor * conjugate(c[j][i]);
+  }
+  return true;
+}
 
 template <class T>
 void multiply_small(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, const Matrix<T>& c) {
@@ -136,6 +232,9 @@ void differentiate_cholesky(bool reverse, Int width, const Matrix<T>& factor,
 #define INSTANTIATE_FOR(T)                                                                     \
   template void multiply_small<T>(T, const Matrix<T>&, const Matrix<T>&, T, const Matrix<T>&); \
   template void differentiate_cholesky<T>(bool, Int, const Matrix<T>&, const Matrix<T>&);      \
+  template bool invert_small<T>(const Matrix<T>&);                                             \
+  template void solve_adjoint_small<T>(const Matrix<T>&, const Int*, const Matrix<T>&);        \
+  template bool add_cofactors<T>(T, const Matrix<T>&, const Matrix<T>&);                       \
   template void apply_small_triangle<T>(bool, T, const Matrix<T>&, const Matrix<T>&);
 FOR_EACH_TYPE(INSTANTIATE_FOR)
 

@@ -4,6 +4,7 @@
 #include "products.h"
 #include "stacks.h"
 #include "ties.h"
+#include "tiny.h"
 
 namespace blasprobe {
 
@@ -129,7 +130,9 @@ Status thin_svd(const Matrix<T>& a, const Matrix<T>& u, Real<T>* s, const Matrix
   WORKSPACE(T, consumed, a.height(), a.width());
   Int info = 0;
   copy(a, consumed);
-  RETURN_UNLESS_OK(Kernels<T>::gesdd('S', consumed, s, u, vt, info));
+  if (!Tiny<T>::gesdd(consumed, s, u, vt, info)) {
+    RETURN_UNLESS_OK(Kernels<T>::gesdd('S', consumed, s, u, vt, info));
+  }
   return info ? BLASPROBE_AD_NO_CONVERGENCE : kOk;
 }
 

@@ -5,13 +5,12 @@
 namespace blasprobe {
 namespace {
 
-__thread const char* known_reads;
-
 bool is_invariant() { return this_thread_ties == BLASPROBE_AD_TIES_INVARIANT; }
 
 }  // namespace
 
 __thread blasprobe_ad_ties this_thread_ties;
+__thread const char* known_reads;
 
 Status refuse_tie() {
   return refuse(

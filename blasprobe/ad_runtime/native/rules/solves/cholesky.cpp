@@ -99,11 +99,29 @@ Matrix<T> factor_shadow(const Matrix<T>& da) {
   return this_stack.options & BLASPROBE_AD_WHOLE_FACTOR ? da.whole() : da;
 }
 
+// dL -= (M + M^H) L with M = dB X^H, which for many columns is less work than a term for each
+// solve.
+template <class T>
+Status pull_whole_factor(const Matrix<T>& l, const Matrix<T>& dl, const Matrix<T>& x,
+                         const Matrix<T>& db) {
+  WORKSPACE(T, m, l.rows, l.rows);
+  solve('L', 1, l, db), solve('L', 1, adjoint(l), db);
+  RETURN_UNLESS_OK(multiply(1, db, adjoint(x), 0, m));
+  combine(1, adjoint(m), 1, m.lower(Diagonal::kNone));
+  copy(adjoint(m), m.upper(Diagonal::kNone));
+  for (Int i = 0; i < m.rows; ++i) m(i, i) = 2 * real(m(i, i));
+  multiply_triangular('R', 1, l, m);
+  return combine(-1, m, 1, dl), kOk;
+}
+
 template <class T>
 Status differentiate(const Potrs<T>& rule, bool reverse) {
   if (first_zero_pivot(rule.a)) return BLASPROBE_AD_SINGULAR;
   if (!rule.db) return kOk;
   const Matrix<T> l = as_lower(rule.a), dl = factor_shadow(as_lower(rule.da));
+  if (reverse && dl && !dl.uplo && 2 * rule.db.cols > l.rows) {
+    return pull_whole_factor(l, dl, rule.b_out, rule.db);
+  }
   return TwoSolves<T>{l, dl, adjoint(l), adjoint(dl), rule.b_out, rule.db}.differentiate(reverse);
 }
 

@@ -57,6 +57,24 @@ Status invert(const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& inverse) {
   return Kernels<T>::getri(inverse, ipiv, info);
 }
 
+// da += factor A^-H, if A is small and that is finite.
+template <class T>
+bool add_small_inverse(T factor, const Matrix<T>& lu, const Int* ipiv, const Matrix<T>& da) {
+  const Int n = lu.rows;
+  if (n > kSmallInverse) return false;
+  T entries[kSmallInverse * kSmallInverse], sum = 0;
+  for (Int j = 0; j < n; ++j) {
+    for (Int i = 0; i < n; ++i) entries[i + j * n] = i == j;
+  }
+  solve_adjoint_small(lu, ipiv, Matrix<T>{entries, n, n, n});
+  for (Int at = 0; at < n * n; ++at) sum += entries[at] *= factor;
+  if (!is_finite(sum)) return false;
+  for (Int j = 0; j < n; ++j) {
+    for (Int i = 0; i < n; ++i) da(i, j) += entries[i + j * n];
+  }
+  return true;
+}
+
 // adj(A) = det(U V^H) V diag(the product of the other singular values) U^H, at any rank.
 // See Stewart, "On the adjugate matrix" (1998).
 template <class T>
@@ -123,7 +141,15 @@ Status Det<T>::jvp() const {
 
 template <class T>
 Status Det<T>::vjp() const {
-  if (!da || !dresult) return kOk;
+  if (!da || !dresult || !n) return kOk;
+  if (n <= 3 && add_cofactors(*dresult, a, da)) return kOk;
+  if (n <= kSmallInverse) {
+    const T determinant = Determinant<T>(lu, ipiv).value(),
+            factor = conjugate(determinant) * *dresult;
+    const bool is_regular =
+        __builtin_isnormal(magnitude(determinant)) && __builtin_isnormal(magnitude(factor));
+    if (is_regular && add_small_inverse(factor, lu, ipiv, da)) return kOk;
+  }
   WORKSPACE(T, adjugate, n, n);
   RETURN_UNLESS_OK(find_adjugate(*this, adjugate));
   combine(*dresult, adjoint(adjugate), 1, da);
@@ -156,10 +182,12 @@ Status Slogdet<T>::jvp() const {
 template <class T>
 Status Slogdet<T>::vjp() const {
   if (!da || !(dsign || dlogabs)) return kOk;
+  const Real<T> turn = kComplex<T> ? imag(conjugate(Determinant<T>(lu, ipiv).sign) * *dsign) : 0;
+  const T factor = from_parts<T>(real(*dlogabs), turn);
+  if (add_small_inverse(factor, lu, ipiv, da)) return kOk;
   WORKSPACE(T, inverse, n, n);
   RETURN_UNLESS_OK(invert(lu, ipiv, inverse));
-  const Real<T> turn = imag(conjugate(Determinant<T>(lu, ipiv).sign) * *dsign);
-  combine(from_parts<T>(real(*dlogabs), turn), adjoint(inverse), 1, da);
+  combine(factor, adjoint(inverse), 1, da);
   return kOk;
 }
 

@@ -73,8 +73,7 @@ Status differentiate(const Solve<T>& rule, bool reverse) {
   if (!db || db.empty()) return kOk;
   if (!reverse && rule.da) RETURN_UNLESS_OK(multiply(-1, rule.da, rule.b_out, 1, db));
   if (reverse && is_small<T>(lu.rows, lu.rows, db.cols)) {
-    solve('L', 1, adjoint(lu.upper()), db), solve('L', 1, adjoint(lu.lower(Diagonal::kNone)), db);
-    swap_rows(rule.ipiv, lu.rows, true, db);
+    solve_adjoint_small(lu, rule.ipiv, db);
   } else {
     RETURN_UNLESS_OK(Kernels<T>::getrs(reverse ? adjoint(lu) : lu, rule.ipiv, db));
   }
