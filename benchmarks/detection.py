@@ -15,8 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from ninja import BIN_DIR
+
 import blasprobe
-from blasprobe.platforms.toolchain import bundled
+from cmake import CMAKE_BIN_DIR
 
 ROUNDS = 15
 SYSTEM = Path(f"/usr/lib/{platform.machine()}-linux-gnu")
@@ -57,8 +59,8 @@ def main(archive: str) -> None:
         scratch = Path(name)
         out = scratch / "out"
         (scratch / "CMakeLists.txt").write_text(PROJECT)
-        ninja = f"-DCMAKE_MAKE_PROGRAM={bundled('ninja')}"
-        stock = [str(bundled("cmake")), "-GNinja", ninja, "-S", name, "-B", str(out)]
+        ninja = f"-DCMAKE_MAKE_PROGRAM={BIN_DIR}/ninja"
+        stock = [f"{CMAKE_BIN_DIR}/cmake", "-GNinja", ninja, "-S", name, "-B", str(out)]
         static = ["--vendor", "openblas", "--static", "-o", str(out)]
         nm = ["nm", "--target=elf64-x86-64", archive]
         detect = [*BLASPROBE, "detect", "--prefix"]

@@ -1,8 +1,5 @@
 """What frameworks.py times. Each case takes an array module, a linalg module and its arrays."""
 
-import types
-from unittest import mock
-
 import numpy as np
 
 
@@ -10,9 +7,10 @@ def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape)
 
 
-def system(shape):
+def system(shape, columns=2):
     a = normal(*shape) / shape[-1] ** 0.5
-    return 0.2 * a @ a.swapaxes(-1, -2) + 0.02 * a + np.eye(shape[-1]), normal(*shape[:-1], 2)
+    matrix = 0.2 * a @ a.swapaxes(-1, -2) + 0.02 * a + np.eye(shape[-1])
+    return matrix, normal(*shape[:-1], columns)
 
 
 def observations(n):
@@ -42,18 +40,25 @@ def pulses(xp, la, strengths, drift, control):
     return abs(state[0, 1]) ** 2
 
 
+# By the name that selects it: a title, the function and the maker of its arrays.
 PROGRAMS = {
-    "Gaussian process, n = 200": (gaussian_process, lambda: observations(200)),
-    "Gaussian process, n = 2000": (gaussian_process, lambda: observations(2000)),
-    "Cholesky solve of A Aᵀ + I, n = 1024, as many columns": (
+    "gp200": ("Gaussian process, n = 200", gaussian_process, lambda: observations(200)),
+    "gp2000": ("Gaussian process, n = 2000", gaussian_process, lambda: observations(2000)),
+    "solves": (
+        "Cholesky solve of A Aᵀ + I, n = 1024, as many columns",
         many_solves,
         lambda: (normal(1024, 1024) / 32, normal(1024, 1024)),
     ),
-    "Polar factors and determinants, 10,000 of order 3": (
+    "polar": (
+        "Polar factors and determinants, 10,000 of order 3",
         strain_energy,
         lambda: (np.eye(3) + 0.1 * normal(10000, 3, 3),),
     ),
-    "20 complex exponentials of order 8": (pulses, lambda: (normal(20), *normal(2, 8, 8))),
+    "pulses": (
+        "20 complex exponentials of order 8",
+        pulses,
+        lambda: (normal(20), *normal(2, 8, 8)),
+    ),
 }
 
 
@@ -65,9 +70,10 @@ def _squares(call):
     return loss
 
 
-_CALLS = {
+CALLS = {
     "cholesky": lambda la, a, b: la.cholesky(a),
     "cho_solve": lambda la, a, b: la.cho_solve(a, b),
+    "cholesky_inverse": lambda la, a, b: la.cholesky_inverse(a),
     "solve_triangular": lambda la, a, b: la.solve_lower(a, b),
     "solve": lambda la, a, b: la.solve(a, b),
     "inv": lambda la, a, b: la.inv(a),
@@ -83,66 +89,8 @@ _CALLS = {
     "eigvals": lambda la, a, b: la.eigvals(a),
     "expm": lambda la, a, b: la.expm(a),
 }
-FUNCTIONS = {name: _squares(call) for name, call in _CALLS.items()}
+FUNCTIONS = {name: _squares(call) for name, call in CALLS.items()}
 
 
-class Jax:
-    def __init__(self):
-        import jax
-
-        from blasprobe.ad import jax as ours
-
-        jax.config.update("jax_enable_x64", True)
-        self.jax, self.front_end = jax, ours
-        self.ours = self._names(ours.linalg, ours.scipy_linalg)
-        self.theirs = self._names(jax.numpy.linalg, jax.scipy.linalg)
-
-    @staticmethod
-    def _names(la, sla):
-        return types.SimpleNamespace(
-            **vars(la),
-            cho_solve=lambda factor, b: sla.cho_solve((factor, True), b),
-            solve_lower=lambda a, b: sla.solve_triangular(a, b, lower=True),
-            expm=sla.expm,
-        )
-
-    def at_every_size(self):
-        return mock.patch.dict(self.front_end.choice.LEFT_TO_JAX, stack=np.inf)
-
-    def value_and_grad(self, function, la, arrays):
-        jax = self.jax
-        run = jax.jit(jax.value_and_grad(lambda *x: function(jax.numpy, la, *x)))
-        arrays = list(map(jax.numpy.asarray, arrays))
-        return lambda: jax.block_until_ready(run(*arrays))
-
-
-class Torch:
-    def __init__(self):
-        import torch
-
-        from blasprobe.ad import torch as ours
-
-        torch.set_default_dtype(torch.float64)
-        self.torch, self.front_end = torch, ours
-        self.ours, self.theirs = self._names(ours), self._names(torch)
-
-    @staticmethod
-    def _names(top):
-        return types.SimpleNamespace(
-            **vars(top.linalg),
-            cho_solve=lambda factor, b: top.cholesky_solve(b, factor),
-            solve_lower=lambda a, b: top.linalg.solve_triangular(a, b, upper=False),
-            expm=top.linalg.matrix_exp,
-        )
-
-    def at_every_size(self):
-        return mock.patch.dict(self.front_end.choice.SMALLEST_ORDER, clear=True)
-
-    def value_and_grad(self, function, la, arrays):
-        torch = self.torch
-        leaf, *rest = map(torch.tensor, arrays)
-        leaf.requires_grad_()
-        return lambda: torch.autograd.grad(function(torch, la, leaf, *rest), leaf)
-
-
-HOSTS = {"jax": Jax, "torch": Torch}
+def value_of(name):
+    return lambda xp, la, a, b: CALLS[name](la, a, b)

@@ -26,6 +26,7 @@ def tangents(
     saved: Mapping[str, Array],
     seeds: Mapping[str, Array],
     cotangents: Mapping[str, Array] | None = None,
+    judges_ties: bool = True,
 ) -> Tangents:
     """The tangent of each output. `seeds` has the tangent of each differentiable input.
 
@@ -33,7 +34,7 @@ def tangents(
     """
     formula = getattr(_Formulas(host, operation), operation.family)
     found = dict(formula(Named(**saved), Named(**seeds)))
-    return ties.spoil_near_ties(host, operation, saved, found, cotangents)
+    return ties.spoil_near_ties(host, operation, saved, found, cotangents) if judges_ties else found
 
 
 def _diagonal(a: Array) -> Array:
@@ -252,12 +253,12 @@ class _Formulas:
     def _pseudo_inverse(self, x: Named, inverse: Array, da: Array) -> Array:
         """Golub and Pereyra's tangent, to first order in the part of A that is dropped.
 
-        That serves if the dropped values are rounding errors. Otherwise it is NaN.
+        That serves if the dropped values are rounding errors, or if none is kept. Else it is NaN.
         """
         s = _row(self.host.constant(x.s))
         dropped = s <= x.rcond[..., None, None] * s[..., :1]
         rounding = 10 * self._rounding(s, max(x.a.shape[-2:]), -1)
-        da = da * self._nan_if(dropped & (s > rounding), rounding)
+        da = da * self._nan_if(dropped & (s > rounding) & ~dropped[..., :1], rounding)
         rest = (x.a - x.a @ (inverse @ x.a)) * dropped[..., -1:]
         if da.shape[-2] < da.shape[-1]:  # no product is then larger than A
             return adjoint(_of_tall_inverse(*map(adjoint, (x.a, inverse, rest, da))))

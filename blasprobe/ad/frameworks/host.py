@@ -49,7 +49,9 @@ def _stack_rank(x: Array, core: tuple[str, ...]) -> int:
 
 
 @functools.lru_cache(4096)
-def _operation(family: str, dtype: Any, symmetrizes: bool, *sizes: int, **flags: Any) -> Operation:
+def operation_for(
+    family: str, dtype: Any, *sizes: int, symmetrizes: bool = False, **flags: Any
+) -> Operation:
     """The operation for inputs of these `sizes`. Each input is a matrix or a number."""
     names = (name for core in _input_shapes(family) for name in core)
     checked_ties(flags.get("ties"))
@@ -92,7 +94,7 @@ class Framework:
         sizes = [
             int(n) for x, core in zip(inputs, cores, strict=True) if core for n in x.shape[-2:]
         ]
-        operation = _operation(family, inputs[0].dtype, symmetrizes, *sizes, **flags)
+        operation = operation_for(family, inputs[0].dtype, *sizes, symmetrizes=symmetrizes, **flags)
         return dict(zip(operation.outputs, self.bind(operation, *inputs), strict=True))
 
     def stacked(self, arrays: Sequence[Array], axes: Sequence[int | None]) -> list[Array]:

@@ -88,24 +88,25 @@ def spoil_near_ties(
 
 def without_unread(
     host: Framework, call: NativeCall, arrays: Sequence[Array], moving: Named, seeds_move: bool
-) -> dict[str, Array]:
-    """The tangents of a call's saved arrays, without the NaN of tied vectors that it does not use.
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """A call's saved arrays, and their tangents less the NaN of tied vectors that it does not use.
 
     The gradient of a function of the values uses a vector only if that value has a cotangent. But
     at an exact tie, a cotangent of zero that moves may be the slope of a square.
     """
     operation = call.operation
+    saved, moving = dict(zip(operation.saved, arrays, strict=False)), dict(moving)
     if operation.family not in _OUTPUTS or not call.reads_values_only:
-        return dict(moving)
-    *saved, cotangent = arrays
-    spectrum = _Spectrum(host, operation, dict(zip(operation.saved, saved, strict=True)))
+        return saved, moving
+    spectrum = _Spectrum(host, operation, saved)
     is_close = spectrum.gaps <= 2 * spectrum.epsilon / spectrum.tolerance * spectrum.radius
-    unread = is_close & (cotangent == 0)
+    unread = is_close & (arrays[-1] == 0)
     if seeds_move:
         unread = unread & (spectrum.gaps > 0)
-    return {
-        name: host.xp.where(_per_vector(host, name, unread, x), 0, x)
-        if name in spectrum.vectors
-        else x
-        for name, x in moving.items()
-    }
+    for name in spectrum.vectors:
+        if name in moving:
+            is_unread = _per_vector(host, name, unread, saved[name])
+            moving[name] = host.xp.where(is_unread, 0, moving[name])
+            # Each cotangent of a stack now has its own tangent, and so needs its own vectors.
+            saved[name] = host.xp.broadcast_to(saved[name], moving[name].shape)
+    return saved, moving

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 from typing import Any
 
 import jax
@@ -12,7 +13,12 @@ import numpy as np
 
 from blasprobe.ad.frameworks.host import Array
 from blasprobe.ad.jax import handler
+from blasprobe.ad.runtime import native
 from blasprobe.ad.runtime.operation import NativeCall, Port
+
+# XLA and its LAPACK leave their threads spinning, so in a short call ours would wait for a core.
+_LONG_ORDER = 768
+_DIRECT = ("chol", "trtrs", "potrs", "solve", "inv", "det", "slogdet")  # these do not iterate
 
 
 class _Place(enum.IntEnum):
@@ -31,8 +37,8 @@ def abstract(port: Port, stack: tuple[int, ...]) -> Any:
 
 
 def call_natively(*arrays: Array, call: NativeCall) -> list[Array]:
-    plan = [call.rule_number, call.framework_options]
     stack = call.stack_shape(x.shape for x in arrays)
+    plan = [call.rule_number, call.framework_options | _threads(call, stack)]
     if 0 in stack:  # its buffers would have no addresses
         return [jnp.zeros_like(abstract(port, stack)) for port in call.results]
     arguments: list[tuple[Array, Port]] = []
@@ -65,6 +71,19 @@ def call_natively(*arrays: Array, call: NativeCall) -> list[Array]:
     )(*(_flipped(*argument) for argument in arguments), plan=np.array(plan, np.int64))
     places = (results[position] for position in range(len(call.results)))
     return [_flipped(written[place], buffers[place][1]) for place in places]
+
+
+def _threads(call: NativeCall, stack: tuple[int, ...]) -> int:
+    """The option for one thread, or else none, which the handler takes for as many as XLA has."""
+    operation, count = call.operation, math.prod(stack)
+    shape = next(iter(operation.inputs.values())).shape
+    if count == 1:
+        columns = operation["nrhs"] if operation.family in ("trtrs", "potrs") else min(shape)
+        is_short = math.prod(shape) * columns < _LONG_ORDER**3
+    else:
+        is_light = max(shape) < 8 and operation.family in _DIRECT
+        is_short = is_light and count * math.prod(shape) < _LONG_ORDER**2
+    return native.threads(1) if is_short else 0
 
 
 def _flipped(x: Array, port: Port) -> Array:

@@ -23,6 +23,20 @@ static void describe(XLA_FFI_Metadata* metadata) {
   metadata->traits = 0;
 }
 
+/* As many threads as XLA has for its own calls. Without a pool, it has the caller's alone. */
+static int64_t threads(const XLA_FFI_CallFrame* frame) {
+  int64_t count = 1;
+  XLA_FFI_ThreadPool_NumThreads_Args question = {
+      .struct_size = XLA_FFI_ThreadPool_NumThreads_Args_STRUCT_SIZE,
+      .ctx = frame->ctx,
+      .num_threads = &count};
+  XLA_FFI_Error_Destroy_Args failure = {
+      .struct_size = XLA_FFI_Error_Destroy_Args_STRUCT_SIZE,
+      .error = frame->api->XLA_FFI_ThreadPool_NumThreads(&question)};
+  if (failure.error) frame->api->XLA_FFI_Error_Destroy(&failure);
+  return count;
+}
+
 XLA_FFI_Error* handler(XLA_FFI_CallFrame* frame) {
   if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
     describe(((XLA_FFI_Metadata_Extension*)frame->extension_start)->metadata);
@@ -31,7 +45,8 @@ XLA_FFI_Error* handler(XLA_FFI_CallFrame* frame) {
   const XLA_FFI_Array* plan = frame->attrs.attrs[0];
   const int64_t *words = plan->data, *end = words + plan->size;
   const int rule = *words++;
-  const unsigned options = *words++;
+  unsigned options = *words++;
+  if (options < BLASPROBE_AD_THREADS(1)) options |= BLASPROBE_AD_THREADS(threads(frame));
   blasprobe_ad_operand operands[kMostOperands];
   int count = 0;
   for (; words < end; words += 3 + 2 * words[2]) {

@@ -11,11 +11,9 @@ import jax
 
 from blasprobe import ad_runtime
 from blasprobe.ad.frameworks.versions import UnservedVersion
-from blasprobe.ad.runtime import native
+from blasprobe.ad.runtime import first_use, native
 from blasprobe.core import Code, Target, ToolFailed
-from blasprobe.host import output
 from blasprobe.host.cache import cache_path, digest
-from blasprobe.platforms.toolchain import Toolchain
 
 _SOURCE = Path(__file__).with_name("handler.c")
 _STACKS = Path(ad_runtime.__file__).parent / "native/core/stacks.h"
@@ -43,22 +41,30 @@ def _built() -> Path:
     key = [platform.machine(), *(digest(path.read_bytes()) for path in sources)]
     folder = cache_path("ad", key, "jax-")
     if not _is_intact(folder):  # loading half a library is a crash
-        toolchain = Toolchain(Target())
-        toolchain.require_compiler()
-        flags = ["-O1", "-fPIC", f"-I{headers}", f"-I{_STACKS.parent}"]
-        flags += [*toolchain.linker.shared, *toolchain.linker.bind_locally]
-        try:
-            code = toolchain.link({_SOURCE.name: _SOURCE.read_bytes()}, *flags)
-        except ToolFailed as error:
-            raise UnservedVersion(
-                Code.AD_FRAMEWORK_VERSION,
-                f"the handler does not compile against the headers of JAX {jax.__version__}",
-                evidence=error.finding.evidence,
-                fix="check CC; else upgrade blasprobe, or install an earlier JAX",
-            ) from error
-        files = {_LIBRARY: code, "sha256": digest(code).encode()}
-        output.write_files(folder, files, executable=[_LIBRARY], owned=files)
+        with first_use.building("JAX's handler"):
+            _build(folder, headers)
     return folder / _LIBRARY
+
+
+def _build(folder: Path, headers: Path) -> None:
+    from blasprobe.host import output
+    from blasprobe.platforms.toolchain import Toolchain
+
+    toolchain = Toolchain(Target())
+    toolchain.require_compiler()
+    flags = ["-O1", "-fPIC", f"-I{headers}", f"-I{_STACKS.parent}"]
+    flags += [*toolchain.linker.shared, *toolchain.linker.bind_locally]
+    try:
+        code = toolchain.link({_SOURCE.name: _SOURCE.read_bytes()}, *flags)
+    except ToolFailed as error:
+        raise UnservedVersion(
+            Code.AD_FRAMEWORK_VERSION,
+            f"the handler does not compile against the headers of JAX {jax.__version__}",
+            evidence=error.finding.evidence,
+            fix="check CC; else upgrade blasprobe, or install an earlier JAX",
+        ) from error
+    files = {_LIBRARY: code, "sha256": digest(code).encode()}
+    output.write_files(folder, files, executable=[_LIBRARY], owned=files)
 
 
 def _is_intact(folder: Path) -> bool:

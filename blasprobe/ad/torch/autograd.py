@@ -1,10 +1,11 @@
-"""Native calls as two autograd functions, for both modes, every order and `torch.func`."""
+"""What kernels.cpp leaves to Python: forward mode, higher orders and `torch.func`."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,8 +15,9 @@ from blasprobe.ad.frameworks.formulas import tangents
 from blasprobe.ad.frameworks.host import Array, Framework
 from blasprobe.ad.frameworks.ties import without_unread
 from blasprobe.ad.runtime.operation import NativeCall, Operation, call_of
+from blasprobe.ad.torch.bindings import Binding, Place, seen, unseen
 from blasprobe.ad.torch.old_vmap import through_new_vmap
-from blasprobe.ad.torch.operators import is_plain, run
+from blasprobe.ad.torch.operators import LIBRARY, parsed, run, text_of
 
 Arrays = Sequence[Array]
 Named = dict[str, Array]
@@ -23,25 +25,18 @@ Named = dict[str, Array]
 _is_transformed = torch._C._are_functorch_transforms_active
 
 
-def may_be_in_forward_mode() -> bool:
-    return bool(_is_transformed() or forward_ad._current_level >= 0)
+def has_tangent(x: Array) -> bool:
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
 def is_differentiated(arrays: Arrays) -> bool:
-    if may_be_in_forward_mode():
+    if _is_transformed() or forward_ad._current_level >= 0:
         return True
     return bool(torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays))
 
 
-def has_values(*arrays: Array) -> bool:
-    """Whether the tensors can be looked at: no transformation or compiler is at work."""
-    return is_plain([x.resolve_conj().resolve_neg() for x in arrays])
-
-
 def _value(raises: bool, operation: Operation, *inputs: Array) -> Any:
-    if not is_differentiated(inputs):
-        return run(call_of(operation), inputs, raises)
-    return (_apply_to_plain if is_plain(inputs) else _Value.apply)(operation, raises, *inputs)
+    return run(call_of(operation), inputs, raises)
 
 
 def _linear(call: NativeCall, arrays: Arrays) -> Arrays:
@@ -56,8 +51,8 @@ def _by_name(call: NativeCall, saved: Arrays, seeds: Named) -> Named:
 
 
 def _solve(a: Array, b: Array) -> Array:
-    rank = max(a.ndim, b.ndim)  # else PyTorch may take b for a stack of vectors
-    return torch.linalg.solve_ex(a, b[(None,) * (rank - b.ndim)]).result
+    rank = max(a.ndim, b.ndim)  # else PyTorch, or its vmap, may take b for a stack of vectors
+    return torch.linalg.solve_ex(*(x[(None,) * (rank - x.ndim)] for x in (a, b))).result
 
 
 HOST = Framework(
@@ -90,63 +85,79 @@ def _save(ctx: Any, arrays: Arrays) -> None:
     ctx.save_for_forward(*arrays)
 
 
-@functools.lru_cache(4096)
-def _positions(operation: Operation) -> tuple[list[int], list[int]]:
-    """The positions of saved arrays among arguments and outputs, and of constants among outputs."""
-    names = [None, None, *operation.inputs, *operation.outputs]
-    kept = (name for name in operation.outputs if name not in operation.varying_outputs)
-    return list(map(names.index, operation.saved)), list(map(list(operation.outputs).index, kept))
+def _mapped_value(info: Any, axes: Any, text: str, raises: bool, inputs: Arrays) -> Any:
+    host = HOST if raises else _QUIET_HOST
+    return tuple(map(list, host.mapped(parsed(text).operation, inputs, axes[2])))
 
 
-@functools.lru_cache(4096)
-def _pullback(operation: Operation, needs: tuple[bool, ...], *is_missing: bool) -> Any:
-    """The call, the position of each of its seeds, and that of each argument among its results."""
-    names = list(operation.outputs)
-    given = tuple(name for name in operation.varying_outputs if not is_missing[names.index(name)])
-    wanted = _needed(operation.inputs, needs[2:])
-    results = [wanted.index(n) if n in wanted else -1 for n in ("", "", *operation.inputs)]
-    return call_of(operation, "vjp", given, wanted), list(map(names.index, given)), results
+torch.library.register_vmap("blasprobe::call", _mapped_value, lib=LIBRARY)
 
 
-class _Value(torch.autograd.Function):
-    @staticmethod
-    def forward(*arguments: Any) -> Any:
-        return run(call_of(arguments[0]), arguments[2:], arguments[1])
-
-    @staticmethod
-    def setup_context(ctx: Any, arguments: Any, outputs: Any) -> None:
-        ctx.operation = arguments[0]
-        saved, kept = _positions(arguments[0])
-        _save(ctx, list(map((arguments + outputs).__getitem__, saved)))
-        if kept:
-            ctx.mark_non_differentiable(*map(outputs.__getitem__, kept))
-
-    @staticmethod
-    @through_new_vmap
-    def backward(ctx: Any, *cotangents: Array) -> Any:
-        operation, saved = ctx.operation, ctx.saved_tensors
-        is_missing = [x is None for x in cotangents]
-        call, given, places = _pullback(operation, ctx.needs_input_grad, *is_missing)
-        if not given:
-            return (None,) * len(places)
-        seeds = tuple(map(cotangents.__getitem__, given))
-        return tuple(map((*_linear(call, saved + seeds), None).__getitem__, places))
-
-    @staticmethod
-    @through_new_vmap
-    def jvp(ctx: Any, *moves: Array) -> Any:
-        operation = ctx.operation
-        seeds = _present(operation.inputs, moves[2:])
-        call = call_of(operation, "jvp", tuple(seeds), operation.varying_outputs)
-        return tuple(map(_by_name(call, ctx.saved_tensors, seeds).get, operation.outputs))
-
-    @staticmethod
-    def vmap(info: Any, axes: Any, operation: Operation, raises: bool, *inputs: Array) -> Any:
-        return (HOST if raises else _QUIET_HOST).mapped(operation, inputs, axes[2:])
+def pullback(binding: Binding, needs: int, cotangents: Arrays) -> tuple[NativeCall, list[Place]]:
+    """The call that a node makes, and the arguments that get its results."""
+    given = _present((x.name for x in binding.outputs), cotangents)
+    wanted = [x for at, x in enumerate(binding.inputs) if needs >> at & 1]
+    names = tuple(x.name for x in wanted)
+    return call_of(binding.operation, "vjp", tuple(given), names), wanted
 
 
-# `apply` inspects a signature each time, and for plain tensors has nothing else to do.
-_apply_to_plain = super(torch.autograd.Function, _Value).apply
+def pull(binding: Binding, needs: int, tensors: Arrays) -> tuple[Array, ...]:
+    """The arguments' cotangents, from the saved tensors and then the results' cotangents."""
+    count = len(binding.saved)
+
+    def rule(_: None, *seeds: Array) -> tuple[Array, ...]:
+        call, _wanted = pullback(binding, needs, seeds)
+        places = binding.saved + binding.outputs
+        return _through(_linear, call, places, (*tensors[:count], *seeds), binding.inputs)
+
+    return through_new_vmap(rule)(None, *tensors[count:])
+
+
+def push(binding: Binding, tensors: Arrays) -> tuple[Array, ...]:
+    """The results' tangents, from the saved tensors and then the arguments' tangents."""
+    count = len(binding.saved)
+
+    def rule(_: None, *seeds: Array) -> tuple[Array, ...]:
+        given = tuple(_present((x.name for x in binding.inputs), seeds))
+        call = call_of(binding.operation, "jvp", given, binding.operation.varying_outputs)
+        places = binding.saved + binding.inputs
+        return _through(_lowered, call, places, (*tensors[:count], *seeds), binding.outputs)
+
+    return through_new_vmap(rule)(None, *tensors[count:])
+
+
+def _through(
+    apply: Callable[[NativeCall, Arrays], Arrays],
+    call: NativeCall,
+    places: Sequence[Place],
+    tensors: Arrays,
+    targets: Sequence[Place],
+) -> tuple[Array, ...]:
+    """A linear map on an operator's own tensors. A seed or a result that is missing is None."""
+    if not call.given or not call.wanted:
+        return (None,) * len(targets)
+    arrays = [seen(x, at.view) for at, x in zip(places, tensors, strict=True) if x is not None]
+    ranks = [x.ndim - len(port.shape) for x, port in zip(arrays, call.arguments, strict=True)]
+    if min(ranks) < max(ranks):
+        arrays = [x[(None,) * (max(ranks) - own)] for x, own in zip(arrays, ranks, strict=True)]
+    found = dict(zip(call.wanted, apply(call, arrays), strict=True))
+    return tuple(unseen(found[x.name], x.view) if x.name in found else None for x in targets)
+
+
+def _lowered(call: NativeCall, arrays: Arrays) -> Arrays:
+    """A linear map from within a kernel, where only an operator can reach the outer transforms."""
+    if not _is_transformed():
+        return _linear(call, arrays)
+    if torch.is_grad_enabled() and torch._C._any_requires_grad(*arrays):
+        raise NotImplementedError("blasprobe.ad: within torch.func.grad, use torch.func.jvp")
+    with torch._C._AutoDispatchBelowAutograd():
+        results: Arrays = torch.ops.blasprobe.linear.default(text_of(call), arrays)
+    return results
+
+
+LIBRARY.define("linear(str call, Tensor[] arrays) -> Tensor[]")
+for _key in ("FuncTorchDynamicLayerFrontMode", "CompositeImplicitAutograd"):
+    LIBRARY.impl("linear", lambda text, arrays: list(_linear(parsed(text), arrays)), _key)
 
 
 def pairing(call: NativeCall, saved: Named, seeds: Named, cotangents: Named) -> Array:
@@ -163,8 +174,21 @@ def _inner_product(first: Named, second: Named) -> Array:
     return sum((x.conj() * second[name]).real.sum() for name, x in first.items())
 
 
+@contextlib.contextmanager
+def _without_saved_tensor_hooks() -> Iterator[None]:
+    """`torch.func` refuses to work under them, as within `save_on_cpu` or `checkpoint`."""
+    engine = torch._C._autograd
+    with contextlib.ExitStack() as undo:
+        while hooks := engine._top_saved_tensors_default_hooks(True):
+            engine._pop_saved_tensors_default_hooks()
+            undo.callback(engine._push_saved_tensors_default_hooks, *hooks)
+        yield
+
+
 def _gradient(function: Callable[[Named], Array], at: Named) -> Named:
-    gradient: Named = torch.func.grad(function)(at)
+    # Autocast would round a formula's products to a type that the runtime lacks.
+    with _without_saved_tensor_hooks(), torch.autocast("cpu", enabled=False):
+        gradient: Named = torch.func.grad(function)(at)
     return gradient
 
 
@@ -212,10 +236,11 @@ class _Linear(torch.autograd.Function):
             total = dict(zip(call.wanted, zeros, strict=True))
             seeds = _present(call.given, moves[count + 1 :])
             if moving := _present(names, moves[1 : count + 1]):
-                moving = without_unread(HOST, call, arrays, moving, seeds_move=bool(seeds))
+                saved, moving = without_unread(HOST, call, arrays, moving, seeds_move=bool(seeds))
+                spread = [*saved.values(), *arrays[count:]]
                 # Forward mode does not nest outside torch.func, so reverse is transposed instead.
                 total = _gradient(
-                    lambda c: _inner_product(moving, _pull_to_saved(call, arrays, moving, c)), total
+                    lambda c: _inner_product(moving, _pull_to_saved(call, spread, moving, c)), total
                 )
             if seeds:
                 found = _by_name(call.on_moved_seeds(tuple(seeds)), arrays[:count], seeds)

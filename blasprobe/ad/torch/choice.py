@@ -1,76 +1,140 @@
-"""Which calls are ours, and which stay PyTorch's."""
+"""Which calls are ours: those that the host gets wrong, and those won in benchmarks/frameworks.py.
+
+An operator's value and its derivatives are chosen apart. The value goes by shapes alone, so that
+it is the same, to the signs of its vectors, whether or not a derivative is taken.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
 
-from blasprobe.ad.frameworks.stand_ins import Declined, require
-from blasprobe.ad.runtime.operation import without_ties
-from blasprobe.ad.torch.autograd import is_differentiated, may_be_in_forward_mode
+from blasprobe.ad.torch.compositions import usual_cutoff
 
-Function = Callable[..., Any]
+is_everywhere = False  # see seam.everywhere
 
-_TYPES = (torch.Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
-_DTYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
-PAIRS: dict[str, tuple[Function, Function]] = {}  # name -> our function, and PyTorch's
 
-# Below these orders PyTorch's own function is faster: see benchmarks/frameworks.py.
-SMALLEST_ORDER = {
-    "pinv": 64,
-    **dict.fromkeys(("cholesky", "cholesky_solve", "solve_triangular", "svdvals"), 96),
-    **dict.fromkeys(("inv", "det", "slogdet", "qr"), 128),
-    **dict.fromkeys(("solve", "eigvalsh"), 256),
+class Size(NamedTuple):
+    order: int  # the longer side of the matrix
+    matrices: int
+    columns: int  # of the right-hand side
+    is_complex: bool
+    has_threads: bool
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the cost of the call itself counts for more than that of its matrices."""
+        return self.matrices <= 16
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether PyTorch divides the work on this one matrix among its threads."""
+        return self.has_threads and self.matrices == 1 and self.order >= 96
+
+    @property
+    def is_outnumbered(self) -> bool:
+        """Whether PyTorch would use its threads, and the backend only one: see plans.py."""
+        return self.is_divided and self.order < 512
+
+
+_VALUES: dict[str, Callable[[Size], bool]] = {
+    "linalg_cholesky_ex": lambda x: x.order >= 48,
+    "cholesky_solve": lambda x: x.columns >= 128 and x.order >= 128 and not x.is_outnumbered,
+    "linalg_solve_triangular": lambda x: min(x.columns, x.order) >= 256 and not x.is_outnumbered,
+    "linalg_inv_ex": lambda x: x.order >= 64 and not x.is_divided,
+    "_linalg_eigh": lambda x: x.order <= 4 and x.matrices >= 64,
+    "_linalg_svd": lambda x: x.order <= 8 and x.matrices >= 64,
+    "linalg_qr": lambda x: x.order <= 4 and x.matrices >= 64 and not x.is_complex,
+    "linalg_matrix_exp": lambda x: x.order >= 4 or x.is_alone,
 }
-# Of those, the ones whose derivatives by `backward` are ours at any point, and to any order.
-_ALIKE_IN_REVERSE = ("cholesky", "solve_triangular", "inv", "slogdet", "solve")
-# These also gain on a stack of smaller matrices that has as many entries.
-_GAIN_IN_STACKS = ("cholesky", "cholesky_solve", "svdvals", "eigvalsh")
+_DERIVATIVES: dict[str, Callable[[Size], bool]] = {
+    "linalg_cholesky_ex": lambda x: True,
+    "cholesky": lambda x: True,
+    "cholesky_solve": lambda x: True,
+    "cholesky_inverse": lambda x: x.is_alone and x.order <= 16,
+    "linalg_solve_triangular": lambda x: True,
+    "_linalg_solve_ex": lambda x: x.is_alone and x.order <= 32,
+    "linalg_inv_ex": lambda x: (x.is_alone or x.order >= 4) and not x.is_divided,
+    "_linalg_slogdet": lambda x: x.is_alone or x.order >= 48,
+    "linalg_matrix_exp": lambda x: True,
+    "linalg_pinv": lambda x: True,
+    "linalg_lstsq": lambda x: True,
+}
+# Compositions, forward mode, torch.func and torch.compile go through Python. These orders repay it.
+_THROUGH_PYTHON = {
+    "linalg_cholesky_ex": 256,
+    "cholesky": 256,
+    "cholesky_solve": 384,
+    "linalg_matrix_exp": 64,
+    "linalg_pinv": 64,
+    "linalg_lstsq": 64,
+}
+
+# At a tie, or without full rank, the host's derivatives are wrong or NaN.
+_WRONG = ("_linalg_eigh", "_linalg_svd", "linalg_eig", "_linalg_det", "linalg_qr")
+_WRONG_IN_FORWARD_MODE = ("_linalg_solve_ex", "_linalg_slogdet", "cholesky_inverse")
 
 
-def _is_too_small(name: str, args: tuple[Any, ...]) -> bool:
-    smallest = SMALLEST_ORDER.get(name)
-    at = 1 if name == "cholesky_solve" else 0  # the position of the matrix
-    if not smallest or len(args) <= at or type(args[at]) not in _TYPES:
+def _short(name: str) -> str:
+    return name.removeprefix("aten::").partition(".")[0]
+
+
+def _size(name: str, arguments: Sequence[Any]) -> Size:
+    tensors = [x for x in arguments[:2] if isinstance(x, torch.Tensor)]
+    a, b = (tensors[-1], tensors[0]) if name == "cholesky_solve" else (tensors[0], tensors[-1])
+    # A traced size is only compared, which must not tie the compiled function to it.
+    shape, other = ([n if type(n) is int else n.node.hint or 1 for n in x.shape] for x in (a, b))
+    count = max(math.prod(shape[:-2]), math.prod(other[:-2]))
+    columns = other[-1] if len(other) >= max(2, len(shape)) else 1
+    return Size(
+        max(shape[-2:], default=0), count, columns, a.is_complex(), torch.get_num_threads() > 1
+    )
+
+
+def may_compute(name: str) -> bool:
+    return _short(name) in _VALUES
+
+
+def computes(name: str, arguments: Sequence[Any]) -> bool:
+    """Whether the runtime finds the value."""
+    name = _short(name)
+    if name == "linalg_solve_triangular" and not arguments[3]:  # its strides would differ
         return False
-    shape = args[at].shape
-    if len(shape) > 2 and name in _GAIN_IN_STACKS:
-        return bool(math.prod(shape) < smallest**2)
-    return len(shape) >= 2 and bool(shape[-1] < smallest and shape[-2] < smallest)
-
-
-def _gives_our_answer(name: str, *args: Any) -> bool:
-    """Whether PyTorch's function agrees with ours. Some forward rules fail at second order."""
-    if may_be_in_forward_mode():
-        return False
-    # The gradient of its complex Cholesky factor has a skew part.
-    if name in _ALIKE_IN_REVERSE and not (name == "cholesky" and args[0].is_complex()):
+    if is_everywhere:
         return True
-    return not is_differentiated([x for x in args if isinstance(x, torch.Tensor)])
+    if name in ("_linalg_eigh", "_linalg_svd") and not arguments[2]:  # no vectors
+        return False
+    return _VALUES[name](_size(name, arguments))
 
 
-def choose(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    ours, original = PAIRS[name]
-    is_theirs = _is_too_small(name, args) and _gives_our_answer(name, *args, *kwargs.values())
-    if kwargs.get("out") is None and not is_theirs:
-        try:
-            return ours(*args, **kwargs)
-        except Declined:
-            pass
-        except TypeError as error:
-            # PyTorch has overloads and other names for its arguments, and explains a wrong one.
-            if error.__traceback__ and error.__traceback__.tb_next:
-                raise
-    return original(*args, **without_ties(kwargs))
+def differentiates(name: str, arguments: Sequence[Any], through_python: bool) -> bool:
+    """Whether the runtime finds the derivatives sooner than the host."""
+    name = _short(name)
+    if is_everywhere:
+        return True
+    size = _size(name, arguments)
+    if through_python and size.order < _THROUGH_PYTHON.get(name, math.inf):
+        return False
+    return name in _DERIVATIVES and _DERIVATIVES[name](size)
 
 
-def require_served(*tensors: Any) -> None:
-    """Declines all but ordinary tensors on the CPU, in one of the four types of BLAS."""
-    for x in tensors:
-        require(type(x) in _TYPES and x.is_cpu and x.layout is torch.strided and not x.is_nested)
-        require(x.dtype in _DTYPES and x.dtype is tensors[0].dtype)
+def pulls_eigenvalues(vectors: torch.Tensor) -> bool:
+    """Whether the runtime is the faster for a loss that reads no vector, which both get right."""
+    size = _size("eigh", [vectors])
+    return is_everywhere or (not size.is_divided and (size.is_alone or not 4 < size.order < 24))
+
+
+def is_more_exact(name: str, arguments: Sequence[Any], is_forward: bool) -> bool:
+    """Whether the host's derivatives of such a call can be wrong, where the runtime's are right."""
+    name, a = _short(name), arguments[0]
+    if name in ("linalg_cholesky_ex", "cholesky"):  # the host's gradient has a skew part
+        return bool(a.is_complex())
+    if name in ("linalg_pinv", "linalg_lstsq"):  # the host takes what it drops for zero
+        atol, rtol = arguments[1:3] if name == "linalg_pinv" else (None, arguments[2])
+        if isinstance(atol, torch.Tensor) or isinstance(rtol, torch.Tensor):
+            return True
+        return a.ndim >= 2 and bool(atol or (rtol or 0) > usual_cutoff(a))
+    return name in _WRONG or (is_forward and name in _WRONG_IN_FORWARD_MODE)

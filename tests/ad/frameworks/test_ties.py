@@ -210,3 +210,17 @@ def test_pytorchs_error_names_the_remedies():
 def test_a_loss_that_depends_on_a_phase_is_nan_in_jax():
     a = normal(3, 3) + 1j * normal(3, 3, seed=1)
     assert np.isnan(jax.grad(lambda a: for_jax.svd(a)[0][1, 0].imag)(a)).all()
+
+
+@each_host
+def test_the_tangent_of_a_jacobian_of_values(host):
+    jacrev = jax.jacrev if host is JAX else torch.func.jacrev
+    jacobian = jacrev(host.la.svdvals)
+    a, direction = (host.xp.asarray(normal(3, 2, seed=seed)) for seed in (0, 1))
+    found = host.run(lambda a: host.jvp(jacobian, (a,), (direction,))[1])(a)
+
+    def exact(step):
+        u, _, vt = np.linalg.svd(np.asarray(a + step * direction), full_matrices=False)
+        return np.einsum("ik,kj->kij", u, vt)
+
+    np.testing.assert_allclose(found, (exact(1e-6) - exact(-1e-6)) / 2e-6, atol=1e-7)

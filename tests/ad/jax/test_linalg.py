@@ -13,9 +13,10 @@ from tests.support.ad.frameworks import DTYPES, assert_close, hermitian
 jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp  # noqa: E402
+from jax import export  # noqa: E402
 from jax.test_util import check_grads  # noqa: E402
 
-from blasprobe.ad.jax import linalg, scipy_linalg  # noqa: E402
+from blasprobe.ad.jax import choice, linalg, scipy_linalg  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_disable_most_optimizations", True)  # nearly all the time goes to compiling
@@ -53,6 +54,12 @@ def cases(la, sla):
 OURS, THEIRS = cases(linalg, scipy_linalg), cases(HOST, jax.scipy.linalg)
 THEIRS["svd full"] = THEIRS["svd 3x2"]  # JAX does not differentiate it
 each_case = pytest.mark.parametrize("name", OURS)
+
+
+@pytest.fixture(autouse=True)
+def at_every_order():
+    with choice.everywhere():
+        yield
 
 
 def loss(function):
@@ -257,20 +264,39 @@ def test_another_device_gets_the_hosts_function(monkeypatch):
     assert_same(gradient(a), jax.grad(loss(HOST.inv))(a), "float32")
 
 
-def test_the_host_keeps_what_it_does_faster():
-    def is_ours(function, *shape):
-        return "blasprobe_ad" in jax.jit(function).lower(np.ones(shape)).as_text()
+def test_an_exported_function_needs_no_runtime():
+    def values(a):
+        return linalg.qr(a), linalg.pinv(a), linalg.svdvals(a), linalg.eigvals(a[:2]).sum()
 
-    def solve(a):
-        return scipy_linalg.solve_triangular(a, a)
-
-    assert is_ours(solve, 100, 8, 8) and not is_ours(solve, 100, 3, 3)
+    (a,) = shared.arrays("3x2", "float64")
+    both = jax.jit(lambda a: (values(a), jax.grad(loss(values))(a)))
+    assert_same(export.export(both)(a).call(a), both(a))
 
 
 def test_a_sharded_function_gets_the_hosts():
     mesh, spec = jax.make_mesh((1,), ("x",)), jax.P("x")
     (a,) = shared.arrays("3x3", "float64", (2,))
     a = jax.device_put(a, jax.NamedSharding(mesh, spec))
-    sharded = jax.shard_map(linalg.inv, mesh=mesh, in_specs=spec, out_specs=spec)
-    assert_same(sharded(a), np.linalg.inv(a))
-    assert_same(linalg.inv(a), np.linalg.inv(a))
+    sharded = jax.shard_map(linalg.svdvals, mesh=mesh, in_specs=spec, out_specs=spec)
+    assert_same(sharded(a), np.linalg.svd(a)[1])
+    assert_same(linalg.svdvals(a), np.linalg.svd(a)[1])
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_singular_values_are_not_mapped_with_a_right_hand_side(length):
+    def values(a, b):
+        return linalg.lstsq(a, b)[3]
+
+    custom = jax.custom_jvp(values)
+    custom.defjvp(functools.partial(jax.jvp, values))
+    a, b = shared.arrays("3x2 3", "float64")
+    stack = np.stack([b, b + 1])[:length]
+
+    def pulled(a):
+        mapped = jax.vmap(jax.jit(custom), (None, 0), None)
+        found, pull = jax.vjp(lambda a: mapped(a, stack), a)
+        return found, *pull(found)
+
+    found, gradient = jax.jit(pulled)(a)
+    assert_close(found, np.linalg.svd(a, compute_uv=False), "float64")
+    assert_close(gradient, a, "float64")
