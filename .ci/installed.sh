@@ -7,7 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 "$VENV/bin/python" -m build --outdir "$scratch/dist" . >/dev/null # the wheel comes from the sdist
 cd "$scratch"
-python3 -m venv env
+"$VENV/bin/python" -m venv env
 install=(env/bin/pip install --quiet --disable-pip-version-check)
 export XDG_CACHE_HOME=$scratch/cache
 

@@ -20,7 +20,7 @@ jobs:
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     container: debian:12
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
       # Without git, the checkout is a bare copy of the files.
       - name: Install git
@@ -33,6 +33,47 @@ jobs:
           persist-credentials: false
           fetch-depth: 0  # the tests install earlier releases from the history
       - run: bash .ci/run
+
+  # The commands that every system has, on a real OpenBLAS. Job `test` runs these under Wine too.
+  portable:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: windows-2025, compiler: gcc }
+          - { runner: windows-2025, compiler: cl }
+          - { runner: macos-15, compiler: clang }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 15
+    env:
+      CC: ${{ matrix.compiler }}
+      BLASPROBE_TEST_BACKENDS: ${{ github.workspace }}/build/backends
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Install blasprobe and OpenBLAS
+        shell: bash
+        run: |
+          python -m pip install --quiet . cmake ninja pytest
+          python -m pip install --quiet --prefix build/backends/scipy-openblas32 scipy-openblas32
+      - name: Enter Visual Studio's environment
+        if: matrix.compiler == 'cl'
+        shell: pwsh
+        run: |
+          $vswhere = "${env:ProgramFiles(x86)}/Microsoft Visual Studio/Installer/vswhere.exe"
+          $studio = & $vswhere -latest -property installationPath
+          & "$studio/Common7/Tools/Launch-VsDevShell.ps1" -Arch amd64 -SkipAutomaticLocation
+          foreach ($name in "PATH", "INCLUDE", "LIB") {
+            Add-Content $env:GITHUB_ENV "$name=$([Environment]::GetEnvironmentVariable($name))"
+          }
+      - run: python -m pytest --confcutdir=tests/portable tests/portable
+      - name: Prove the system's own library
+        if: runner.os == 'macOS'
+        run: blasprobe check --vendor accelerate --require lapack
 
   action:
     runs-on: ubuntu-24.04
