@@ -4,4 +4,4 @@ An operation is three native calls, each over a whole stack: its value, and two 
 are each other's transposes. The derivatives of those maps come from `formulas`.
 """
 
-__all__ = ["formulas", "functions", "host", "stand_ins", "ties", "versions"]
+__all__ = ["formulas", "functions", "glue", "host", "stand_ins", "ties", "versions"]

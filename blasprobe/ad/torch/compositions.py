@@ -84,9 +84,8 @@ def pinv(a: Array, atol: Any, rtol: Any, hermitian: bool) -> Work:
 
     def work() -> tuple[Array, ...]:
         whole, cutoff = a, _cutoff(a, rtol)
-        if (
-            hermitian
-        ):  # as in PyTorch, one triangle gives the value, and the whole gets the gradient
+        # As in PyTorch, one triangle gives the value, and the whole gets the gradient.
+        if hermitian:
             half = a.detach().tril() + a.detach().tril(-1)
             whole = a - a.detach() + (half + half.mH) / 2
         if isinstance(atol, torch.Tensor) or atol:
