@@ -105,10 +105,6 @@ class GnuLinker:
         name = "libc_nonshared.a"
         return (f"-l:{name}",) if any((folder / name).exists() for folder in folders) else ()
 
-    def whole_archives(self, *archives: str) -> Words:
-        """Every member of these archives."""
-        return ("-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive")
-
     def group(self, *archives: str) -> Words:
         """These archives, searched again and again until they need nothing of each other."""
         return ("-Wl,--start-group", *archives, "-Wl,--end-group")

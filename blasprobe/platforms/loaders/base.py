@@ -102,13 +102,10 @@ class Loader:
     def _started(self, main: Loaded) -> list[Loaded]:
         return self._complete([main], ())
 
-    def _with_preloads(self, order: list[Loaded], names: Iterable[str], reason: Reason) -> None:
-        for name in names:
-            entry = replace(self.find(name, order[0]), reason=reason, error=None)
-            paths = {other.binary.path for other in order if other.binary}
-            is_loaded = entry.binary and entry.binary.path in paths
-            if not is_loaded and not any(name in self._keys(other) for other in order):
-                order.append(entry)
+    def _requesters(self, parent: Loaded | None) -> list[Loaded]:
+        """The file that asks for a library, those that led to it, and the program."""
+        chain = [*(parent.lineage() if parent else ()), self.program]
+        return list(dict.fromkeys(filter(None, chain)))
 
     def load(
         self, files: Sequence[Path], rpath: Sequence[Path] = (), present: Sequence[Loaded] = ()

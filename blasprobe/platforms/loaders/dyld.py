@@ -122,8 +122,8 @@ class Dyld(Loader):
             yield from ((path, Reason("named by path")) for path in self._expand(name, parent))
             return
         rest = name.removeprefix("@rpath/")
-        for owner in dict.fromkeys([*(parent.lineage() if parent else ()), self.program]):
-            if owner and owner.binary:
+        for owner in self._requesters(parent):
+            if owner.binary:
                 reason = Reason("LC_RPATH", Path(owner.name).name)
                 for text in owner.binary.rpath:
                     yield from ((path, reason) for path in self._expand(f"{text}/{rest}", owner))

@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import stat
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +13,8 @@ from blasprobe.binary import Binary, symbol_versions, try_read, version_tables
 from blasprobe.host import inputs
 from blasprobe.platforms import ldso
 from blasprobe.platforms.loaders.base import Loader
-from blasprobe.platforms.loaders.records import PRELOAD_SOURCES, Loaded, Reason
+from blasprobe.platforms.loaders.linux import LinuxLoader
+from blasprobe.platforms.loaders.records import Loaded, Reason
 from blasprobe.platforms.systems import GLIBC, default_system
 
 _REFUSES_EXECUTABLE_STACKS = "GLIBC_2.41"
@@ -24,7 +23,7 @@ _TOKEN = re.compile(r"\$(ORIGIN|LIB|PLATFORM)\b|\$\{(ORIGIN|LIB|PLATFORM)\}")
 
 
 @dataclass(frozen=True)
-class GlibcLoader(Loader):
+class GlibcLoader(LinuxLoader):
     system = GLIBC
     minds_executable_stacks = True
 
@@ -84,16 +83,8 @@ class GlibcLoader(Loader):
     def default_folders(self) -> list[Path]:
         return [self.root / name for name in self._builtin.folders]
 
-    def _started(self, main: Loaded) -> list[Loaded]:
-        assert main.binary
-        loader, order = self, [main]
-        if is_privileged(main.binary.path):
-            loader = replace(loader, library_path=(), preload=())
-        if main.binary.interpreter or main.binary.kind == "shared":
-            preloads = (loader.preload, ldso.system_preloads(loader._settings))
-            for source, names in zip(PRELOAD_SOURCES, preloads, strict=True):
-                loader._with_preloads(order, names, Reason(source))
-        return loader._complete(order, (), loader._interpreter(main))
+    def _system_preloads(self) -> Sequence[str]:
+        return ldso.system_preloads(self._settings)
 
     def _interpreter(self, main: Loaded) -> list[Loaded]:
         """The loader is in the process already, wherever its file is."""
@@ -129,18 +120,11 @@ class GlibcLoader(Loader):
         """The files whose run paths count in a search for what `parent` needs, in order."""
         if parent and parent.binary and parent.binary.runpath:
             return [parent]
-        chain = []
-        while parent:
-            chain.append(parent)
-            parent = parent.parent
         return [
             owner
-            for owner in dict.fromkeys([*chain, self.program])
-            if owner and owner.binary and owner.binary.rpath and not owner.binary.runpath
+            for owner in self._requesters(parent)
+            if owner.binary and owner.binary.rpath and not owner.binary.runpath
         ]
-
-    def _is_library(self, binary: Binary) -> bool:
-        return is_elf_library(binary)
 
     def _passes_over(self, binary: Binary | None) -> bool:
         return bool(binary and binary.format == "elf" and binary.machine != self.machine)
@@ -246,24 +230,3 @@ class GlibcLoader(Loader):
 def _search_key(owner: Loaded) -> object:
     binary = owner.binary
     return binary and (binary.rpath, binary.runpath, os.path.dirname(owner.path or ""))
-
-
-def is_privileged(program: Path) -> bool:
-    """Whether a program gains rights as it starts, so that the loader ignores the environment."""
-    if sys.platform != "linux":
-        return False
-    status = program.stat()
-    if status.st_mode & stat.S_ISUID and status.st_uid != os.getuid():
-        return True
-    if status.st_mode & stat.S_ISGID and status.st_gid != os.getgid():
-        return True
-    try:
-        return os.getuid() != 0 and bool(os.getxattr(program, "security.capability"))
-    except OSError:
-        return False
-
-
-def is_elf_library(binary: Binary) -> bool:
-    """A library that can also be run, as libcap's can, looks like a program to the reader."""
-    is_both = binary.kind == "executable" and ".so" in binary.path.name
-    return binary.format == "elf" and (binary.kind == "shared" or is_both)

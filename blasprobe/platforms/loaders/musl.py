@@ -7,13 +7,13 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from blasprobe.binary import Binary, try_read
+from blasprobe.binary import try_read
 from blasprobe.host import inputs
 from blasprobe.platforms.loaders.base import Loader
-from blasprobe.platforms.loaders.glibc import is_elf_library, is_privileged
+from blasprobe.platforms.loaders.linux import LinuxLoader
 from blasprobe.platforms.loaders.records import Loaded, Reason, Source
 from blasprobe.platforms.systems import MUSL
 
@@ -28,7 +28,7 @@ def _split(text: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class MuslLoader(Loader):
+class MuslLoader(LinuxLoader):
     system = MUSL
     knows_sonames = False
 
@@ -68,21 +68,9 @@ class MuslLoader(Loader):
     def default_folders(self) -> list[Path]:
         return list(map(self._rooted, _split(self._system_path[0])))
 
-    def _started(self, main: Loaded) -> list[Loaded]:
-        assert main.binary
-        loader, order = self, [main]
-        if is_privileged(main.binary.path):
-            loader = replace(loader, library_path=(), preload=())
-        if main.binary.interpreter or main.binary.kind == "shared":
-            loader._with_preloads(order, loader.preload, Reason("LD_PRELOAD"))
-        return loader._complete(order, ())
-
     def _keys(self, entry: Loaded) -> list[str]:
         """A soname counts for nothing: a file that was opened by its path is searched for again."""
         return [entry.name]
-
-    def _is_library(self, binary: Binary) -> bool:
-        return is_elf_library(binary)
 
     def find(self, name: str, parent: Loaded | None = None, rpath: Sequence[Path] = ()) -> Loaded:
         if not _ITSELF.match(name):
@@ -101,9 +89,8 @@ class MuslLoader(Loader):
             return
         for text in self.library_path:
             yield from ((folder / name, Reason("LD_LIBRARY_PATH")) for folder in self._places(text))
-        for owner in dict.fromkeys([*(parent.lineage() if parent else ()), self.program]):
-            if owner:
-                yield from ((folder / name, reason) for folder, reason in self._run_path(owner))
+        for owner in self._requesters(parent):
+            yield from ((folder / name, reason) for folder, reason in self._run_path(owner))
         yield from ((folder / name, Reason("RPATH", "the program")) for folder in rpath)
         yield from (
             (folder / name, Reason(self._system_path[1])) for folder in self.default_folders
