@@ -10,6 +10,14 @@ from tests.support.shell import blasprobe, run
 OWN_MODULE = 'message(FATAL_ERROR "the project\'s own module ran")'
 
 
+@pytest.fixture(params=["newest", "oldest"])
+def each_cmake(request, monkeypatch):
+    if request.param == "oldest":
+        folder = next(prefix("cmake-3.24").glob("lib/*/site-packages/cmake/data/bin"))
+        monkeypatch.setenv("PATH", str(folder), prepend=":")
+        assert "version 3.24" in run("cmake", "--version").stdout
+
+
 def project(folder, *lines):
     start = (
         "cmake_minimum_required(VERSION 3.22)",
@@ -30,6 +38,7 @@ def assert_built_on(backend, folder, *programs):
         assert_served_by(backend, mapped_by("env", "-i", folder / "b" / program))
 
 
+@pytest.mark.usefixtures("each_cmake")
 def test_the_printed_command_beats_a_projects_own_modules(tmp_path):
     told = blasprobe("gen-cmake", "--prefix", prefix("scipy-openblas32"), "-o", tmp_path / "m")
     assert f"cmake -DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={tmp_path}/m/provider.cmake" in told.stdout
@@ -106,6 +115,7 @@ def test_aocl_behind_a_shared_library(tmp_path):
     assert_built_on(backend, tmp_path, "p")
 
 
+@pytest.mark.usefixtures("each_cmake")
 def test_find_library_gets_the_backend_and_another_blas_stops_the_project(tmp_path):
     rival = debian("blis-pthread")
     backend = generate(tmp_path / "m", "--prefix", prefix("scipy-openblas32"))

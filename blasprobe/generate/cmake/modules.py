@@ -85,7 +85,7 @@ def modules_for(backend: Backend, bundle: Bundle, toolchain: Toolchain) -> dict[
         by_name=_BY_NAME,
         served=pkgconfig.served_names(backend) if scripts else [],
         search=linker.search(f"${{CMAKE_CURRENT_LIST_DIR}}/{_BY_NAME}"),
-        blas_names="|".join(v.linked_as for v in catalog.vendors().values() if v.linked_as),
+        blas_names=[v.linked_as for v in catalog.vendors().values() if v.linked_as],
         own_files=[*backend.libraries, *backend.support_libraries],
     ).encode()
     return modules | made | scripts
