@@ -5,6 +5,8 @@ A test that runs a Windows program takes the `wine` fixture, and is then for x86
 One that only reads an MKL prefix must say so itself, with the `x86_64` mark.
 """
 
+import contextlib
+import ctypes
 import os
 import shutil
 from pathlib import Path
@@ -107,6 +109,18 @@ class Wine:
         return done
 
 
+@contextlib.contextmanager
+def _fixed_addresses():
+    """Debian's Wine cannot start if its random heap covers Windows's shared user data."""
+    personality, query, no_randomize = ctypes.CDLL(None).personality, 0xFFFFFFFF, 0x40000
+    usual = personality(query)
+    personality(usual | no_randomize)  # children inherit it
+    try:
+        yield
+    finally:
+        personality(usual)
+
+
 @pytest.fixture(scope="session")
 def wine_server(tmp_path_factory):
     """The variables of a Wine that stays ready for the rest of the run.
@@ -123,7 +137,8 @@ def wine_server(tmp_path_factory):
     how["env"] = os.environ | settings
     check_call(["wineserver", "--persistent"], **how)
     try:
-        check_call(["wine", "cmd", "/c", "exit"], **how)
+        with _fixed_addresses():
+            check_call(["wine", "cmd", "/c", "exit"], **how)
         yield settings
     finally:
         check_call(["wineserver", "--kill"], **how)
@@ -134,4 +149,5 @@ def wine(wine_server, monkeypatch):
     """The variables last for one test, since KMP_AFFINITY breaks OpenMP after a fork on Linux."""
     for name, value in wine_server.items():
         monkeypatch.setenv(name, value)
-    return Wine(Path(wine_server["WINEPREFIX"]))
+    with _fixed_addresses():
+        yield Wine(Path(wine_server["WINEPREFIX"]))
